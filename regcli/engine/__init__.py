@@ -1,0 +1,1 @@
+"""The Monte Carlo engine: queries in, estimates out."""

@@ -1,0 +1,1 @@
+"""One file a command: its queries, its tables and its finding."""

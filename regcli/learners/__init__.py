@@ -1,0 +1,1 @@
+"""One file a learner: batched arrays in, weights out."""

@@ -1,0 +1,1 @@
+"""A user's data: scale, expand, fit, save, predict."""

@@ -1,0 +1,1 @@
+"""Figures drawn from tables: the only package that knows matplotlib."""

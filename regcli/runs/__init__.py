@@ -1,0 +1,1 @@
+"""The run folder: stage, save, resume, load, verify."""

@@ -1,0 +1,1 @@
+"""Ways of choosing λ, for simulations and files alike."""

@@ -1,0 +1,1 @@
+"""Legendre algebra, targets, noise and tasks."""
