@@ -1,0 +1,82 @@
+"""What an experiment asks of the engine, and what it gets back."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regcli.config.settings import Panel
+from regcli.tables.table import Arrays, Floats, Table
+
+
+@dataclass(frozen=True)
+class Query:
+    """The measures wanted for every cell of a panel.
+
+    Means: e_out, e_in, e_aug, bias, variance, d_eff, nonzero, lambda (the λ equivalent to a budget),
+    log_loss, separable (a share), e_out_sd (`method: plain` only) and, for two fits, overfit.
+    Order statistics: e_out_median, e_in_median, overfit_median, e_out_q05 and the like; and win_rate.
+    With selectors: e_out, regret, optimism, e_out_median, and chosen (see `Answer.chosen`).
+    `trials` keeps every trial's E_in and E_out (see `Answer.samples`).
+    """
+
+    panel: Panel
+    asks: tuple[str, ...]
+
+
+class Status(IntEnum):
+    OK = 0
+    INFINITE = 1
+    AT_LEAST = 2
+    UNRESOLVED = 3
+
+
+class Reason(IntEnum):
+    NONE = 0
+    NO_MEAN = 1
+    HEAVY_TAIL = 2
+    TWO_TAILS = 3
+    FEW_TRIALS = 4
+    FLOAT64 = 5
+    SEPARABLE = 6
+    UNCONVERGED = 7
+
+
+STATUS_WORDS = np.array(["ok", "infinite", "at-least", "unresolved"])
+REASON_WORDS = np.array(
+    [
+        "",
+        "too few points for this degree: the mean does not exist",
+        "rare designs carry the mean",
+        "both means have heavy tails",
+        "too few trials",
+        "beyond float64",
+        "separable data has no finite fit",
+        "a fit did not converge",
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Arrays of shape (fits, n, qf, sigma2); overfit and overfit_median have one fit."""
+
+    value: Floats  # inf when infinite, a lower bound when at-least, NaN when unresolved
+    se: Floats  # NaN unless ok
+    status: NDArray[np.int8]
+    reason: NDArray[np.int8]
+
+
+@dataclass(frozen=True)
+class Answer:
+    # One row a fit: learner, degree, lambda and, where used, steps, subset_size or budget (NaN where not).
+    # Contenders in their order, else learner, then degree, then strength.
+    # With selectors: selector and validation_size (NaN but for holdout).
+    fits: Table
+    estimates: dict[str, Estimate]
+    trials: int  # the most that any cell took
+    precise: bool  # false when `max_se` was missed
+    samples: Arrays  # e_in and e_out, (trials, fits, n, qf, sigma2), when `trials` was asked for
+    candidates: Table  # with selectors: what they choose among, laid out like `fits` without them
+    chosen: Floats | None  # with selectors: the share of trials, (fits, n, qf, sigma2, candidates)
