@@ -1,0 +1,40 @@
+"""Fixtures that every test folder shares."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+# The thread count changes last digits, and threads only slow small batches down.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def root():
+    """The checkout."""
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data and reference values beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("../shared is absent")
+    return folder
+
+
+@pytest.fixture
+def regcli(tmp_path):
+    """Run the real command line in `tmp_path`; `env` adds variables, other keywords go to subprocess.run."""
+
+    def run(*arguments, env=None, **options):
+        command = [sys.executable, "-m", "regcli", *map(str, arguments)]
+        defaults = {"cwd": tmp_path, "capture_output": True, "encoding": "utf-8", "timeout": 600}
+        return subprocess.run(command, env=os.environ | (env or {}), **defaults | options)
+
+    return run
