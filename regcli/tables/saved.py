@@ -1,0 +1,51 @@
+"""Reading back the tables that `write_csv` wrote."""
+
+import csv
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regcli.config.errors import InputError
+from regcli.tables.cells import BOOLEAN, FLOAT, INTEGER, TEXT_COLUMNS, unspell
+from regcli.tables.formulas import unguard
+from regcli.tables.table import Table
+
+_BLOCK_ROWS = 4096
+
+
+def read_csv(path: Path) -> Table:
+    try:
+        with Path(path).open(encoding="utf-8", newline="") as file:
+            rows = csv.reader(file)
+            blocks: dict[str, list[NDArray[Any]]] = {unguard(name): [] for name in next(rows, [])}
+            while block := list(islice(rows, _BLOCK_ROWS)):
+                for name, cells in zip(blocks, zip(*block, strict=True), strict=True):
+                    blocks[name].append(_typed(name, cells))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except (ValueError, OverflowError, csv.Error) as error:
+        raise InputError(f"{path}: this is no longer the table that regcli wrote; repeat the run") from error
+    return {name: _joined(parts or [_typed(name, ())]) for name, parts in blocks.items()}
+
+
+def _typed(name: str, cells: Sequence[str]) -> NDArray[Any]:
+    first = next(filter(None, cells), "0.0")
+    if name not in TEXT_COLUMNS:
+        if BOOLEAN.fullmatch(first):
+            return np.array(cells) == "true"
+        if all(map(INTEGER.fullmatch, cells)) and cells:
+            return np.array(cells, dtype=np.int64)
+        if FLOAT.fullmatch(first):
+            return np.array([cell or "nan" for cell in cells], dtype=np.float64)
+    texts = {cell: unspell(cell, name) for cell in set(cells)}
+    return np.array([texts[cell] for cell in cells], dtype=str)
+
+
+def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    if any(part.dtype.kind == "U" for part in parts):  # a block of empty text was taken for NaN
+        parts = [part if part.dtype.kind == "U" else np.full(len(part), "") for part in parts]
+    return np.concatenate(parts)

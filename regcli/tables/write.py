@@ -1,0 +1,58 @@
+"""Tables as CSV: the shortest digits that give each float back, an empty cell for NaN."""
+
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regcli.tables.cells import spell
+from regcli.tables.formulas import guard
+from regcli.tables.table import Table
+
+__all__ = ["csv_blocks", "guard", "write_csv"]
+
+_BLOCK_CELLS = 1 << 18
+
+
+def write_csv(table: Table, file: TextIO) -> None:
+    """Write to a file that was opened with `newline=""`."""
+    file.writelines(csv_blocks(table))
+
+
+def csv_blocks(table: Table) -> Iterator[str]:
+    """Yield the CSV in pieces of bounded size."""
+    lengths = {len(column) for column in table.values()}
+    if len(lengths) != 1:
+        raise ValueError(f"a table needs columns of one length, not {sorted(lengths)}")
+    yield ",".join(_quoted(guard(name)) for name in table) + "\n"
+    step = max(1, _BLOCK_CELLS // len(table))
+    for start in range(0, lengths.pop(), step):
+        columns = [_cells(name, column[start : start + step]) for name, column in table.items()]
+        if len(columns) == 1:  # readers skip blank lines
+            columns = [[cell or '""' for cell in columns[0]]]
+        yield "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
+
+
+def _cells(name: str, column: NDArray[Any]) -> list[str]:
+    """Spell each distinct value once, since key columns repeat a few values many times."""
+    if column.dtype.kind not in "fiub":
+        texts = column.tolist()
+        spelt = {text: _quoted(spell(str(text), name)) for text in set(texts)}
+        return list(map(spelt.__getitem__, texts))
+    if column.dtype.kind == "f":
+        column = column + 0.0  # −0.0 and 0.0 are one value, so they need one spelling
+    values, places = np.unique(column, return_inverse=True)
+    words = np.array(list(map(repr, values.tolist())), dtype=object)
+    if column.dtype.kind == "b":
+        words[:] = np.where(values, "true", "false")
+    words[values != values] = ""
+    cells: list[str] = words[places].tolist()
+    return cells
+
+
+def _quoted(text: str) -> str:
+    # Spreadsheets in some locales also split at semicolons and tabs, which could start a new cell.
+    if any(mark in text for mark in ',"\n\r;\t'):
+        return '"' + text.replace('"', '""') + '"'
+    return text
