@@ -1,0 +1,80 @@
+"""Axis scales and their tick labels, in plain Unicode: typesetting mathematics costs a tenth of a second."""
+
+import math
+from typing import Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FixedLocator, FuncFormatter, Locator, MaxNLocator, NullLocator
+
+from regcli.tables.table import Floats
+
+Side = Literal["x", "y"]
+RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def tick_label(value: float, _position: int | None = None) -> str:
+    """Return 0.25, 1000, 10⁻⁴ or 2×10⁶."""
+    if value == 0 or 1e-3 <= abs(value) < 1e5:
+        return f"{value + 0:.6g}".replace("-", "−")
+    digits, power = f"{value:.3e}".split("e")
+    factor = f"{float(digits):g}×".replace("-", "−")
+    return f"{'' if factor == '1×' else factor}10{str(int(power)).translate(RAISED)}"
+
+
+class Decades(Locator):
+    """About five round values on a log axis."""
+
+    def __call__(self) -> list[float]:
+        assert self.axis is not None
+        low, high = sorted(self.axis.get_view_interval())
+        span = math.log10(high) - math.log10(low)
+        if span < 0.8:
+            return list(MaxNLocator(4).tick_values(low, high))
+        stride = math.ceil(span / 6)
+        factors = (1, 2, 5) if span < 2 else (1,)
+        powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
+        return [factor * 10.0**power for power in powers if power % stride == 0 for factor in factors]
+
+
+def linear_scale(axes: Axes, side: Side, whole: bool = False) -> None:
+    """Give an axis a few round ticks, at whole numbers only if `whole`."""
+    _label(axes, side, MaxNLocator(6, steps=[1, 2, 2.5, 5, 10], integer=whole, min_n_ticks=1 + (not whole)))
+
+
+def log_scale(axes: Axes, side: Side) -> None:
+    """Make an axis logarithmic. Use this and not matplotlib's own, whose labels need mathematics."""
+    axes.set(**{f"{side}scale": "log"})
+    _label(axes, side, Decades())
+
+
+def grid_scale(axes: Axes, grid: Floats) -> None:
+    """Fit the x axis to a grid: logarithmic for a log grid, with a place at the left for a zero in it."""
+    grid = np.unique(grid[np.isfinite(grid)])
+    positive = grid[grid > 0]
+    if not is_logarithmic(positive):
+        linear_scale(axes, "x", whole=bool(np.all(grid % 1 == 0)))
+    elif len(positive) == len(grid):
+        log_scale(axes, "x")
+    else:
+        low, high = np.log10(positive[[0, -1]])
+        axes.set_xscale("symlog", linthresh=positive[0], linscale=max(0.3, (high - low) / 9))
+        powers = np.arange(math.ceil(low), math.floor(high) + 1)
+        _label(axes, "x", FixedLocator([0, *10.0 ** powers[:: max(1, math.ceil(len(powers) / 5))]]))
+
+
+def is_logarithmic(grid: Floats) -> bool:
+    """Say whether positive, sorted values are more evenly spread on a log axis than on a linear one."""
+    if len(grid) < 3 or grid[-1] < 8 * grid[0]:
+        return False
+    even = np.linspace(0, 1, len(grid))
+    linear, log = (np.abs((x - x[0]) / (x[-1] - x[0]) - even).mean() for x in (grid, np.log(grid)))
+    return bool(log < linear)
+
+
+def _label(axes: Axes, side: Side, locator: Locator) -> None:
+    axis: Axis = axes.xaxis if side == "x" else axes.yaxis
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(FuncFormatter(tick_label))
+    axis.set_minor_locator(NullLocator())
