@@ -1,0 +1,118 @@
+"""Reading entries as settings, laying them over each other, and noticing those that nothing uses."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
+
+from regcli.config.declaration import Setting, attribute, declared
+from regcli.config.entries import Entries, Entry
+from regcli.config.errors import InputError
+from regcli.config.settings import Config, Drawing, FitSettings, LearnerSettings, Panel
+from regcli.config.spelling import find, listing, suggest
+
+_FLAGS_ONLY = ("out", "force", "jobs", "scheduler", "quiet", "dry-run", "save-trials")
+
+Section = TypeVar("Section", bound=LearnerSettings)
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    value: Any
+    entry: Entry
+    default: bool
+
+
+Layer = dict[str, Value]
+
+
+def section_of(experiment: str) -> type[LearnerSettings]:
+    return FitSettings if experiment == "fit" else Panel
+
+
+def keys_of(experiment: str) -> dict[str, Setting]:
+    """Return every setting that an experiment takes."""
+    sections = (Config, section_of(experiment), Drawing)
+    return {key: setting for section in sections for key, setting in declared(section, experiment).items()}
+
+
+def read_layer(
+    entries: Entries, experiment: str, section: type | None = None, default: bool = False
+) -> Layer:
+    """Check entries that stand at the top level, or in a nested section."""
+    settings = declared(section, experiment) if section else keys_of(experiment)
+    layer: Layer = {}
+    for entry in entries.values():
+        key = find(entry.key, settings)
+        if key:
+            layer[key] = Value(settings[key].kind.read(entry), entry, default)
+        elif not entry.template:
+            raise entry.refuse(_why_not(entry.key, experiment, settings))
+    if "lambda" in layer and "budget" in layer:
+        raise layer["budget"].entry.refuse("a budget takes the place of lambda; keep one of them")
+    return layer
+
+
+def _why_not(word: str, experiment: str, settings: dict[str, Setting]) -> str:
+    if flag := find(word, _FLAGS_ONLY):
+        return f"not a setting; give it on the command line as --{flag}"
+    if find(word, keys_of(experiment)):
+        return "cannot be set at this level; move it to the top level"
+    takers = [name for name in declared(Config)["experiment"].commands if find(word, keys_of(name))]
+    remedy = suggest(word, settings)
+    if takers:
+        return f"not used by {experiment}, only by {listing(takers, 'and')}; remove it, or {remedy}"
+    return f"unknown key; {remedy}"
+
+
+def overlay(*layers: Layer) -> Layer:
+    """Let later layers replace values whole. Lambda and budget replace each other."""
+    merged: Layer = {}
+    for layer in layers:
+        if "lambda" in layer or "budget" in layer:
+            merged = {key: value for key, value in merged.items() if key not in ("lambda", "budget")}
+        merged |= layer
+    return merged
+
+
+def arguments(layer: Layer, section: type) -> dict[str, Any]:
+    return {attribute(key): layer[key].value for key in declared(section) if key in layer}
+
+
+def is_set(layer: Layer, key: str) -> bool:
+    return key in layer and not layer[key].default
+
+
+def refuse(layer: Layer, keys: tuple[str, ...], problem: str) -> InputError:
+    """Blame the first of these keys that the user set."""
+    blamed = next((layer[key] for key in keys if is_set(layer, key)), None)
+    return blamed.entry.refuse(problem) if blamed else InputError(problem)
+
+
+class Ledger:
+    """Keeps count of which of the user's values have an effect somewhere in the run."""
+
+    def __init__(self) -> None:
+        self._used: set[Value] = set()
+        self._idle: dict[Value, str] = {}
+
+    def pass_over(self, value: Value, reason: str) -> None:
+        self._idle.setdefault(value, reason)
+
+    def prune(self, section: Section, layer: Layer) -> Section:
+        """Return the section with each value that it does not use at its blank default."""
+        idle = set()
+        for key, setting in declared(type(section)).items():
+            if setting.need and not setting.applies(section):
+                idle.add(attribute(key))
+                if key in layer:
+                    self.pass_over(layer[key], f"it needs {setting.need.words}")
+            elif key in layer:
+                self._used.add(layer[key])
+        blanks: dict[str, Any] = {
+            field.name: field.default for field in fields(section) if field.name in idle
+        }
+        return replace(section, **blanks)
+
+    def refuse_unused(self) -> None:
+        for value, reason in self._idle.items():
+            if not value.default and value not in self._used:
+                raise value.entry.refuse(f"nothing in this run uses it, since {reason}; remove it")

@@ -1,0 +1,62 @@
+"""Resolving one panel: the defaults that depend on other settings, and its contenders."""
+
+from dataclasses import replace
+from typing import Any
+
+from regcli.config import rules
+from regcli.config.declaration import CONTESTS, declared
+from regcli.config.layers import Layer, Ledger, Section, arguments, is_set, overlay, read_layer, refuse
+from regcli.config.settings import LearnerSettings, Panel
+
+DEFAULT_STEPS = (1_000,)
+SELECTED_STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
+# Where the learner's strength is what the experiment varies.
+_PATHS = ("lambda-sweep", "weight-paths", "select")
+
+
+def resolve_panel(experiment: str, layer: Layer, ledger: Ledger) -> Panel:
+    if "contenders" in layer:
+        panel = _contest(experiment, layer, ledger)
+    else:
+        draft = Panel(**arguments(layer, Panel))
+        panel = _complete(draft, experiment, draft.task, layer)
+        if not is_set(layer, "selector") and not rules.has_evidence(panel):
+            panel = replace(panel, selector=tuple(name for name in panel.selector if name != "evidence"))
+        panel = ledger.prune(panel, layer)
+        rules.check_learner(panel, experiment, panel.task, layer)
+    panel = replace(panel, qf=panel.qf or (0,))
+    rules.check_panel(panel, experiment, layer)
+    return panel
+
+
+def _contest(experiment: str, layer: Layer, ledger: Ledger) -> Panel:
+    inherited = {key: value for key, value in layer.items() if key in declared(LearnerSettings)}
+    world = {key: value for key, value in layer.items() if key not in inherited}
+    panel = ledger.prune(Panel(**arguments(world, Panel)), world)
+    contenders = []
+    for entries in layer["contenders"].value:
+        own = overlay(inherited, read_layer(entries, experiment, LearnerSettings))
+        draft = _complete(LearnerSettings(**arguments(own, LearnerSettings)), experiment, panel.task, own)
+        contenders.append(ledger.prune(draft, own))
+        rules.check_learner(contenders[-1], experiment, panel.task, world | own)
+    for value in inherited.values():
+        ledger.pass_over(value, "every contender sets its own")
+    logistic = all(contender.loss == "logistic" for contender in contenders)
+    return replace(panel, contenders=tuple(contenders), loss="logistic" if logistic else "squared")
+
+
+def _complete(section: Section, experiment: str, task: str, layer: Layer) -> Section:
+    """Fill in the defaults that follow from the learner and the task."""
+    filled: dict[str, Any] = {}
+    if section.loss is None:
+        filled["loss"] = "logistic" if task == "classification" and experiment not in CONTESTS else "squared"
+    if not section.steps:
+        stops_early = experiment == "select" and section.learner == ("descent",)
+        filled["steps"] = SELECTED_STEPS if stops_early else DEFAULT_STEPS
+        if stops_early and not is_set(layer, "lambda"):
+            filled["lambda_"] = (0.0,)
+    if "subset" in section.learner and not section.subset_size:
+        if experiment not in _PATHS:
+            raise refuse(layer, ("learner",), "subset needs to know how many terms to keep; set subset_size")
+        filled["subset_size"] = tuple(range(1, max(section.degree[0], 1) + 1))
+    return replace(section, **filled)

@@ -1,0 +1,53 @@
+"""Each experiment's defaults, written as a user would write them."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Preset:
+    settings: dict[str, str]
+    panels: tuple[dict[str, str], ...] = field(default_factory=lambda: ({},))
+
+
+PRESETS = {
+    "twolearners": Preset(
+        {"degree": "2,10", "n": "15", "lambda": "0"},
+        (
+            {"title": "Noisy target", "qf": "10", "sigma2": "0.1"},
+            {"title": "Noiseless complex target", "qf": "50", "sigma2": "0"},
+        ),
+    ),
+    "heatmap": Preset(
+        {"degree": "2,10", "n": "60:130", "lambda": "0"},
+        (
+            {"title": "Stochastic noise", "qf": "20", "sigma2": "0:2.5:0.05"},
+            {"title": "Deterministic noise", "qf": "1:100", "sigma2": "0.1"},
+        ),
+    ),
+    "lambda-sweep": Preset(
+        {"degree": "15", "n": "30", "lambda": "0:2:0.01"},
+        (
+            {"title": "Stochastic noise", "qf": "15", "sigma2": "0,0.25,0.5"},
+            {"title": "Deterministic noise", "qf": "15,30,100", "sigma2": "0"},
+        ),
+    ),
+    "learning-curve": Preset(
+        {"degree": "2,10", "n": "2:20:2,24:60:4,66:120:6", "lambda": "0", "qf": "20", "sigma2": "0.1"}
+    ),
+    "degree-sweep": Preset(
+        {"degree": "0:40", "n": "20", "lambda": "0", "qf": "10", "sigma2": "0.1", "statistic": "median"}
+    ),
+    "early-stopping": Preset(
+        {"learner": "descent", "degree": "15", "n": "30", "lambda": "0", "qf": "15", "sigma2": "0.5"}
+        | {"steps": "log:1:100000:66"}
+    ),
+    "weight-paths": Preset(
+        {"learner": "ridge,lasso", "degree": "10", "n": "15", "lambda": "log:1e-4:1e3:71"}
+        | {"qf": "10", "sigma2": "0.1"}
+    ),
+    "select": Preset(
+        {"degree": "15", "n": "30", "lambda": "log:1e-3:1e2:21", "qf": "15", "sigma2": "0.5"}
+        | {"selector": "holdout,cv,loo,one-se,evidence,in-sample,oracle"}
+    ),
+    "fit": Preset({}),
+}
