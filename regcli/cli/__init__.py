@@ -1,1 +1,1 @@
-"""Flags in, messages out: the only package that knows click."""
+"""Flags in, messages out. NumPy and matplotlib are imported only once the settings have been checked."""

@@ -45,22 +45,21 @@ def read_layer(
         if key:
             layer[key] = Value(settings[key].kind.read(entry), entry, default)
         elif not entry.template:
-            raise entry.refuse(_why_not(entry.key, experiment, settings))
+            raise entry.refuse(why_not(entry.key, experiment, settings))
     if "lambda" in layer and "budget" in layer:
         raise layer["budget"].entry.refuse("a budget takes the place of lambda; keep one of them")
     return layer
 
 
-def _why_not(word: str, experiment: str, settings: dict[str, Setting]) -> str:
+def why_not(word: str, experiment: str, settings: dict[str, Setting]) -> str:
     if flag := find(word, _FLAGS_ONLY):
         return f"not a setting; give it on the command line as --{flag}"
     if find(word, keys_of(experiment)):
         return "cannot be set at this level; move it to the top level"
     takers = [name for name in declared(Config)["experiment"].commands if find(word, keys_of(name))]
-    remedy = suggest(word, settings)
     if takers:
-        return f"not used by {experiment}, only by {listing(takers, 'and')}; remove it, or {remedy}"
-    return f"unknown key; {remedy}"
+        return f"not used by {experiment}, only by {listing(takers, 'and')}; {suggest(word, settings, 'remove it')}"
+    return f"unknown key; {suggest(word, settings)}"
 
 
 def overlay(*layers: Layer) -> Layer:

@@ -1,12 +1,12 @@
 """Each experiment's defaults, written as a user would write them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Preset:
     settings: dict[str, str]
-    panels: tuple[dict[str, str], ...] = field(default_factory=lambda: ({},))
+    panels: tuple[dict[str, str], ...] = ({},)
 
 
 PRESETS = {
@@ -32,21 +32,22 @@ PRESETS = {
         ),
     ),
     "learning-curve": Preset(
-        {"degree": "2,10", "n": "2:20:2,24:60:4,66:120:6", "lambda": "0", "qf": "20", "sigma2": "0.1"}
+        {"n": "log:5:1000:40", "lambda": "0", "qf": "20", "sigma2": "0.1"},
+        ({"title": "Simple model", "degree": "2"}, {"title": "Complex model", "degree": "10"}),
     ),
     "degree-sweep": Preset(
-        {"degree": "0:40", "n": "20", "lambda": "0", "qf": "10", "sigma2": "0.1", "statistic": "median"}
+        {"degree": "0:60", "n": "30", "lambda": "0", "qf": "10", "sigma2": "0.1", "statistic": "median"}
     ),
     "early-stopping": Preset(
-        {"learner": "descent", "degree": "15", "n": "30", "lambda": "0", "qf": "15", "sigma2": "0.5"}
-        | {"steps": "log:1:100000:66"}
+        {"learner": "descent", "degree": "15", "n": "30", "lambda": "0", "qf": "15", "sigma2": "0.25,0.5"}
+        | {"steps": "log:1:100000:51"}
     ),
     "weight-paths": Preset(
-        {"learner": "ridge,lasso", "degree": "10", "n": "15", "lambda": "log:1e-4:1e3:71"}
-        | {"qf": "10", "sigma2": "0.1"}
+        {"learner": "ridge,lasso", "degree": "10", "n": "20", "lambda": "log:1e-4:1e3:71"}
+        | {"qf": "5", "sigma2": "0.1"}
     ),
     "select": Preset(
-        {"degree": "15", "n": "30", "lambda": "log:1e-3:1e2:21", "qf": "15", "sigma2": "0.5"}
+        {"degree": "15", "n": "30", "lambda": "log:0.01:100:41", "qf": "15", "sigma2": "0.5"}
         | {"selector": "holdout,cv,loo,one-se,evidence,in-sample,oracle"}
     ),
     "fit": Preset({}),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from regcli.config.declaration import CONTESTS, SWEEPS, attribute
+from regcli.config.declaration import CONTESTS, attribute
 from regcli.config.layers import Layer, refuse
 from regcli.config.settings import LearnerSettings, Panel
 
@@ -11,7 +11,7 @@ _STRENGTHS = ("lambda", "budget", "subset_size", "steps")
 
 
 def has_evidence(section: LearnerSettings) -> bool:
-    return section.learner == ("ridge",) and section.loss != "logistic" and not section.budget
+    return section.learner == ("ridge",) and section.loss == "squared" and any(section.lambda_)
 
 
 def check_learner(section: LearnerSettings, experiment: str, task: str | None, layer: Layer) -> None:
@@ -38,10 +38,12 @@ def check_panel(panel: Panel, experiment: str, layer: Layer) -> None:
     if experiment == "weight-paths":
         reason = "weight-paths looks at one data set and one model; give one value"
         _one_each(panel, ("n", "qf", "sigma2", "degree"), layer, reason)
-    if experiment in SWEEPS and panel.statistic == "win-rate":
+    if experiment != "heatmap" and panel.statistic == "win-rate":
         raise refuse(layer, ("statistic",), "win-rate needs the two rivals of heatmap; use mean or median")
     if "evidence" in panel.selector and not has_evidence(panel):
-        raise refuse(layer, ("selector",), "evidence is for ridge with lambda and squared loss; use cv")
+        raise refuse(
+            layer, ("selector",), "evidence is for ridge with squared loss and a lambda above 0; use cv"
+        )
 
 
 def _check_rivals(panel: Panel, experiment: str, layer: Layer) -> None:

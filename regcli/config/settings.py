@@ -156,7 +156,7 @@ class Panel(LearnerSettings):
         Setting(
             Word(("mean", "median", "win-rate")),
             "How trials are summed up; win-rate is for heatmap.",
-            ("heatmap", *SWEEPS),
+            ("heatmap", *SWEEPS, "select"),
         ),
     ] = "mean"
     # Each resolved, and exactly one fit.
@@ -232,7 +232,9 @@ class Drawing:
     show: Annotated[
         tuple[str, ...],
         Setting(
-            Words(("e_in", "e_aug", "bias", "variance", "d_eff", "nonzero", "log_loss")),
+            Words(
+                ("e_in", "e_aug", "bias", "variance", "d_eff", "nonzero", "log_loss", "separable", "e_out_sd")
+            ),
             "Further columns to draw.",
             SWEEPS,
         ),

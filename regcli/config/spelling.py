@@ -16,13 +16,13 @@ def find(word: str, known: Iterable[str]) -> str | None:
     return next((name for name in known if squash(name) == squashed), None)
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """Return the remedy for an unknown word: the nearest known one, else all of them."""
+def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """Return the remedy for an unknown word: the nearest known one, else `otherwise` or all of them."""
     from difflib import get_close_matches
 
     names = {squash(name): name for name in known}
     near = get_close_matches(squash(word[:50]), names, n=1, cutoff=0.65)
-    return f'did you mean "{names[near[0]]}"?' if near else f"use {listing(names.values())}"
+    return f'did you mean "{names[near[0]]}"?' if near else otherwise or f"use {listing(names.values())}"
 
 
 def listing(words: Iterable[str], joint: str = "or") -> str:

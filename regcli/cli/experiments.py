@@ -1,0 +1,81 @@
+"""The commands that start runs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from regcli.cli.flags import PATH, given, options, run_flags, setting_flags
+from regcli.cli.help import Command
+from regcli.cli.output import file_on_stdout, warn
+from regcli.config.declaration import EXPERIMENTS
+from regcli.config.errors import InputError
+from regcli.config.layers import keys_of
+from regcli.config.resolve import dump, resolve
+from regcli.config.settings import Config
+from regcli.runs.options import Options
+
+
+def experiment_command(experiment: str) -> Command:
+    def start(config: Path | None, file: str | None = None, **values: Any) -> int:
+        return _start([resolve(experiment, config, given(values) | {"FILE": file})], values)
+
+    params = [
+        *([click.Argument(["file"], required=False)] if experiment == "fit" else []),
+        click.Option(["--config"], type=PATH, metavar="FILE", help="Settings in YAML; flags override them."),
+        *setting_flags(keys_of(experiment), experiment),
+        *run_flags(simulates=experiment != "fit"),
+    ]
+    return Command(experiment, callback=start, params=params)
+
+
+def run_command() -> Command:
+    def start(files: tuple[Path, ...], **values: Any) -> int:
+        if len(files) > 1 and values["out"]:
+            raise InputError(
+                f"--out: names the folder of one run, not {len(files)}; run the files one by one"
+            )
+        return _start([resolve(None, file, given(values)) for file in files], values)
+
+    settings = {}
+    for experiment in EXPERIMENTS:
+        settings |= {key: setting for key, setting in keys_of(experiment).items() if key not in settings}
+    files = click.Argument(["files"], type=PATH, nargs=-1, required=True, metavar="FILE...")
+    return Command(
+        "run", callback=start, params=[files, *setting_flags(settings), *run_flags(simulates=True)]
+    )
+
+
+def _start(configs: Sequence[Config], values: Mapping[str, Any]) -> int:
+    how = options(values)
+    if values["dry_run"]:
+        _describe(configs, how)
+        return 0
+    if len(configs) > 1:
+        from regcli.experiments.catalogue import prepare
+
+        for config in configs:
+            prepare(config, how.save_trials)
+    precise = [_execute(config, how) for config in configs]
+    return 0 if all(precise) else 1
+
+
+def _describe(configs: Sequence[Config], how: Options) -> None:
+    from regcli.runs.forecast import forecast
+
+    forecasts = [forecast(config, how) for config in configs]
+    with file_on_stdout() as out:
+        out.write("---\n".join(map(dump, configs)))
+    click.echo("\n".join(forecasts), err=True)
+
+
+def _execute(config: Config, how: Options) -> bool:
+    from regcli.runs.execute import execute
+
+    outcome = execute(config, how)
+    warn(outcome.warnings)
+    for paragraph in () if how.quiet else outcome.finding:
+        click.echo(f"{paragraph}\n")
+    click.echo(outcome.folder)
+    return outcome.precise

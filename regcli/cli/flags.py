@@ -1,0 +1,133 @@
+"""Flags: one for each declared setting, passed on as text, and those that say how a run is carried out."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import click
+
+from regcli.config.declaration import EXPERIMENTS, Setting, attribute, declared
+from regcli.config.entries import Entry
+from regcli.config.errors import InputError
+from regcli.config.grids import Grid
+from regcli.config.kinds import Columns, Mappings, Number, Switch, Word, Words
+from regcli.config.layers import keys_of, section_of
+from regcli.config.presets import PRESETS
+from regcli.config.settings import Config, Drawing, LearnerSettings
+from regcli.config.spelling import squash
+from regcli.runs.options import Options
+
+PATH = click.Path(path_type=Path, readable=False)
+_JOBS = Number(1, 1_024, whole=True)
+
+
+def flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+@cache
+def _spellings() -> dict[str, str]:
+    names = [*EXPERIMENTS, *(key for experiment in EXPERIMENTS for key in keys_of(experiment))]
+    return {squash(name): name.replace("_", "-") for name in names}
+
+
+@cache
+def respell(token: str) -> str:
+    """Let --Q_f, --N and --λ stand for their flags, as they do for their keys."""
+    return _spellings().get(squash(token), token.lower().replace("_", "-"))
+
+
+class SettingFlag(click.Option):
+    """Its value is None unless given, so that a config file's value is not overridden by a default."""
+
+    def __init__(self, key: str, setting: Setting, experiment: str | None = None) -> None:
+        self.key, self.setting, self.experiment = key, setting, experiment
+        if isinstance(setting.kind, Switch):
+            super().__init__([f"{flag(key)}/{flag('no-' + key)}", key], default=None)
+        else:
+            super().__init__([flag(key), key], metavar=setting.kind.metavar, multiple=True)
+
+    def text(self, value: Any) -> object:
+        if not isinstance(value, tuple):
+            return value
+        if len(value) > 1 and isinstance(self.setting.kind, Grid | Words | Columns):
+            name = flag(self.key)
+            raise InputError(f"{name}: given more than once; for a list write {name} {','.join(value)}")
+        return value[-1] if value else None
+
+    @property
+    def heading(self) -> str:
+        if self.key in declared(Config) or self.key in declared(Drawing):
+            return "Run"
+        return "Learner" if self.key in declared(LearnerSettings) else "Data and method"
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        kind, need = self.setting.kind, self.setting.need
+        words = [self.setting.help]
+        if isinstance(kind, Word):
+            words.append(f"({kind.describe()})")
+        if need:
+            words.append(f"Needs {need.words}.")
+        if self.experiment and (default := default_text(self.key, self.experiment)):
+            words.append(f"[default: {default}]")
+        self.help = " ".join(words)
+        return super().get_help_record(ctx)
+
+
+def default_text(key: str, experiment: str) -> str:
+    preset = PRESETS[experiment]
+    if key in preset.panels[0] and key != "title":
+        return " | ".join(panel[key] for panel in preset.panels)
+    section = next(cls for cls in (Config, section_of(experiment), Drawing) if key in declared(cls))
+    blank = getattr(section, attribute(key), None)
+    written = "" if blank in (None, (), "") else keys_of(experiment)[key].kind.write(blank)
+    return preset.settings.get(key, written)
+
+
+def setting_flags(settings: Mapping[str, Setting], experiment: str | None = None) -> list[click.Parameter]:
+    return [
+        SettingFlag(key, setting, experiment)
+        for key, setting in settings.items()
+        if key not in ("experiment", "file") and not isinstance(setting.kind, Mappings)
+    ]
+
+
+def given(values: Mapping[str, Any]) -> dict[str, object]:
+    """Return the settings on the command line, by flag, so that messages name the flag."""
+    flags = click.get_current_context().command.params
+    texts = {flag(item.key): item.text(values[item.key]) for item in flags if isinstance(item, SettingFlag)}
+    return {name: text for name, text in texts.items() if text is not None}
+
+
+def worker_flags() -> list[click.Parameter]:
+    return [
+        click.Option(["--jobs"], metavar="NUMBER", help="Workers to use. [default: all cores]"),
+        click.Option(["--scheduler"], metavar="ADDRESS", help="Send the work to this Dask scheduler."),
+        click.Option(["--quiet", "-q"], is_flag=True, help="Show no progress and no finding."),
+    ]
+
+
+def run_flags(simulates: bool) -> list[click.Parameter]:
+    save_trials = click.Option(
+        ["--save-trials"], is_flag=True, help="Also write each trial's E_in and E_out."
+    )
+    return [
+        click.Option(["--out"], type=PATH, metavar="DIR", help="The run's folder. [default: results/NAME]"),
+        click.Option(["--force"], is_flag=True, help="Let --out replace other work."),
+        click.Option(["--dry-run"], is_flag=True, help="Check the settings, print them as YAML, and stop."),
+        *worker_flags(),
+        *([save_trials] if simulates else []),
+    ]
+
+
+def options(values: Mapping[str, Any]) -> Options:
+    jobs = values["jobs"]
+    return Options(
+        out=values.get("out"),
+        force=values.get("force", False),
+        jobs=None if jobs is None else _JOBS.read(Entry("jobs", jobs, "--jobs")),
+        scheduler=values["scheduler"],
+        quiet=values["quiet"],
+        save_trials=values.get("save_trials", False),
+    )

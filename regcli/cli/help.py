@@ -1,0 +1,128 @@
+"""What each command says about itself, and how its help is laid out."""
+
+import click
+
+from regcli.cli.flags import SettingFlag
+from regcli.config.declaration import EXPERIMENTS
+from regcli.config.errors import InputError
+from regcli.config.layers import keys_of, why_not
+from regcli.config.spelling import find, quote, suggest
+
+ABOUT = """Experiments on overfitting and regularisation.
+
+Each run writes a folder with its tables, figures and summary, and prints that folder last.
+Start with `regcli heatmap`, or with `regcli fit data.csv`. Every command has --help."""
+
+_GRIDS = "A GRID is a number, A:B, A:B:STEP, log:A:B:COUNT, or several of these with commas between them."
+_PANELS = " Defaults with | are those of the two built-in panels; setting one of them gives one panel."
+
+# The summary, then the arguments of each example.
+_COMMANDS = {
+    "twolearners": (
+        "Fit a simple and a complex model to the same few points.",
+        "--degree 2,5,10 --n 30",
+        "--trial 7",
+    ),
+    "heatmap": (
+        "Map where the complex model overfits, over N, σ² and Q_f.",
+        "--degree 1,5 --n 20:60",
+        "--statistic median --qf 20 --sigma2 0:1:0.1",
+    ),
+    "lambda-sweep": (
+        "Draw E_out against λ, and mark the best λ.",
+        "--lambda 0,log:1e-4:10:40 --n 30,60",
+        "--learner ridge,lasso --sparsity 3 --sigma2 0.25",
+    ),
+    "learning-curve": (
+        "Draw E_in, E_out, bias and variance against N.",
+        "--degree 5 --n 30:200:10",
+        "--lambda 0.5",
+    ),
+    "degree-sweep": (
+        "Draw E_in and E_out against the degree of the model.",
+        "--degree 0:15 --n 100 --statistic mean",
+    ),
+    "early-stopping": (
+        "Draw E_in and E_out against the steps of gradient descent.",
+        "--steps log:1:10000:30 --rate 0.05",
+    ),
+    "weight-paths": (
+        "Follow one data set's fits and weights as λ grows.",
+        "--learner lasso --degree 6 --trial 3",
+    ),
+    "select": (
+        "Compare ways of choosing λ on the same data sets.",
+        "--selector cv,loo,oracle --folds 5",
+        "--selector holdout --validation-size 2:20:2",
+    ),
+    "fit": (
+        "Diagnose and regularise a model of your own data.",
+        "data.csv",
+        "data.csv --y price --exclude id --degree 1:3 --learner lasso",
+    ),
+    "run": (
+        "Run config files; flags override them all.",
+        "configs/heatmap.yaml configs/select.yaml --seed 1",
+    ),
+    "predict": ("Write a file's rows, with a fit's predictions, as CSV.", "results/data new.csv > out.csv"),
+    "plot": ("Redraw a run's figures from its tables.", "results/heatmap --limit 0.5 --format svg,pdf"),
+    "verify": ("Check runs' files, rerun them and compare the tables.", "results"),
+}
+
+
+class Command(click.Command):
+    def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        formatter.write_paragraph()
+        with formatter.indentation():
+            formatter.write_text(_COMMANDS[str(self.name)][0])
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Data and method": [], "Learner": [], "Run": []}
+        for param in self.get_params(ctx):
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                sections[param.heading if isinstance(param, SettingFlag) else "Run"].append(record)
+        for heading, records in sections.items():
+            if records:
+                with formatter.section(heading if sections["Learner"] else "Options"):
+                    formatter.write_dl(records)
+        if sections["Learner"]:
+            formatter.write_paragraph()
+            formatter.write_text(_GRIDS + _PANELS * (" | " in str(sections)))
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            for example in examples(str(self.name)):
+                formatter.write(f"  {example}\n")
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            raise InputError(f"{error.option_name}: {self._why_not(error.option_name, ctx)}") from None
+
+    def _why_not(self, name: str, ctx: click.Context) -> str:
+        if find(name, ("panels", "contenders")):
+            return "it nests, so it has no flag; set it in a config file"
+        if self.name in EXPERIMENTS and not find(name, keys_of(self.name)):
+            if any(find(name, keys_of(other)) for other in EXPERIMENTS):
+                return why_not(name, self.name, keys_of(self.name))
+        flags = [flag for param in self.get_params(ctx) for flag in param.opts if flag.startswith("--")]
+        return f"unknown flag; {suggest(name, flags, f'see {ctx.command_path} --help')}"
+
+
+class Group(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (summary, *_) in _COMMANDS.items()])
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = find(args[0], self.commands)
+        if name is None and not ctx.resilient_parsing:
+            raise InputError(f"unknown command {quote(args[0])}; {suggest(args[0], self.commands)}")
+        return name, self.commands.get(name or ""), args[1:]
+
+
+def examples(command: str) -> list[str]:
+    return [f"regcli {command} {arguments}" for arguments in _COMMANDS[command][1:]]
