@@ -9,7 +9,7 @@ import click
 from regcli.cli.flags import PATH, given, options, run_flags, setting_flags
 from regcli.cli.help import Command
 from regcli.cli.output import file_on_stdout, warn
-from regcli.config.declaration import EXPERIMENTS
+from regcli.config.declaration import EXPERIMENTS, Setting
 from regcli.config.errors import InputError
 from regcli.config.layers import keys_of
 from regcli.config.resolve import dump, resolve
@@ -19,7 +19,7 @@ from regcli.runs.options import Options
 
 def experiment_command(experiment: str) -> Command:
     def start(config: Path | None, file: str | None = None, **values: Any) -> int:
-        return _start([resolve(experiment, config, given(values) | {"FILE": file})], values)
+        return _start([_resolve(experiment, config, given(values) | {"FILE": file})], values)
 
     params = [
         *([click.Argument(["file"], required=False)] if experiment == "fit" else []),
@@ -36,9 +36,12 @@ def run_command() -> Command:
             raise InputError(
                 f"--out: names the folder of one run, not {len(files)}; run the files one by one"
             )
-        return _start([resolve(None, file, given(values)) for file in files], values)
+        configs = [_resolve(None, file, given(values)) for file in files]
+        if len(files) > 1:
+            _prepare_all(files, configs, values["save_trials"])
+        return _start(configs, values)
 
-    settings = {}
+    settings: dict[str, Setting] = {}
     for experiment in EXPERIMENTS:
         settings |= {key: setting for key, setting in keys_of(experiment).items() if key not in settings}
     files = click.Argument(["files"], type=PATH, nargs=-1, required=True, metavar="FILE...")
@@ -47,16 +50,29 @@ def run_command() -> Command:
     )
 
 
+def _resolve(experiment: str | None, file: Path | None, flags: Mapping[str, object]) -> Config:
+    config = resolve(experiment, file, flags)
+    if config.fit and not config.fit.file:
+        raise InputError(f'{file or "fit"}: no data; write regcli fit FILE, or set "file:" in a config')
+    return config
+
+
+def _prepare_all(files: Sequence[Path], configs: Sequence[Config], save_trials: bool) -> None:
+    """Bring forward the checks that only the engine and the learners can make."""
+    from regcli.experiments.catalogue import prepare
+
+    for file, config in zip(files, configs, strict=True):
+        try:
+            prepare(config, save_trials)
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+
+
 def _start(configs: Sequence[Config], values: Mapping[str, Any]) -> int:
     how = options(values)
     if values["dry_run"]:
         _describe(configs, how)
         return 0
-    if len(configs) > 1:
-        from regcli.experiments.catalogue import prepare
-
-        for config in configs:
-            prepare(config, how.save_trials)
     precise = [_execute(config, how) for config in configs]
     return 0 if all(precise) else 1
 

@@ -66,7 +66,7 @@ class SettingFlag(click.Option):
         kind, need = self.setting.kind, self.setting.need
         words = [self.setting.help]
         if isinstance(kind, Word):
-            words.append(f"({kind.describe()})")
+            words.append(f"Give {kind.describe()}.")
         if need:
             words.append(f"Needs {need.words}.")
         if self.experiment and (default := default_text(self.key, self.experiment)):

@@ -5,7 +5,7 @@ import click
 from regcli.cli.flags import SettingFlag
 from regcli.config.declaration import EXPERIMENTS
 from regcli.config.errors import InputError
-from regcli.config.layers import keys_of, why_not
+from regcli.config.layers import keys_of, takers, why_not
 from regcli.config.spelling import find, quote, suggest
 
 ABOUT = """Experiments on overfitting and regularisation.
@@ -71,6 +71,8 @@ _COMMANDS = {
 
 
 class Command(click.Command):
+    allow_extra_args = True  # so that `parse_args` can give a remedy
+
     def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         formatter.write_paragraph()
         with formatter.indentation():
@@ -96,16 +98,21 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
-            return super().parse_args(ctx, args)
+            extra = super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             raise InputError(f"{error.option_name}: {self._why_not(error.option_name, ctx)}") from None
+        if extra and not ctx.resilient_parsing:
+            remedy = "join a flag's values with commas, and put text with spaces in quotes"
+            if extra[0].endswith((".yaml", ".yml")):
+                remedy = f"write --config {extra[0]}"
+            raise InputError(f"unexpected argument {quote(extra[0])}; {remedy}")
+        return extra
 
     def _why_not(self, name: str, ctx: click.Context) -> str:
         if find(name, ("panels", "contenders")):
             return "it nests, so it has no flag; set it in a config file"
-        if self.name in EXPERIMENTS and not find(name, keys_of(self.name)):
-            if any(find(name, keys_of(other)) for other in EXPERIMENTS):
-                return why_not(name, self.name, keys_of(self.name))
+        if self.name in EXPERIMENTS and takers(name) and self.name not in takers(name):
+            return why_not(name, self.name, keys_of(self.name))
         flags = [flag for param in self.get_params(ctx) for flag in param.opts if flag.startswith("--")]
         return f"unknown flag; {suggest(name, flags, f'see {ctx.command_path} --help')}"
 

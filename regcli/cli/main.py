@@ -65,9 +65,9 @@ def _outcome() -> int:
     except OSError as error:
         # Output that could not be written would otherwise fail once more at exit.
         sys.stdout = io.StringIO()
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), FAILED)
+        return _fail(f"{error.filename}: " * bool(error.filename) + (error.strerror or str(error)), FAILED)
     except (click.Abort, KeyboardInterrupt):
-        return _fail("interrupted; the same command resumes a simulation", INTERRUPTED)
+        return _fail("interrupted; run the same command to carry on", INTERRUPTED)
 
 
 def _fail(message: str, status: int) -> int:

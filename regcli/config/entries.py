@@ -66,7 +66,8 @@ def from_python(settings: Mapping[str, object]) -> Entries:
         allowance.spend(place, depth)
         if isinstance(value, Mapping):
             return collect(entries(value, f"{place}: ", depth))
-        if isinstance(value, Iterable) and not isinstance(value, str | bytes) and getattr(value, "ndim", 1):
+        scalar = isinstance(value, str | bytes) or getattr(value, "ndim", None) == 0
+        if isinstance(value, Iterable) and not scalar:
             return [raw(item, place, depth + 1) for item in value]
         return _text(value)
 

@@ -88,12 +88,13 @@ class Number(Kind):
 
     def refuse_ambiguous_comma(self, entry: Entry) -> None:
         """On a flag commas make a list, unless a zero follows (1,000); in a file 0,5 may well mean 0.5."""
-        if not isinstance(entry.value, str):
+        text = entry.value
+        if not isinstance(text, str):
             return
-        pair = r"(?<![\w.:])-?\d+,\d{3}(?![\w.:])" if self.whole else r"(?<![\w.:])-?\d+,\d+(?![\w.:])"
-        found = re.search(r"\d+,0\d+", entry.value)
-        if entry.folder and (entry.value.count(",") == 1 or ", " in entry.value):
-            found = found or re.search(pair, entry.value)
+        found = re.search(r"\d+,0\d+", text)
+        plainly_a_list = "." in text or re.fullmatch(r"-?\d+(,-?\d+){2,}", text)
+        if entry.folder and not plainly_a_list:
+            found = found or re.search(r"\d+,\d{3}\b" if self.whole else r"\d+,\d+", text)
         if found:
             one, two = self._without_comma(found[0]), found[0].replace(",", ", ")
             remedy = f"write {one} or [{two}]" if entry.folder else f"write {one}, or drop the leading zero"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
-from regcli.config.declaration import Setting, attribute, declared
+from regcli.config.declaration import EXPERIMENTS, Setting, attribute, declared
 from regcli.config.entries import Entries, Entry
 from regcli.config.errors import InputError
 from regcli.config.settings import Config, Drawing, FitSettings, LearnerSettings, Panel
@@ -51,14 +51,20 @@ def read_layer(
     return layer
 
 
+def takers(word: str) -> list[str]:
+    """Return the experiments that have this key."""
+    return [experiment for experiment in EXPERIMENTS if find(word, keys_of(experiment))]
+
+
 def why_not(word: str, experiment: str, settings: dict[str, Setting]) -> str:
     if flag := find(word, _FLAGS_ONLY):
         return f"not a setting; give it on the command line as --{flag}"
-    if find(word, keys_of(experiment)):
+    others = takers(word)
+    if experiment in others:
         return "cannot be set at this level; move it to the top level"
-    takers = [name for name in declared(Config)["experiment"].commands if find(word, keys_of(name))]
-    if takers:
-        return f"not used by {experiment}, only by {listing(takers, 'and')}; {suggest(word, settings, 'remove it')}"
+    if others:
+        remedy = suggest(word, settings, "remove it")
+        return f"not used by {experiment}, only by {listing(others, 'and')}; {remedy}"
     return f"unknown key; {suggest(word, settings)}"
 
 

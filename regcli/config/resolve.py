@@ -74,9 +74,10 @@ def _panel_layers(experiment: str, from_file: Layer, from_flags: Layer) -> list[
         read_layer(from_python(preset.settings | own), experiment, default=True) for own in preset.panels
     ]
     top = from_file | from_flags
-    # A fixed target has no Q_f, so it too changes what the built-in panels vary.
-    fixed_target = "target" in top and top["target"].value != "legendre"
-    if "panels" not in top and not fixed_target and top.keys().isdisjoint(preset.panels[0]):
+    changed = set(top)
+    if "target" in top and top["target"].value != "legendre":
+        changed.add("qf")  # a fixed target has none
+    if changed.isdisjoint(["panels", *preset.panels[0]]):
         return [overlay(defaults, from_file, from_flags) for defaults in built_in]
     defaults = {key: value for key, value in built_in[0].items() if key != "title"}
     panels = top["panels"].value if "panels" in top else [{}]

@@ -65,9 +65,20 @@ class LearnerSettings:
     learner: Annotated[
         tuple[LearnerName, ...], Setting(Words(get_args(LearnerName)), "How the weights are fitted.")
     ] = ("ridge",)
-    degree: Annotated[tuple[int, ...], Setting(Grid(_whole(0, MAX_DEGREE)), "Degree of the polynomial.")] = ()
+    degree: Annotated[
+        tuple[int, ...],
+        Setting(
+            Grid(_whole(0, MAX_DEGREE)),
+            "Degree of the polynomial. If unset in fit, 1:10 for one input and 1 for more.",
+        ),
+    ] = ()
     lambda_: Annotated[
-        tuple[float, ...], Setting(Grid(Number(0, 1e100)), "λ in loss + λ·Ω(w).", need=_LAMBDA)
+        tuple[float, ...],
+        Setting(
+            Grid(Number(0, 1e100)),
+            "λ in loss + λ·Ω(w). If unset in fit, a grid made from the data.",
+            need=_LAMBDA,
+        ),
     ] = ()
     budget: Annotated[
         tuple[float, ...],
@@ -91,7 +102,11 @@ class LearnerSettings:
     ] = None
     steps: Annotated[
         tuple[int, ...],
-        Setting(Grid(_whole(1, 10**7)), "Steps of gradient descent.", need=_learner("descent")),
+        Setting(
+            Grid(_whole(1, 10**7)),
+            "Steps of gradient descent; in most commands 1,000 if unset.",
+            need=_learner("descent"),
+        ),
     ] = ()
     penalty: Annotated[
         Penalty | tuple[float, ...],
@@ -227,7 +242,11 @@ class Drawing:
     ] = ("png",)
     limit: Annotated[
         float | None,
-        Setting(Number(0, 1e100, above=True), "How far the colours reach each way.", ("heatmap",)),
+        Setting(
+            Number(0, 1e100, above=True),
+            "How far the colours reach each way; 0.2 for means if unset.",
+            ("heatmap",),
+        ),
     ] = None
     show: Annotated[
         tuple[str, ...],
@@ -261,7 +280,12 @@ class Config:
         ),
     ] = None
     trial: Annotated[
-        int | None, Setting(_whole(1, MAX_TRIALS), "The data set to show.", ("twolearners", "weight-paths"))
+        int | None,
+        Setting(
+            _whole(1, MAX_TRIALS),
+            "The trial to show, from 1; a typical one if unset.",
+            ("twolearners", "weight-paths"),
+        ),
     ] = None
     panels: Annotated[
         tuple[Panel, ...], Setting(Mappings(24), "The figure's panels, each with its own keys.", SIMULATIONS)

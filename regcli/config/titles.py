@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from regcli.config.declaration import declared, in_effect
+from regcli.config.declaration import attribute, declared, in_effect
 from regcli.config.grids import Grid
 from regcli.config.settings import Panel
 
@@ -19,10 +19,14 @@ def automatic_titles(panels: Sequence[Panel], experiment: str) -> list[str]:
     for own in settings:
         fixed = [key for key in _WORLD if len(own.get(key, ())) == 1]
         unusual = [key for key in ("target", "task") if own[key] != getattr(Panel, key)]
-        apart = [key for key in own if any(other.get(key, own[key]) != own[key] for other in settings)]
+        apart = [key for key in own if any(_value(other, key) != own[key] for other in settings)]
         keys = dict.fromkeys([*fixed, *unusual, *apart]) or dict.fromkeys(_WORLD)
         titles.append(", ".join(_phrase(key, own[key]) for key in keys)[:_LONGEST].strip())
     return titles
+
+
+def _value(settings: dict[str, object], key: str) -> object:
+    return settings.get(key, getattr(Panel, attribute(key)))
 
 
 def _phrase(key: str, value: tuple[object, ...] | str | float) -> str:

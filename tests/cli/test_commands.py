@@ -1,0 +1,161 @@
+"""The command line as a user meets it."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from regcli import __version__
+from regcli.cli.flags import flag
+from regcli.cli.main import build
+from regcli.config.declaration import EXPERIMENTS
+from regcli.config.layers import keys_of
+from regcli.config.resolve import resolve
+
+SMALL = ["--degree", "1,2", "--n", "30", "--qf", "3", "--sigma2", "0.5", "--trials", "64", "--jobs", "1"]
+CONFIG = "experiment: heatmap\ndegree: [1, 2]\nn: 30\nqf: 3\nsigma2: 0.5\ntrials: 64\n"
+
+
+def refused(done, *words, status=2):
+    assert (done.returncode, done.stdout) == (status, ""), done.stderr
+    assert len(done.stderr.splitlines()) == 1, done.stderr
+    assert [word for word in words if word not in done.stderr] == [], done.stderr
+
+
+def test_version(regcli):
+    assert regcli("--version").stdout == f"regcli {__version__}\n"
+
+
+@pytest.mark.parametrize("command", build().commands)
+def test_help_has_every_flag_and_an_example(command):
+    assert f"\n  {command} " in CliRunner().invoke(build(), ["--help"]).output
+    text = CliRunner().invoke(build(), [command, "--help"]).output
+    keys = set(keys_of(command) if command in EXPERIMENTS else ()) - {
+        "experiment",
+        "file",
+        "panels",
+        "contenders",
+    }
+    assert [key for key in keys if f"  {flag(key)} " not in text] == []
+    assert f"Examples:\n  regcli {command} " in text
+
+
+def test_help_shows_defaults(regcli):
+    assert "[default: 60:130]" in " ".join(regcli("heatmap", "-h").stdout.split())
+
+
+@pytest.mark.parametrize("arguments", ["--help", "heatmap --help", "heatmap --n 0", "run absent.yaml", "fit"])
+def test_help_and_errors_load_nothing_heavy(regcli, arguments):
+    report = regcli(*arguments.split(), env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    loaded = {line.split("|")[-1].strip() for line in report.splitlines()}
+    assert "click" in loaded
+    assert not loaded & {"numpy", "matplotlib", "pydantic"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("heatmpa", ['"heatmap"']),
+        ("heatmap --n 12.5", ["--n", "12.5"]),
+        ("heatmap --sigma2 -1", ["--sigma2", "-1"]),
+        ("heatmap --sigma 1", ['"--sigma2"']),
+        ("heatmap --folds 3", ["--folds", "select"]),
+        ("heatmap --contenders 3", ["config file"]),
+        ("heatmap --n 10 --n 20", ["--n 10,20"]),
+        ("heatmap --jobs 0", ["--jobs", '"0"']),
+        ("heatmap --n", ["--n", "requires"]),
+        ("heatmap my.yaml", ["--config my.yaml"]),
+        ("heatmap --n 10 20", ["20", "commas"]),
+        ("fit", ["regcli fit FILE"]),
+        ("run", ["FILE"]),
+        ("run a.yaml b.yaml --out x", ["--out"]),
+        ("early-stopping --rate 100 --dry-run", ["rate"]),
+    ],
+)
+def test_bad_input_is_one_line_and_writes_nothing(regcli, tmp_path, arguments, words):
+    refused(regcli(*arguments.split()), *words)
+    assert not list(tmp_path.iterdir())
+
+
+def test_dry_run_prints_a_config_that_repeats_the_run(regcli, tmp_path):
+    flags = ["--Q_f", "7", "--N=20:30", "--λ", "0.5", "--title", "σ² = ?"]
+    done = regcli("heatmap", *flags, "--dry-run", env={"PYTHONIOENCODING": "cp1252"})
+    assert not list(tmp_path.iterdir())
+    (tmp_path / "saved.yaml").write_text(done.stdout, encoding="utf-8")
+    expected = resolve("heatmap", None, {"qf": 7, "n": range(20, 31), "lambda": 0.5, "title": "σ² = ?"})
+    assert resolve(None, tmp_path / "saved.yaml", {}) == expected
+
+
+def test_run_plot_and_verify(regcli, tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / f"{name}.yaml").write_text(CONFIG)
+    done = regcli("run", "a.yaml", "b.yaml", "--seed", "3", "--quiet", "--jobs", "1")
+    assert (done.returncode, done.stdout.split()) == (0, ["results/a", "results/b"]), done.stderr
+    assert resolve(None, tmp_path / "results/b/config.yaml", {}).seed == 3
+
+    assert regcli("plot", "results/a", "--format", "svg").stdout.splitlines()[-1] == "results/a"
+    assert (tmp_path / "results/a/heatmap.svg").exists()
+    assert regcli("verify", "results").returncode == 0
+    (tmp_path / "results/b/heatmap.csv").unlink()
+    done = regcli("verify", "results")
+    assert done.returncode == 1
+    assert "results/b: FAILED" in done.stdout
+    assert "results/a: FAILED" not in done.stdout
+
+
+@pytest.mark.parametrize("fault", ["n: 0", "rate: 100"])
+def test_run_checks_every_file_before_running_any(regcli, tmp_path, fault):
+    (tmp_path / "good.yaml").write_text(CONFIG)
+    (tmp_path / "bad.yaml").write_text(f"experiment: early-stopping\n{fault}")
+    refused(regcli("run", "good.yaml", "bad.yaml"), "bad.yaml", fault.split(":")[0])
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_missed_precision_fails_but_keeps_the_run(regcli, tmp_path):
+    done = regcli("heatmap", *SMALL, "--max-se", "1e-9")
+    assert done.returncode == 1, done.stderr
+    assert (tmp_path / done.stdout.splitlines()[-1] / "heatmap.csv").exists()
+
+
+def test_a_name_stays_inside_results_on_a_console_without_greek(regcli, tmp_path):
+    done = regcli("heatmap", *SMALL, "--name", "../x", env={"PYTHONIOENCODING": "cp1252"}, encoding="cp1252")
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / done.stdout.splitlines()[-1]).resolve().parent == tmp_path / "results"
+
+
+def test_a_folder_that_cannot_be_made(regcli, tmp_path):
+    (tmp_path / "file").touch()
+    done = regcli("heatmap", *SMALL, "--out", "file/run")
+    refused(done, "file", status=done.returncode or 1)
+
+
+@pytest.mark.skipif(not sys.platform.startswith("linux"), reason="needs /dev/full and POSIX pipes")
+@pytest.mark.parametrize("arguments", ["--help", "heatmap --dry-run"])
+def test_output_that_cannot_be_written(regcli, arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    buffered = {"env": {"PYTHONUNBUFFERED": ""}, "capture_output": False, "stderr": subprocess.PIPE}
+    closed = regcli(*arguments.split(), stdout=writer, **buffered)
+    os.close(writer)
+    assert (closed.returncode, closed.stderr) == (1, "")
+    with open("/dev/full", "w") as full:  # noqa: PTH123
+        done = regcli(*arguments.split(), stdout=full, **buffered)
+    assert (done.returncode, done.stderr) == (1, "regcli: No space left on device\n")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a named pipe")
+def test_ctrl_c_exits_130(tmp_path):
+    os.mkfifo(tmp_path / "slow.yaml")
+    command = [sys.executable, "-m", "regcli", "run", "slow.yaml"]
+    # A test runner in the background hands down an ignored SIGINT.
+    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with (
+        subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, **restore) as process,
+        (tmp_path / "slow.yaml").open("w"),  # returns once the command is reading
+    ):
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60)[1].strip().startswith("regcli: interrupted")
+    assert process.returncode == 130

@@ -1,0 +1,80 @@
+"""The commands that the manual and the help show really run, and the manual's links lead somewhere."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from regcli.cli.help import examples
+from regcli.config.declaration import SIMULATIONS
+from regcli.config.resolve import resolve
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FEW_TRIALS = "64"
+
+
+def commands(page):
+    blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    lines = "".join(blocks).replace("\\\n", " ").splitlines()
+    return [line for line in lines if line.startswith("regcli ")]
+
+
+def shortcut(words, folder):
+    """Return flags that make a command cheap without changing what it exercises."""
+    if "--scheduler" in words:
+        return ["--dry-run"]
+    if "--help" in words or {"--trials", "--max-se", "--trial"} & set(words):
+        return []
+    if words[1] == "run":
+        configs = [resolve(None, folder / word, {}) for word in words if word.endswith(".yaml")]
+        experiments = {
+            config.experiment if config.trial is config.max_se is None else "" for config in configs
+        }
+    else:
+        experiments = {words[1]}
+    return (
+        ["--trials", FEW_TRIALS] if experiments and experiments <= set(SIMULATIONS) - {"weight-paths"} else []
+    )
+
+
+def supply_runs(words, folder):
+    """Copy in a committed run that a command reads, unless the page has made it."""
+    if words[1] in ("plot", "verify", "predict") and words[2].startswith("results"):
+        run = "results/heatmap" if words[2].rstrip("/*") == "results" else words[2]
+        if not (folder / run).exists():
+            shutil.copytree(ROOT / run, folder / run)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the manual's commands are for a POSIX shell")
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_the_manuals_commands_run(page, tmp_path):
+    for name in ("configs", "examples"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    for line in commands(page):
+        words = shlex.split(line, comments=True)
+        supply_runs(words, tmp_path)
+        program, flags = shlex.quote(sys.executable), " ".join(shortcut(words, tmp_path))
+        script = f'regcli() {{ {program} -m regcli "$@" {flags}; }}\n{line}'
+        done = subprocess.run(["sh", "-c", script], cwd=tmp_path, capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, f"{line}\n{done.stdout}\n{done.stderr}"
+        assert "Warning" not in done.stderr, f"{line}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("experiment", SIMULATIONS)
+def test_the_helps_examples_pass_every_check(experiment, regcli):
+    for example in examples(experiment):
+        done = regcli(*example.split()[1:], "--dry-run")
+        assert done.returncode == 0, f"{example}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []

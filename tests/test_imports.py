@@ -1,0 +1,81 @@
+"""Imports point only down, and each library stays in its place."""
+
+import ast
+import sys
+import tomllib
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parent.parent / "regcli"
+LAYERS = (
+    "__main__ cli __init__ api runs plots experiments engine models selection learners world tables config"
+)
+RANK = {layer: rank for rank, layer in enumerate(LAYERS.split())}
+HOMES = {"click": {"cli"}, "matplotlib": {"plots"}, "yaml": {"config"}, "distributed": {"engine"}}
+INSTALLED_BY = {"yaml": "pyyaml", "pydantic_core": "pydantic", "PIL": "matplotlib", "contourpy": "matplotlib"}
+
+
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+
+
+def run_time_nodes(node):
+    """Walk into functions too, since a late import hides a cycle, but not into `if TYPE_CHECKING`."""
+    yield node
+    if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from run_time_nodes(child)
+
+
+def imported(path, walk=ast.walk):
+    for node in walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path}:{node.lineno}: write the import in full"
+            for alias in node.names:
+                full = f"{node.module}.{alias.name}"
+                if full != "regcli.__version__":
+                    yield full if full in MODULES else node.module
+
+
+MODULES = {module_name(path): path for path in sorted(PACKAGE.rglob("*.py"))}
+
+
+def layer(module):
+    return [*module.split("."), "__init__"][1]
+
+
+def imports(of_regcli, walk=ast.walk):
+    pairs = ((module, name) for module, path in MODULES.items() for name in imported(path, walk))
+    return [(module, name) for module, name in pairs if (name.split(".")[0] == "regcli") == of_regcli]
+
+
+def test_imports_point_down():
+    upward = [(module, name) for module, name in imports(True) if RANK[layer(name)] < RANK[layer(module)]]
+    assert not upward
+
+
+def test_no_module_imports_itself_through_others():
+    graph = TopologicalSorter()
+    for module, name in imports(True, run_time_nodes):
+        graph.add(module, name)
+    assert "regcli.config.errors" in list(graph.static_order())
+
+
+@pytest.mark.parametrize("library", HOMES)
+def test_library_stays_in_its_layer(library):
+    users = {
+        layer(module) for module, name in imports(False, run_time_nodes) if name.split(".")[0] == library
+    }
+    assert users == HOMES[library]
+
+
+def test_libraries_are_those_declared(root):
+    project = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    required = project["dependencies"] + project["optional-dependencies"]["cluster"]
+    declared = {requirement.split(">")[0] for requirement in required}
+    used = {name.split(".")[0] for _, name in imports(False)} - sys.stdlib_module_names
+    assert {INSTALLED_BY.get(name, name) for name in used} == declared
