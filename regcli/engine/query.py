@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from regcli.config.settings import Panel
 from regcli.tables.table import Arrays, Floats, Table
@@ -67,6 +68,27 @@ class Estimate:
     status: NDArray[np.int8]
     reason: NDArray[np.int8]
 
+    @classmethod
+    def ok(cls, value: Floats, se: Floats) -> "Estimate":
+        return cls(value, se, np.zeros(value.shape, np.int8), np.zeros(value.shape, np.int8))
+
+    def but(
+        self,
+        where: ArrayLike,
+        status: Status,
+        reason: ArrayLike,
+        value: ArrayLike = np.nan,
+        se: ArrayLike = np.nan,
+    ) -> "Estimate":
+        """Return a copy with another verdict in some cells."""
+        if not np.any(where):
+            return self
+        changes = zip((value, se, status, reason), vars(self).values(), strict=True)
+        return Estimate(*(np.where(where, new, old).astype(old.dtype) for new, old in changes))
+
+    def take(self, index: Any) -> "Estimate":
+        return Estimate(*(array[index] for array in vars(self).values()))
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -77,6 +99,6 @@ class Answer:
     estimates: dict[str, Estimate]
     trials: int  # the most that any cell took
     precise: bool  # false when `max_se` was missed
-    samples: Arrays  # e_in and e_out, (trials, fits, n, qf, sigma2), when `trials` was asked for
+    samples: Arrays  # e_in and e_out, (trials, fits, n, qf, sigma2), NaN for a faulty fit; see `trials`
     candidates: Table  # with selectors: what they choose among, laid out like `fits` without them
     chosen: Floats | None  # with selectors: the share of trials, (fits, n, qf, sigma2, candidates)

@@ -1,0 +1,62 @@
+"""Means and standard errors of many cells, by regression on the sampler's weights.
+
+A group's weights average to 1 in expectation, so their excess is a control variate. The intercept of the
+regression is the estimate; a constant comes out exactly, and so does any sum or difference of measures.
+A tally is the regression in triangular form, and two tallies merge by factorising them again.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regcli.tables.table import Arrays, Floats
+
+
+def summarise(controls: Floats, means: Arrays) -> Arrays:
+    """Start a tally from controls, (sizes, groups, k) with ones first, and means, (sizes, groups, cells)."""
+    tally = _triangular(controls, means)
+    tally["groups"] = np.array(controls.shape[1])
+    tally["peak"] = means["e_out"].max(axis=1)
+    return tally
+
+
+def merge(a: Arrays, b: Arrays) -> Arrays:
+    names = [key.removeprefix("fit:") for key in a if key.startswith("fit:")]
+    rows = {name: np.hstack([a[f"fit:{name}"], b[f"fit:{name}"]]) for name in names}
+    tally = _triangular(np.hstack([a["controls"], b["controls"]]), rows)
+    for name in names:
+        tally[f"left:{name}"] += a[f"left:{name}"] + b[f"left:{name}"]
+    return {**tally, "groups": a["groups"] + b["groups"], "peak": np.maximum(a["peak"], b["peak"])}
+
+
+def _triangular(controls: Floats, rows: Arrays) -> Arrays:
+    basis, factor = np.linalg.qr(controls)
+    tally = {"controls": factor}
+    for name, values in rows.items():
+        tally[f"fit:{name}"] = fit = basis.mT @ values
+        residuals = values - basis @ fit
+        tally[f"left:{name}"] = np.einsum("sgc,sgc->sc", residuals, residuals)
+    return tally
+
+
+@dataclass(frozen=True)
+class Moments:
+    """One measure of a tally, as (sizes, cells)."""
+
+    mean: Floats
+    se: Floats  # widened as Student's t asks, so that ±1.96 of it holds 95 %
+    raw_mean: Floats  # without the controls: unbiased, and never negative for an error
+    raw_squares: Floats  # the groups' sum of squares about it
+
+    @classmethod
+    def of(cls, tally: Arrays, name: str) -> "Moments":
+        factor, fit, left = tally["controls"], tally[f"fit:{name}"], tally[f"left:{name}"]
+        raw_mean = fit[:, 0] / factor[:, 0, :1]
+        raw_squares = left + np.square(fit[:, 1:]).sum(axis=1)
+        freedom = int(tally["groups"]) - factor.shape[2]
+        if freedom < 1:
+            return cls(raw_mean, np.full_like(left, np.inf), raw_mean, raw_squares)
+        intercept = np.linalg.inv(factor)[:, :1]
+        widening = 1 + 1.21 / freedom + 1.44 / freedom**2
+        se = widening * np.sqrt(left / freedom) * np.linalg.norm(intercept, axis=2)
+        return cls((intercept @ fit)[:, 0], se, raw_mean, raw_squares)

@@ -1,0 +1,47 @@
+"""One trial's data set and fits, in full."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regcli.config.settings import Panel
+from regcli.engine.drawn import DataSets, score
+from regcli.engine.job import Job
+from regcli.engine.model import Model, models_of
+from regcli.learners.base import Path, Problem
+from regcli.tables.table import Floats
+from regcli.world.draws import Draws
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    problem: Problem  # a batch of one
+    path: Path
+    e_in: Floats  # (strengths,)
+    e_out: Floats
+
+
+@dataclass(frozen=True)
+class Specimen:
+    x: Floats
+    y: Floats
+    target: Floats  # plain Legendre coefficients
+    fitted: tuple[Fitted, ...]
+
+
+def specimen(panel: Panel, seed: int, trial: int, n: int, qf: int, sigma2: float) -> Specimen:
+    """Return the data set that a simulation draws for this trial, counted from 0."""
+    job = Job(
+        panel, models_of(panel), np.array([n]), np.array([qf]), np.array([sigma2]), frozenset({"e_in"}), seed
+    )
+    draws = Draws(seed, trial, 1)
+    data = DataSets.draw(job, draws, draws.inputs(n))
+    task, y = next(data.worlds())
+    fitted = []
+    for model in job.models:
+        problem = model.problem(model.features(data.x), y, n)
+        path = model.learner.path(problem)
+        measures = score(job.asks, model, task, problem, path)
+        fitted.append(Fitted(model, problem, path, measures["e_in"][0], measures["e_out"][0]))
+    return Specimen(data.x[0], y[0], task.target[0], tuple(fitted))

@@ -1,0 +1,162 @@
+"""From queries to plans, and from the plans' results back to answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from regcli.config.errors import InputError
+from regcli.config.settings import Config, Panel
+from regcli.engine.cutting import cut, ranked
+from regcli.engine.job import Job, selector_rows
+from regcli.engine.model import Model, fits_table, models_of
+from regcli.engine.plans import MeanPlan, RankPlan
+from regcli.engine.query import Answer, Estimate, Query
+from regcli.tables.table import Arrays, Table
+
+
+@dataclass(frozen=True)
+class _Family:
+    """Queries that differ only in Q_f and σ², and so share their designs."""
+
+    members: list[int]
+    worlds: dict[tuple[int, float], int]
+    models: tuple[Model, ...]
+    places: list[tuple[int, slice, slice]]  # each plan's number, sizes and worlds
+
+
+class Survey:
+    def __init__(self, queries: Sequence[Query], config: Config) -> None:
+        self._queries = queries
+        self.plans: list[MeanPlan | RankPlan] = []
+        kin: dict[Query, list[int]] = {}
+        for number, query in enumerate(queries):
+            shared = replace(query.panel, title="", qf=(), sigma2=())
+            kin.setdefault(Query(shared, query.asks), []).append(number)
+        self._families = [self._plan(members, config) for members in kin.values()]
+
+    @property
+    def kept(self) -> int:
+        """The most errors of single trials that the answers' samples hold."""
+        return sum(plan.job.cells * plan.pace.most for plan in self.plans if "trials" in plan.job.asks)
+
+    def answers(self, results: Sequence[Arrays]) -> list[Answer]:
+        answers = {}
+        for family in self._families:
+            whole = _assemble(family, results, len(self._queries[family.members[0]].panel.n))
+            mine = [results[number] for number, _, _ in family.places]
+            for member in family.members:
+                answers[member] = _answer(self._queries[member].panel, family, whole, mine)
+        return [answers[number] for number in range(len(self._queries))]
+
+    def _plan(self, members: list[int], config: Config) -> _Family:
+        panels = [self._queries[member].panel for member in members]
+        panel, models = panels[0], models_of(panels[0])
+        for each in panels:
+            _check(each, models)
+        pairs = sorted({(qf, sigma2) for each in panels for qf in each.qf for sigma2 in each.sigma2})
+        qf, sigma2 = np.array([pair[0] for pair in pairs]), np.array([pair[1] for pair in pairs], float)
+        places = []
+        for asks in _split(panel, self._queries[members[0]].asks):
+            job = Job(panel, models, np.array(panel.n), qf, sigma2, asks, config.seed)
+            for sizes, worlds, plan in cut(job, config):
+                places.append((len(self.plans), sizes, worlds))
+                self.plans.append(plan)
+        return _Family(members, {pair: index for index, pair in enumerate(pairs)}, models, places)
+
+
+def _split(panel: Panel, asks: tuple[str, ...]) -> list[frozenset[str]]:
+    """Part the means from the ranks, add what each rests on, and drop what does not apply."""
+    ranks = set(filter(ranked, asks))
+    means = set(asks) - ranks
+    if means & {"bias", "variance"}:
+        means |= {"bias", "variance"}
+    if panel.task == "classification" or panel.selector:
+        means -= {"bias", "variance"}
+    if panel.method != "plain":
+        means -= {"e_out_sd"}
+    if any(ask == "trials" or ask.startswith("e_in") for ask in ranks):
+        ranks.add("e_in")
+    return [frozenset(each) for each in (means, ranks) if each]
+
+
+def _check(panel: Panel, models: tuple[Model, ...]) -> None:
+    for model in models:
+        if not len(model.orders):
+            raise InputError(
+                "degree 0 with intercept none has no terms; raise the degree or keep the intercept"
+            )
+        model.learner.check(model.gamma, min(panel.n), model.reach)
+    if panel.target == "legendre":
+        terms = min(panel.qf) + (panel.task == "regression")
+        if terms == 0:
+            raise InputError("qf: a target for classes has no constant term, so qf must be at least 1")
+        if panel.sparsity is not None and panel.sparsity > terms:
+            raise InputError(
+                f"sparsity: {panel.sparsity} is more than the {terms} coefficients at qf {min(panel.qf)}; "
+                "lower it or raise qf"
+            )
+    if panel.selector:
+        _check_selectors(panel, models)
+
+
+def _check_selectors(panel: Panel, models: tuple[Model, ...]) -> None:
+    n = min(panel.n)
+    if n < 2:
+        raise InputError("n: choosing by validation needs at least 2 points")
+    if max(panel.validation_size, default=0) >= n:
+        raise InputError(
+            f"validation_size: {max(panel.validation_size)} leaves nothing to train on at n = {n}; "
+            f"use at most {n - 1}"
+        )
+    ridges = all(
+        (m.learner.name, m.learner.loss) == ("ridge", "squared") and not m.settings.budget for m in models
+    )
+    if "evidence" in panel.selector and not (ridges and any(panel.lambda_)):
+        raise InputError("selector: evidence needs ridge with squared loss and some lambda above 0")
+
+
+def _assemble(family: _Family, results: Sequence[Arrays], sizes: int) -> Arrays:
+    """Put each plan's arrays, (sizes, fits, worlds, …), in their place among the family's."""
+    whole: Arrays = {}
+    # Under `max_se` plans stop at different trials; samples keep the trials that all of them ran.
+    kept = min(
+        (int(results[n]["trials"]) for n, _, _ in family.places if "samples:e_out" in results[n]), default=0
+    )
+    for number, rows, worlds in family.places:
+        for key, array in results[number].items():
+            if array.ndim:
+                array = array[..., :kept] if key.startswith("samples:") else array
+                if key not in whole:
+                    whole[key] = np.empty(
+                        (sizes, array.shape[1], len(family.worlds), *array.shape[3:]), array.dtype
+                    )
+                whole[key][rows, :, worlds] = array
+    return whole
+
+
+def _answer(panel: Panel, family: _Family, whole: Arrays, results: list[Arrays]) -> Answer:
+    worlds = np.array([[family.worlds[qf, sigma2] for sigma2 in panel.sigma2] for qf in panel.qf])
+    mine = {key: array[:, :, worlds].swapaxes(0, 1) for key, array in whole.items()}
+    names = [key.removesuffix(":value") for key in mine if key.endswith(":value")]
+    estimates = {
+        name: Estimate(*(mine[f"{name}:{part.name}"] for part in fields(Estimate))) for name in names
+    }
+    samples = {
+        key[8:]: np.moveaxis(array, -1, 0) for key, array in mine.items() if key.startswith("samples:")
+    }
+    fits = fits_table(family.models)
+    return Answer(
+        fits=_selectors_table(panel) if panel.selector else fits,
+        estimates=estimates,
+        trials=max(int(result["trials"]) for result in results),
+        precise=all(result["precise"] for result in results),
+        samples=samples,
+        candidates=fits if panel.selector else {},
+        chosen=mine.get("chosen"),
+    )
+
+
+def _selectors_table(panel: Panel) -> Table:
+    names, sizes = zip(*selector_rows(panel), strict=True)
+    return {"selector": np.array(names), "validation_size": np.array(sizes)}

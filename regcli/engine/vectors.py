@@ -1,0 +1,93 @@
+"""Inner products of linear fits, without forming more of the fits than the products need.
+
+A column is one function that is fitted: a part of the target, or noise. Its vector is, for example, the
+orthonormal coefficients of the fit's error.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from regcli.tables.table import Floats, Ints
+
+# Below this share of its largest term, an expanded square has lost half its digits.
+CANCELLED = 1e-8
+
+
+@dataclass(frozen=True)
+class Filtered:
+    """The vectors right · diag(filter) · modes − truth, for each strength's filter and each column."""
+
+    right: Floats  # (trials, rows, modes)
+    filters: Floats  # (trials, strengths, modes)
+    modes: Floats  # (trials, modes, columns)
+    truth: Floats  # (trials, rows, columns)
+
+    def take(self, trials: slice = slice(None), columns: slice = slice(None)) -> Self:
+        pick = (trials, slice(None), columns)
+        return type(self)(self.right[trials], self.filters[trials], self.modes[pick], self.truth[pick])
+
+    def dot(self, other: Self) -> Floats:
+        """Return the inner products, as (trials, strengths, columns)."""
+        products: Floats = np.einsum("...rc,...rc->...c", self._vectors, other._vectors)
+        return products
+
+    def pooled_dot(self, other: Self, pool: Floats) -> Floats:
+        """Return `dot(other) @ pool`. With many strengths, a quadratic form in the filters is cheaper."""
+        trials, strengths, modes = self.filters.shape
+        columns, sums = pool.shape
+        if 2 * strengths * (columns - sums) < sums * (columns + modes):
+            return self.dot(other) @ pool
+        products = np.empty((trials, strengths, sums))
+        constant = np.einsum("trc,trc->tc", self.truth, other.truth) @ pool
+        first = (self.right.mT @ other.truth * self.modes) @ pool
+        second = first if other is self else (other.right.mT @ self.truth * other.modes) @ pool
+        angles = self.right.mT @ other.right
+        for index, weights in enumerate(pool.T):
+            form = (self.modes * weights) @ other.modes.mT * angles
+            products[..., index] = np.vecdot(self.filters @ form, other.filters)
+        products += constant[:, None] - self.filters @ first - other.filters @ second
+        tiny = np.flatnonzero((np.abs(products).mean(axis=0) < CANCELLED * constant.mean(axis=0)).any(axis=1))
+        for strength in tiny:
+            a, b = (replace(each, filters=each.filters[:, strength, None]) for each in (self, other))
+            products[:, strength] = a.dot(b)[:, 0] @ pool
+        return products
+
+    @cached_property
+    def _vectors(self) -> Floats:
+        trials, strengths, modes = self.filters.shape
+        rows, columns = self.truth.shape[1:]
+        scaled = (self.right[:, None] * self.filters[:, :, None]).reshape(trials, strengths * rows, modes)
+        vectors: Floats = (scaled @ self.modes).reshape(trials, strengths, rows, columns)
+        vectors -= self.truth[:, None]
+        return vectors
+
+
+@dataclass(frozen=True)
+class Running:
+    """The vectors right[:, :k] · modes[:k], for each k in `stops` and each column."""
+
+    right: Floats  # (trials, rows, modes)
+    modes: Floats  # (trials, modes, columns)
+    stops: Ints
+
+    def take(self, trials: slice = slice(None), columns: slice = slice(None)) -> Self:
+        return type(self)(self.right[trials], self.modes[trials, :, columns], self.stops)
+
+    def dot(self, other: Self) -> Floats:
+        """Return the inner products, as (trials, stops, columns): running sums of what each mode adds."""
+        angles = self.right.mT @ other.right
+        lower = np.tri(angles.shape[1])
+        if other is self:
+            steps = (angles * (2 * lower - np.eye(len(lower)))) @ self.modes
+            steps *= self.modes
+        else:
+            steps = self.modes * ((angles * lower) @ other.modes)
+            steps += other.modes * ((angles * (1 - lower)).mT @ self.modes)
+        products: Floats = lower[self.stops - 1] @ steps
+        return products
+
+    def pooled_dot(self, other: Self, pool: Floats) -> Floats:
+        return self.dot(other) @ pool
