@@ -6,6 +6,7 @@ All minimise loss + λ·Ω(w), where loss is the sum of squared residuals or twi
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ from regcli.tables.table import Bools, Floats, Ints
 
 EPS = float(np.finfo(float).eps)
 Faults = NDArray[np.int8]
+# Trials are fitted in blocks of about this many matrix entries, which bounds memory and stays in cache.
+BLOCK = 2**19
 
 
 class Fault(IntEnum):
@@ -24,6 +27,7 @@ class Fault(IntEnum):
     SINGULAR = 1
     # No finite logistic fit exists; the weights are a unit vector that separates the classes.
     SEPARABLE = 2
+    # The solver gave up, or the data set holds numbers that are not finite.
     UNCONVERGED = 3
 
 
@@ -45,11 +49,30 @@ class Problem:
         return replace(self, z=self.z[trials], y=self.y[trials])
 
 
+def finite(data: Floats) -> tuple[Floats, Bools]:
+    """Zero the trials whose squares are not finite, since one fails a whole LAPACK batch; say which."""
+    flat = data.reshape(len(data), -1)
+    with np.errstate(all="ignore"):
+        bad = ~np.isfinite(np.vecdot(flat, flat))
+    return np.where(bad, 0, data.T).T if bad.any() else data, bad
+
+
 @dataclass(frozen=True)
 class Path:
     weights: Floats  # (trials, strengths, terms)
     lam: Floats  # (trials, strengths): λ, or under a budget the equivalent λ
     fault: Faults  # (trials, strengths)
+
+
+def joined(paths: list[Path], axis: int) -> Path:
+    """Join paths along the trials (axis 0) or the strengths (axis 1)."""
+    if len(paths) == 1:
+        return paths[0]
+    return Path(
+        np.concatenate([path.weights for path in paths], axis),
+        np.concatenate([path.lam for path in paths], axis),
+        np.concatenate([path.fault for path in paths], axis),
+    )
 
 
 @dataclass(frozen=True)
@@ -80,9 +103,25 @@ class Learner(ABC):
     grid: dict[str, Floats]
     brakes_free_terms = False
 
-    @abstractmethod
     def path(self, problem: Problem) -> Path:
         """Fit every data set at every strength."""
+        trials, rows, terms = problem.z.shape
+        blocks = min(trials, 1 + trials * max(rows, terms) * terms // BLOCK)
+        edges = np.linspace(0, trials, blocks + 1).astype(int)
+        paths = [self._guarded(problem.take(slice(*ends))) for ends in pairwise(edges)]
+        return joined(paths, axis=0)
+
+    def _guarded(self, problem: Problem) -> Path:
+        (z, bad_z), (y, bad_y) = finite(problem.z), finite(problem.y)
+        with np.errstate(all="ignore"):
+            path = self.fit(replace(problem, z=z, y=y))
+        weights, overflowed = finite(path.weights)
+        path.fault[bad_z | bad_y | overflowed] = Fault.UNCONVERGED
+        return replace(path, weights=weights)
+
+    @abstractmethod
+    def fit(self, problem: Problem) -> Path:
+        """Do the work of `path` for a block of finite data sets, with NumPy's warnings off."""
 
     @abstractmethod
     def omega(self, weights: Floats, gamma: Floats) -> Floats:
@@ -101,12 +140,20 @@ class Learner(ABC):
 
 
 class LinearLearner(Learner):
-    @abstractmethod
     def smoother(self, problem: Problem) -> Smoother:
         """Return the map from y to the weights; `problem.y` is not read."""
+        z, bad = finite(problem.z)
+        with np.errstate(all="ignore"):
+            smoother = self.factorise(replace(problem, z=z))
+        smoother.fault[bad] = Fault.UNCONVERGED
+        return smoother
 
-    def path(self, problem: Problem) -> Path:
-        smoother = self.smoother(problem)
+    @abstractmethod
+    def factorise(self, problem: Problem) -> Smoother:
+        """Do the work of `smoother` for finite designs, with NumPy's warnings off."""
+
+    def fit(self, problem: Problem) -> Path:
+        smoother = self.factorise(problem)
         lam = np.broadcast_to(self.grid["lambda"], smoother.fault.shape)
         return Path(smoother.weights(problem.y), lam, smoother.fault)
 

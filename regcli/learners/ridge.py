@@ -1,24 +1,28 @@
 """Ridge: minimise ‖Zw − y‖² + λ·Σ γ w²."""
 
-import numpy as np
-
-from regcli.learners.base import LinearLearner, Problem, Smoother
+from regcli.learners.base import LinearLearner, Path, Problem, Smoother
+from regcli.learners.least_squares import least_squares, pseudo_inverse
+from regcli.learners.penalised import Penalised, Solver
 from regcli.learners.spectrum import decompose
 from regcli.tables.table import Floats
 
 
-class Ridge(LinearLearner):
-    name = "ridge"
-    loss = "squared"
+class Ridge(LinearLearner, Penalised):
+    def factorise(self, problem: Problem) -> Smoother:
+        lam, (_, rows, terms) = self.grid["lambda"], problem.z.shape
+        if lam.tolist() == [0] and rows >= terms:
+            return pseudo_inverse(problem.z, problem.gamma)
+        return decompose(problem.z, problem.gamma).smoother(lam)
 
-    def __init__(self, lam: Floats) -> None:
-        self.grid = {"lambda": lam}
+    def fit(self, problem: Problem) -> Path:
+        lam = self.grid["lambda"]
+        return least_squares(problem, lam[0]) if len(lam) == 1 else super().fit(problem)
 
-    def smoother(self, problem: Problem) -> Smoother:
-        return decompose(problem.z, problem.gamma).smoother(self.grid["lambda"])
+    def solver(self, problem: Problem) -> Solver:
+        spectrum = decompose(problem.z, problem.gamma)
 
-    def omega(self, weights: Floats, gamma: Floats) -> Floats:
-        return np.square(weights) @ gamma
+        def at(lam: Floats) -> Path:
+            smoother = spectrum.smoother(lam)
+            return Path(smoother.weights(problem.y), lam, smoother.fault)
 
-    def brake(self, gamma: Floats, points: int, reach: float | None) -> Floats:
-        return self.grid["lambda"]
+        return at

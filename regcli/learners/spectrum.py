@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regcli.learners.algebra import column_norms
 from regcli.learners.base import EPS, Fault, Smoother, faults
 from regcli.tables.table import Bools, Floats
 
@@ -64,11 +65,6 @@ def decompose(z: Floats, gamma: Floats) -> Spectrum:
         spectrum = Spectrum(left, right, singular, noise, penalised, np.zeros(len(z), bool))
     spectrum.right[...] *= units[:, None]
     return spectrum
-
-
-def column_norms(z: Floats) -> Floats:
-    norms: Floats = np.sqrt(np.einsum("trq,trq->tq", z, z))
-    return norms
 
 
 def _with_free_terms(z: Floats, free: Bools) -> Spectrum:

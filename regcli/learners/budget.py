@@ -1,0 +1,130 @@
+"""The constrained form: minimise the loss subject to Ω(w) ≤ C, by finding the λ at which Ω(w) = C."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regcli.learners.algebra import largest, reciprocal, times
+from regcli.learners.base import Fault, Learner, Path, Problem, faults
+from regcli.learners.penalised import Penalised, Solver
+from regcli.tables.table import Bools, Floats
+
+# The search ends when Ω is this close to C, or λ is pinned this tightly, both as ratios.
+TOLERANCE = 1e-10
+# λ is sought down to this factor, as a logarithm, below a λ that surely meets the budget.
+DEPTH = 60.0
+
+
+class Budget(Learner):
+    def __init__(self, learner: Penalised, budgets: Floats) -> None:
+        self.learner, self.grid = learner, {"budget": budgets}
+        self.name, self.loss = learner.name, learner.loss
+
+    def omega(self, weights: Floats, gamma: Floats) -> Floats:
+        return self.learner.omega(weights, gamma)
+
+    def brake(self, gamma: Floats, points: int, reach: float | None) -> Floats:
+        penalty = self.learner.penalty
+        with np.errstate(divide="ignore"):
+            return 0.25 / self.grid["budget"] ** (2 if penalty.l1_share == 1 else 2 / penalty.exponent)
+
+    def effective_parameters(self, problem: Problem, path: Path) -> Floats:
+        return self.learner.effective_parameters(problem, path)
+
+    def fit(self, problem: Problem) -> Path:
+        budgets, loose = self.grid["budget"], self.learner.unpenalised(problem)
+        path = Path(
+            *(np.repeat(part, len(budgets), axis=1) for part in (loose.weights, loose.lam, loose.fault))
+        )
+        unbounded = loose.fault == Fault.SEPARABLE
+        binding = unbounded | (self.omega(loose.weights, problem.gamma) > budgets)
+        if (wanted := binding & (budgets > 0)).any():
+            trials = np.flatnonzero(wanted.any(axis=1))
+            found, floored = self._search(problem.take(trials), wanted[trials])
+            # At the floor many fits are perfect and the budget is slack, unless the loss can fall for ever.
+            found.lam[floored] = 0
+            endless = floored & unbounded[trials] & (found.fault == Fault.NONE)
+            found.fault[...] += faults(endless, Fault.UNCONVERGED)
+            for mine, theirs in zip(vars(path).values(), vars(found).values(), strict=True):
+                mine[wanted] = theirs[wanted[trials]]
+        if (budgets == 0).any():
+            for mine, theirs in zip(vars(path).values(), vars(self._nothing(problem)).values(), strict=True):
+                mine[:, budgets == 0] = theirs
+        return path
+
+    def _nothing(self, problem: Problem) -> Path:
+        """Fit the free terms alone. Only an L1 penalty gets there at a finite λ."""
+        z, free, share = problem.z, problem.gamma == 0, self.learner.penalty.l1_share
+        alone = self.learner.unpenalised(replace(problem, z=z[..., free], gamma=problem.gamma[free]))
+        weights = np.zeros((len(z), 1, len(free)))
+        weights[..., free] = alone.weights
+        slope = times(z.mT, self.learner.residuals(problem.y, times(z, weights[:, 0])))
+        steepest = 2 * largest(slope * reciprocal(problem.gamma))[:, None]
+        return Path(weights, np.where(steepest > 0, steepest / share, 0), alone.fault)
+
+    def _search(self, problem: Problem, wanted: Bools) -> tuple[Path, Bools]:
+        """Return the fits that spend each wanted budget, and where even the lowest λ did not spend it."""
+        budgets, solver = self.grid["budget"], self.learner.solver(problem)
+        # λ·Ω(w) is at most the loss at w = 0, which for either loss is below 2·‖y‖².
+        ceiling = np.log(
+            2 * np.vecdot(problem.y, problem.y)[:, None] / np.where(budgets > 0, budgets, 1) + 1e-250
+        )
+        bracket, live = _Bracket(ceiling), wanted.copy()
+        lam, fault = np.zeros(wanted.shape), np.zeros(wanted.shape, np.int8)
+        weights, floored = np.zeros((*wanted.shape, len(problem.gamma))), np.zeros(wanted.shape, bool)
+        for _ in range(200):
+            guess = bracket.guess()
+            _refit(solver, np.exp(guess), live, Path(weights, lam, fault))
+            spent = self.omega(weights, problem.gamma)
+            excess = (spent - budgets) / (spent + budgets)
+            floored |= live & (excess < 0) & (guess <= ceiling - DEPTH)
+            bracket.narrow(guess, excess)
+            live &= ~floored & (fault != Fault.SEPARABLE) & (np.abs(excess) > TOLERANCE) & ~bracket.closed()
+            if not live.any():
+                break
+        fault[live] = Fault.UNCONVERGED
+        return Path(weights, lam, fault), floored
+
+
+def _refit(solver: Solver, lam: Floats, live: Bools, path: Path) -> None:
+    """Fit the live cells into `path`. Each trial's are packed to the left, in falling order of λ."""
+    order = np.argsort(np.where(live, -lam, np.inf), axis=1)[:, : live.sum(axis=1).max()]
+    trials = np.arange(len(lam))[:, None]
+    used = live[trials, order]
+    # A trial with fewer live cells repeats a λ, which costs little; one with none takes its highest.
+    packed = np.where(used, lam[trials, order], lam.max(axis=1, keepdims=True))
+    found = solver(np.minimum.accumulate(packed, axis=1))
+    cells = (np.nonzero(used)[0], order[used])
+    path.weights[cells], path.lam[cells], path.fault[cells] = (
+        found.weights[used],
+        found.lam[used],
+        found.fault[used],
+    )
+
+
+class _Bracket:
+    """Chandrupatla's root-finder in log λ, after widening steps down from the ceiling to find a bracket."""
+
+    def __init__(self, ceiling: Floats) -> None:
+        self.ceiling, unknown = ceiling, np.full(ceiling.shape, np.nan)
+        # Points as (log λ, excess): the latest, the end across the root from it, and the one dropped.
+        self.latest = np.stack([ceiling, np.full(ceiling.shape, -1.0)])
+        self.across = self.dropped = np.stack([unknown, unknown])
+
+    def guess(self) -> Floats:
+        (a, fa), (b, fb), (c, fc) = self.latest, self.across, self.dropped
+        place, level = (a - b) / (c - b), (fa - fb) / (fc - fb)
+        smooth = (level**2 < place) & ((1 - level) ** 2 < 1 - place)
+        share = fa / (fb - fa) * fc / (fb - fc) + (c - a) / (b - a) * fa / (fc - fa) * fb / (fc - fb)
+        lower = np.maximum(a - 2 - (self.ceiling - a) / 2, self.ceiling - DEPTH)
+        return np.where(np.isnan(b), lower, a + np.where(smooth, share, 0.5) * (b - a))
+
+    def narrow(self, guess: Floats, excess: Floats) -> None:
+        same = (excess > 0) == (self.latest[1] > 0)
+        self.dropped = np.where(same, self.latest, self.across)
+        self.across = np.where(same, self.across, self.latest)
+        self.latest = np.stack([guess, excess])
+
+    def closed(self) -> Bools:
+        tight: Bools = np.abs(self.latest[0] - self.across[0]) < TOLERANCE * 1e-3
+        return tight

@@ -1,0 +1,121 @@
+"""Logistic ridge, lasso and elastic net: minimise 2·Σ log(1 + exp(−y·z·w)) + λ·Ω(w)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regcli.learners.algebra import column_norms, largest, reciprocal, times, triangle
+from regcli.learners.base import Fault, Faults, Path, Problem
+from regcli.learners.continuation import walk
+from regcli.learners.newton import Newton, doubts, weighted_gram
+from regcli.learners.penalised import Penalised, Solver
+from regcli.learners.separation import separating_direction
+from regcli.learners.spectrum import decompose
+from regcli.tables.table import Bools, Floats, Ints
+
+# Under separation with ties the margins grow by 1 a round, so this many cannot be mistaken for convergence.
+FIRST_ROUNDS = 18
+
+
+class Logistic(Penalised):
+    loss = "logistic"
+
+    def residuals(self, y: Floats, fitted: Floats) -> Floats:
+        return y * doubts(y * fitted)
+
+    def hessian(self, problem: Problem, weights: Floats) -> Floats:
+        return weighted_gram(problem.z, times(problem.z, weights))
+
+    def unpenalised(self, problem: Problem) -> Path:
+        weights, fault = _maximum_likelihood(problem)
+        return Path(weights[:, None], np.zeros((len(weights), 1)), fault[:, None])
+
+    def solver(self, problem: Problem) -> Solver:
+        """The free terms are fitted first: if they alone separate the classes, no λ gives a finite fit."""
+        free = problem.gamma == 0
+        start, first_fault = np.zeros((len(problem.z), len(free))), np.zeros(len(problem.z), np.int8)
+        if free.any():
+            alone = replace(problem, z=problem.z[..., free], gamma=problem.gamma[free])
+            start[:, free], first_fault = _maximum_likelihood(alone)
+        sound = np.flatnonzero(first_fault != Fault.SEPARABLE)
+        rest = problem if len(sound) == len(start) else problem.take(sound)
+
+        def at(lam: Floats) -> Path:
+            weights = np.repeat(start[:, None], lam.shape[1], axis=1)
+            fault = np.repeat(first_fault[:, None], lam.shape[1], axis=1)
+            if len(sound) and not free.all():
+                weights[sound], found = self._descend(rest, lam[sound], start[sound])
+                fault[sound] = np.maximum(found, fault[sound])
+            return Path(weights, lam, fault)
+
+        return at
+
+    def _descend(self, problem: Problem, lam: Floats, start: Floats) -> tuple[Floats, Faults]:
+        z, y, gamma, share = problem.z, problem.y, problem.gamma, self.penalty.l1_share
+        free = gamma == 0
+        if share == 0 and (z.shape[1] < z.shape[2] or free.sum() > 1):
+            return _ridge_in_modes(problem, lam)
+        if free.sum() > 1:
+            # Dependent free terms would leave Newton's steps undetermined.
+            modes = decompose(z[..., free], gamma[free])
+            rank, z, turned = modes.singular.shape[1], z.copy(), np.zeros_like(start)
+            z[..., free] = 0
+            z[..., np.flatnonzero(free)[:rank]] = modes.left * modes.singular[:, None]
+            weights, fault = _walk(z, y, np.broadcast_to(gamma, start.shape), share, lam, turned)
+            weights[..., free] = weights[..., free][..., :rank] @ modes.right.mT
+            return weights, fault
+        return _walk(z, y, np.broadcast_to(gamma, start.shape), share, lam, start)
+
+
+def _walk(
+    z: Floats, y: Floats, gamma: Floats, share: float, lam: Floats, start: Floats
+) -> tuple[Floats, Faults]:
+    newton = Newton(z, y)
+
+    def step(trials: Ints, lam: Floats, start: Floats) -> tuple[Floats, Faults]:
+        strength = lam[:, None] * gamma[trials]
+        return newton.minimise(trials, (1 - share) * strength, share / 2 * strength, start)
+
+    # Ridge is happy with a cold start; an L1 penalty is not, below the λ that zeroes every weight.
+    top = largest(times(z.mT, y) * reciprocal(share * gamma))
+    return walk(step, lam, start, np.where(top > 0, top, lam[:, 0]))
+
+
+def _ridge_in_modes(problem: Problem, lam: Floats) -> tuple[Floats, Faults]:
+    """Fit in the design's modes, which are independent and no more than the rows."""
+    modes = decompose(problem.z, problem.gamma)
+    z, gamma = modes.left * modes.singular[:, None], modes.penalised.astype(float)
+    weights, fault = _walk(z, problem.y, gamma, 0, lam, np.zeros_like(gamma))
+    return weights @ modes.right.mT, fault
+
+
+def _maximum_likelihood(problem: Problem) -> tuple[Floats, Faults]:
+    """Fit with no penalty, in an orthonormal basis of the columns, so that their units do not matter."""
+    z, y = problem.z, problem.y
+    modes = decompose(triangle(z, y)[..., :-1] if z.shape[1] > z.shape[2] else z, problem.gamma)
+    back = modes.right * reciprocal(modes.singular)[:, None]
+    weights, fault = _fit_or_separate(z @ back, y)
+    weights = times(back, weights)
+    separable = fault == Fault.SEPARABLE
+    weights[separable] /= column_norms(weights[separable][..., None])
+    return weights, np.maximum(fault, modes.smoother(np.zeros(1)).fault[:, 0])
+
+
+def _fit_or_separate(basis: Floats, y: Floats) -> tuple[Floats, Faults]:
+    """Most trials soon converge or separate strictly, and either is a proof. The rest get the exact test."""
+    newton, zeros = Newton(basis, y), np.zeros((len(y), basis.shape[2]))
+    weights, fault = newton.minimise(np.arange(len(y)), zeros, zeros, zeros, FIRST_ROUNDS, _separated)
+    fault[_separated(y * times(basis, weights))] = Fault.SEPARABLE
+    for trial in np.flatnonzero((fault != Fault.NONE) & (fault != Fault.SEPARABLE)):
+        direction = separating_direction(basis[trial] * y[trial, :, None])
+        if direction is None:
+            one = np.array([trial])
+            weights[one], fault[one] = newton.minimise(one, zeros[one], zeros[one], weights[one])
+        else:
+            weights[trial], fault[trial] = direction, Fault.SEPARABLE
+    return weights, fault
+
+
+def _separated(margins: Floats) -> Bools:
+    clear: Bools = margins.min(axis=1) > 1e-12 * margins.max(axis=1)
+    return clear

@@ -1,0 +1,193 @@
+"""Best subset: least squares on the best `subset_size` penalised terms, and on every free one.
+
+Branch and bound, with all the open branches of all trials as the vector axis. A branch has decided the
+terms before some column, and holds the triangular factor of the later ones and y, less what its members fit.
+"""
+
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+
+from regcli.config.errors import InputError
+from regcli.learners.algebra import column_norms, reciprocal, times, triangle
+from regcli.learners.base import BLOCK, Fault, Learner, Path, Problem, faults
+from regcli.learners.quadratic import Quadratic
+from regcli.learners.reduction import reduce
+from regcli.tables.table import Bools, Floats, Ints
+
+MOST_TERMS = 100
+MOST_SUBSETS = 2**25
+# A unit column with less than this outside the members depends on them; as a share of ‖y‖, a gain is a tie.
+ROUNDING = 1e-12
+
+
+class Subset(Learner):
+    name = "subset"
+    loss = "squared"
+
+    def __init__(self, sizes: Floats) -> None:
+        self.grid = {"subset_size": sizes}
+
+    def omega(self, weights: Floats, gamma: Floats) -> Floats:
+        return np.zeros(weights.shape[:-1])
+
+    def brake(self, gamma: Floats, points: int, reach: float | None) -> Floats:
+        return np.zeros_like(self.grid["subset_size"])
+
+    def check(self, gamma: Floats, points: int, reach: float | None) -> None:
+        terms = int(np.count_nonzero(gamma))
+        size = int(max((size for size in self.grid["subset_size"] if size < terms), default=0))
+        if size and terms > MOST_TERMS:
+            raise InputError(
+                f"learner: subset chooses among at most {MOST_TERMS} terms, not {terms:,}; "
+                "use fewer terms, or learner: lasso"
+            )
+        counts = np.cumsum([float(comb(terms, members)) for members in range(size + 1)])
+        if counts[-1] > MOST_SUBSETS:
+            raise InputError(
+                f"subset_size: {size} of {terms} terms is past the limit of {MOST_SUBSETS:,} subsets; "
+                f"use at most {np.count_nonzero(counts <= MOST_SUBSETS) - 1}, fewer terms, or learner: lasso"
+            )
+
+    def fit(self, problem: Problem) -> Path:
+        self.check(problem.gamma, problem.points, problem.reach)
+        reduced = reduce(problem)
+        trials, _, terms = reduced.z.shape
+        sizes = np.minimum(self.grid["subset_size"], terms).astype(int)
+        members = _best_members(reduced.z, reduced.y, sizes)
+        quadratic, zeros = Quadratic.of(reduced.z, reduced.y), np.zeros((trials, terms))
+        fits = [quadratic.minimum(members[:, size], zeros, zeros) for size in sizes]
+        fault = faults(~np.stack([fit.sound for fit in fits], axis=1), Fault.SINGULAR)
+        return reduced.restore(np.stack([fit.weights for fit in fits], axis=1), np.zeros(fault.shape), fault)
+
+
+def _best_members(z: Floats, y: Floats, sizes: Ints) -> Bools:
+    """Return the best subset of at most each size, as (trials, sizes from 0, terms)."""
+    trials, _, terms = z.shape
+    order, errors, independent = _forward_selection(z, y, int(sizes.max()))
+    search = _Search(errors, independent, sizes[sizes < terms], terms)
+    if ((sizes > 0) & (sizes < terms)).any():
+        factor = triangle(np.take_along_axis(z, order[:, None], axis=2), y)
+        factor = np.pad(factor, ((0, 0), (0, terms + 1 - factor.shape[1]), (0, 0)))
+        search.run(_Branches(factor.transpose(1, 2, 0), np.arange(trials), np.zeros((trials, terms), bool)))
+    return np.take_along_axis(search.winners(), np.argsort(order)[:, None], axis=2)
+
+
+def _forward_selection(z: Floats, y: Floats, count: int) -> tuple[Ints, Floats, Bools]:
+    """Order the terms greedily, which gives good subsets to beat and puts the decisive terms first.
+
+    Also return the residual norm after 0 to `count` terms, and which of those terms added a direction.
+    """
+    trials, terms = np.arange(len(z)), z.shape[2]
+    turn, errors, independent = np.full((len(z), terms), count), [np.linalg.norm(y, axis=1)], []
+    for place in range(count):
+        norms = column_norms(z)
+        units = reciprocal(norms * (norms > ROUNDING))
+        term = np.where(
+            turn < count, -1, np.abs(times(z.mT, y)) * units + (units > 0) * errors[-1][:, None]
+        ).argmax(axis=1)
+        direction = z[trials, :, term] * units[trials, term, None]
+        z = z - direction[..., None] * (direction[:, None] @ z)
+        y = y - direction * np.vecdot(direction, y)[:, None]
+        turn[trials, term] = place
+        errors.append(np.linalg.norm(y, axis=1))
+        independent.append(units[trials, term] > 0)
+    added = np.zeros(turn.shape, bool)
+    added[:, :count] = np.transpose(independent)
+    return np.argsort(turn, axis=1, kind="stable"), np.transpose(errors), added
+
+
+@dataclass(frozen=True)
+class _Branches:
+    factor: Floats  # (undecided terms + 1, undecided terms + 1, branches)
+    trial: Ints  # (branches,)
+    members: Bools  # (branches, terms)
+
+    @property
+    def column(self) -> int:
+        """The first term that is undecided."""
+        return self.members.shape[1] + 1 - len(self.factor)
+
+    def take(self, some: Ints | slice) -> "_Branches":
+        return _Branches(
+            self.factor[..., some] if isinstance(some, slice) else self.factor.take(some, axis=2),
+            self.trial[some],
+            self.members[some],
+        )
+
+    def including(self) -> "_Branches":
+        able = np.flatnonzero(np.abs(self.factor[0, 0]) > ROUNDING)
+        branches = _Branches(self.factor[1:, 1:], self.trial, self.members).take(able)
+        branches.members[:, self.column] = True
+        return branches
+
+    def excluding(self) -> "_Branches":
+        """Drop the first column, and make the factor triangular again by Givens rotations."""
+        old = self.factor[:, 1:]
+        new, carried = np.zeros_like(old[1:], order="C"), old[0]
+        for row in range(len(new)):
+            below = old[row + 1, row:]
+            length = np.sqrt(carried[0] ** 2 + below[0] ** 2)
+            empty = length == 0
+            cos, sin = (carried[0] + empty) / (length + empty), below[0] / (length + empty)
+            new[row, row:] = cos * carried + sin * below
+            carried = cos * below[1:] - sin * carried[1:]
+        return _Branches(new, self.trial, self.members)
+
+
+class _Search:
+    def __init__(self, errors: Floats, independent: Bools, sizes: Ints, terms: int) -> None:
+        self.errors, self.tie = errors.copy(), ROUNDING * errors[:, 0]
+        self.members = np.tri(errors.shape[1], terms, -1, bool) & independent[:, None]
+        # A branch of k members has had every single addition tried, so it matters from size k + 2 up.
+        self.rival = np.array([min(sizes[sizes >= count + 2], default=-1) for count in range(terms + 1)])
+
+    def run(self, root: _Branches) -> None:
+        self._try_additions(root)
+        stack = [self._promising(root)]
+        while stack:
+            branches = stack.pop()
+            count = len(branches.trial)
+            if count > 1 and branches.factor.size > BLOCK:
+                stack += [branches.take(slice(count // 2, None)), branches.take(slice(count // 2))]
+            elif count and len(branches.factor) > 2:
+                grown = branches.including()
+                self._try_additions(grown)
+                first, second = self._promising(grown), self._promising(branches.excluding())
+                stack.append(
+                    _Branches(
+                        np.dstack([first.factor, second.factor]),
+                        np.append(first.trial, second.trial),
+                        np.vstack([first.members, second.members]),
+                    )
+                )
+
+    def winners(self) -> Bools:
+        """Return the best subsets, where a tie goes to the smaller one."""
+        for size in range(1, self.errors.shape[1]):
+            tied = self.errors[:, size - 1] <= self.errors[:, size] + self.tie
+            self.members[tied, size] = self.members[tied, size - 1]
+            self.errors[tied, size] = self.errors[tied, size - 1]
+        return self.members
+
+    def _promising(self, branches: _Branches) -> _Branches:
+        """Keep the branches that could win if all their undecided terms came free of charge."""
+        size = self.rival[np.count_nonzero(branches.members, axis=1)]
+        bound = np.abs(branches.factor[-1, -1]) + self.tie[branches.trial]
+        return branches.take(np.flatnonzero((size >= 0) & (bound < self.errors[branches.trial, size])))
+
+    def _try_additions(self, branches: _Branches) -> None:
+        """Record each branch with the one undecided term that helps it most, if that beats the best."""
+        columns, y = branches.factor[:, :-1], branches.factor[:, -1]
+        squares, products = np.einsum("rqb,rqb->qb", columns, columns), np.einsum("rqb,rb->qb", columns, y)
+        slopes = products * reciprocal(squares * (squares > ROUNDING**2))
+        term, each = (slopes * products).argmax(axis=0), np.arange(len(branches.trial))
+        errors = np.linalg.norm(y - columns[:, term, each] * slopes[term, each], axis=0)
+        trial, size = branches.trial, np.count_nonzero(branches.members, axis=1) + 1
+        better = np.flatnonzero(errors + self.tie[trial] < self.errors[trial, size])
+        better = better[np.argsort(errors[better], kind="stable")]
+        better = better[np.unique(trial[better] * self.errors.shape[1] + size[better], return_index=True)[1]]
+        at = (trial[better], size[better])
+        self.errors[at], self.members[at] = errors[better], branches.members[better]
+        self.members[(*at, branches.column + term[better])] = slopes[term[better], better] != 0
