@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
+from regcli.engine.machine import steady_arithmetic, usable_cores
 from regcli.engine.work import Plan
-from regcli.engine.workers import Pending, Pool, local_pool, steady_arithmetic, usable_cores
+from regcli.engine.workers import Pending, Pool, local_pool
 from regcli.tables.table import Arrays
 
 # Chunks sent ahead keep workers busy behind a slow one; their results wait in memory.
@@ -21,6 +22,7 @@ class Progress:
     results: list[Arrays] = field(default_factory=list)
     merged: int = 0  # chunks in the tally
     tally: Arrays = field(default_factory=dict)
+    mixed: bool = False  # whether a machine with other arithmetic took part
 
 
 def run_plans(
@@ -29,9 +31,9 @@ def run_plans(
     *,
     scheduler: str | None = None,
     progress: Progress | None = None,
-    watchers: Sequence[Callable[[Progress], None]] = (),
+    watchers: Sequence[Callable[[Progress], object]] = (),
 ) -> list[Arrays]:
-    """Return each plan's result, going on from `progress` and showing it to the watchers between chunks."""
+    """Return each plan's result, going on from `progress` and showing it to the watchers after each chunk."""
     progress = progress or Progress()
     left = sum(plan.chunks for plan in plans[len(progress.results) :]) - progress.merged
     with steady_arithmetic(), _pool(min(jobs or usable_cores(), left), scheduler if left else None) as pool:
@@ -39,15 +41,14 @@ def run_plans(
         for number in range(len(progress.results), len(plans)):
             plan = plans[number]
             while not _complete(plan, progress):
-                for watcher in watchers:
-                    watcher(progress)
                 progress.tally = plan.merge(progress.tally, window.next_chunk())
                 progress.merged += 1
+                progress.mixed |= pool.mixed()
+                for watcher in watchers:
+                    watcher(progress)
             window.abandon(number)
             progress.results.append(plan.finish(progress.tally))
             progress.merged, progress.tally = 0, {}
-    for watcher in watchers:
-        watcher(progress)
     return progress.results
 
 

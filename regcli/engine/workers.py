@@ -18,10 +18,8 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import IO, NoReturn, Protocol
 
-import numpy as np
-from threadpoolctl import threadpool_limits
-
 from regcli.config.errors import RunError
+from regcli.engine.machine import steady_arithmetic
 from regcli.tables.table import Arrays
 
 Task = Callable[[], Arrays]
@@ -37,19 +35,7 @@ class Pending(Protocol):
 class Pool:
     submit: Callable[[Task], Pending]
     width: Callable[[], int]  # how many tasks can run at once, which on a cluster changes
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-@contextmanager
-def steady_arithmetic() -> Iterator[None]:
-    """Hold BLAS to one thread, because its thread count changes last digits."""
-    # Once glibc has freed a block this large it keeps smaller ones, where it would map each anew.
-    np.empty(31 << 20, dtype=np.uint8)
-    with threadpool_limits(limits=1, user_api="blas"):
-        yield
+    mixed: Callable[[], bool] = bool  # whether any worker has had other arithmetic than this machine
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """Reading back the tables that `write_csv` wrote."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,18 +19,29 @@ _BLOCK_ROWS = 4096
 
 
 def read_csv(path: Path) -> Table:
+    with _opened(Path(path)) as file:
+        rows = csv.reader(file)
+        blocks: dict[str, list[NDArray[Any]]] = {unguard(name): [] for name in next(rows, [])}
+        while block := list(islice(rows, _BLOCK_ROWS)):
+            for name, cells in zip(blocks, zip(*block, strict=True), strict=True):
+                blocks[name].append(_typed(name, cells))
+    return {name: _joined(parts or [_typed(name, ())]) for name, parts in blocks.items()}
+
+
+def read_text(path: Path) -> str:
+    with _opened(path) as file:
+        return file.read()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
     try:
-        with Path(path).open(encoding="utf-8", newline="") as file:
-            rows = csv.reader(file)
-            blocks: dict[str, list[NDArray[Any]]] = {unguard(name): [] for name in next(rows, [])}
-            while block := list(islice(rows, _BLOCK_ROWS)):
-                for name, cells in zip(blocks, zip(*block, strict=True), strict=True):
-                    blocks[name].append(_typed(name, cells))
+        with path.open(encoding="utf-8", newline="") as file:
+            yield file
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except (ValueError, OverflowError, csv.Error) as error:
-        raise InputError(f"{path}: this is no longer the table that regcli wrote; repeat the run") from error
-    return {name: _joined(parts or [_typed(name, ())]) for name, parts in blocks.items()}
+        raise InputError(f"{path}: this is no longer the file that regcli wrote; repeat the run") from error
 
 
 def _typed(name: str, cells: Sequence[str]) -> NDArray[Any]:

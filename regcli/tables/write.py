@@ -26,15 +26,26 @@ def csv_blocks(table: Table) -> Iterator[str]:
     if len(lengths) != 1:
         raise ValueError(f"a table needs columns of one length, not {sorted(lengths)}")
     yield ",".join(_quoted(guard(name)) for name in table) + "\n"
+    gappy = {name for name, column in table.items() if _counts_with_gaps(column)}
     step = max(1, _BLOCK_CELLS // len(table))
     for start in range(0, lengths.pop(), step):
-        columns = [_cells(name, column[start : start + step]) for name, column in table.items()]
+        columns = [
+            _cells(name, column[start : start + step], name in gappy) for name, column in table.items()
+        ]
         if len(columns) == 1:  # readers skip blank lines
             columns = [[cell or '""' for cell in columns[0]]]
         yield "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
 
 
-def _cells(name: str, column: NDArray[Any]) -> list[str]:
+def _counts_with_gaps(column: NDArray[Any]) -> bool:
+    """Such a column, of steps for example, is float only for its NaNs, which also show its type."""
+    if column.dtype.kind != "f" or not np.isnan(column).any():
+        return False
+    present = column[~np.isnan(column)]
+    return bool(((present == np.round(present)) & (np.abs(present) < 1e15)).all())
+
+
+def _cells(name: str, column: NDArray[Any], whole: bool) -> list[str]:
     """Spell each distinct value once, since key columns repeat a few values many times."""
     if column.dtype.kind not in "fiub":
         texts = column.tolist()
@@ -43,7 +54,7 @@ def _cells(name: str, column: NDArray[Any]) -> list[str]:
     if column.dtype.kind == "f":
         column = column + 0.0  # −0.0 and 0.0 are one value, so they need one spelling
     values, places = np.unique(column, return_inverse=True)
-    words = np.array(list(map(repr, values.tolist())), dtype=object)
+    words = np.array(list(map("{:.0f}".format if whole else repr, values.tolist())), dtype=object)
     if column.dtype.kind == "b":
         words[:] = np.where(values, "true", "false")
     words[values != values] = ""

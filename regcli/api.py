@@ -1,0 +1,83 @@
+"""regcli from Python: the command line's experiments and fits, kept in memory until they are saved."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from regcli.config.errors import InputError
+from regcli.config.resolve import resolve
+from regcli.config.settings import Config
+from regcli.engine.machine import steady_arithmetic
+from regcli.engine.schedule import Progress
+from regcli.experiments.base import Report
+from regcli.runs.compute import compute, study_of
+from regcli.runs.inputs import input_hashes
+from regcli.runs.options import Options
+from regcli.runs.run import Run
+
+__all__ = ["Run", "fit", "load", "run"]
+
+Source = str | PathLike[str] | Mapping[str, object] | None
+
+
+def run(
+    experiment: str | None = None,
+    /,
+    config: Source = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    quiet: bool = False,
+    save_trials: bool = False,
+    **settings: object,
+) -> Run:
+    """Run an experiment, such as `run("heatmap", n="60:80", lambda_=0.1)`.
+
+    `config` is a YAML file or a dict, and keywords override it. Nothing is written until `Run.save`.
+    """
+    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+        raise InputError(f"jobs: {jobs!r} is not a number of workers; give 1 or more")
+    resolved = resolve(experiment, config, settings)
+    options = Options(jobs=jobs, scheduler=scheduler, quiet=quiet, save_trials=save_trials)
+    hashes, progress = input_hashes(resolved), Progress()
+    report = compute(study_of(resolved, options), options, progress)
+    _warn(report)
+    return Run.of(resolved, report, hashes, save_trials, progress.mixed)
+
+
+def fit(X: Any, y: Any = None, config: Source = None, **settings: object) -> Run:
+    """Choose and fit a regularised model, as `regcli fit` does.
+
+    `X` is an array, a data frame or a dict of columns. `y` holds one value a row, or names a column
+    of `X`; by default it is the last.
+    """
+    from regcli.experiments.fit import prepare
+    from regcli.tables.frames import sheet_with
+
+    if isinstance(X, str | PathLike):
+        return run("fit", config, **settings, file=X, **({} if y is None else {"y": y}))  # type: ignore[arg-type]
+    sheet, target = sheet_with(X, y)
+    resolved = _without_file(resolve("fit", config, settings | ({"y": target} if target else {})))
+    with steady_arithmetic():
+        report = prepare(resolved, sheet=sheet).report([])
+    _warn(report)
+    return replace(Run.of(resolved, report, input_hashes(resolved), False, False), _data=sheet)
+
+
+def load(folder: str | PathLike[str]) -> Run:
+    """Read a run back from its folder."""
+    return Run.load(Path(folder))
+
+
+def _without_file(config: Config) -> Config:
+    if config.fit and config.fit.file:
+        raise InputError("file: regcli.fit takes its data from X and y; leave this setting out")
+    return config
+
+
+def _warn(report: Report) -> None:
+    for message in report.warnings:
+        warnings.warn(message, stacklevel=3)

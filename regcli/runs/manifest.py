@@ -1,0 +1,119 @@
+"""manifest.json: what a folder holds, and the set-up that made it."""
+
+import hashlib
+import json
+import platform
+import re
+from dataclasses import asdict, dataclass, field, fields
+from functools import cache
+from pathlib import Path
+from typing import Any, get_origin
+
+import numpy as np
+
+import regcli
+from regcli.config.errors import InputError
+from regcli.engine.machine import arithmetic
+
+MANIFEST = "manifest.json"
+CONFIG = "config.yaml"
+SUMMARY = "summary.md"
+FORMAT = 1
+
+# Folders are shared, and a refresh removes the files that are listed, so a name must not lead elsewhere.
+_FILE_NAME = re.compile(r"\w[\w.-]*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    format: int = FORMAT
+    experiment: str
+    identity: str
+    setup: dict[str, str]
+    matplotlib: str = ""
+    save_trials: bool
+    inputs: dict[str, str]  # SHA-256 by the setting that names the file
+    finding: list[str]
+    warnings: list[str]
+    tables: list[str]  # without their ending; the first is the command's own
+    texts: list[str]  # further results, such as model.json
+    files: dict[str, str] = field(default_factory=dict)  # SHA-256 of all that regcli wrote, but for this
+
+    def text(self) -> str:
+        return json.dumps(asdict(self), indent=2, ensure_ascii=False) + "\n"
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        stored = json.loads(path.read_bytes())
+        if (found := int(stored["format"])) == FORMAT:
+            return _checked(stored)
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise InputError(f"{folder}: no {MANIFEST} here; name a folder that a run wrote") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise InputError(f"{path}: it is damaged, or regcli did not write it; repeat the run") from error
+    raise InputError(f"{path}: it has format {found}, and this regcli reads format {FORMAT}; upgrade regcli")
+
+
+def _checked(stored: dict[str, Any]) -> Manifest:
+    for each in fields(Manifest):
+        value = stored[each.name]
+        items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if type(value) is not (get_origin(each.type) or each.type) or set(map(type, items)) - {str}:
+            raise TypeError(each.name)
+    manifest = Manifest(**stored)
+    if not all(map(_FILE_NAME.fullmatch, [*manifest.files, *manifest.tables, *manifest.texts])):
+        raise ValueError("a file outside the folder")
+    return manifest
+
+
+def held_run(folder: Path) -> Manifest | None:
+    try:
+        return read_manifest(folder)
+    except InputError:
+        return None
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def text_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def this_setup(mixed: bool = False) -> dict[str, str]:
+    """Return all that can change a table's last digits. `mixed`: other kinds of machine did some chunks."""
+    return {
+        "regcli": regcli.__version__,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "arithmetic": "a cluster" if mixed else arithmetic(),
+        "draws": _draws(),
+    }
+
+
+@cache
+def _draws() -> str:
+    """Hash some random numbers, since NumPy may change how it makes them."""
+    rng = np.random.Generator(np.random.PCG64(np.random.SeedSequence(0, spawn_key=(1,))))
+    size = 64
+    samples = [
+        rng.random(size),
+        rng.uniform(-1, 1, size),
+        rng.standard_normal(size),
+        rng.standard_exponential(size),
+        rng.standard_gamma(0.5, size),
+        rng.standard_gamma(2.5, size),
+        rng.beta(2, 3, size),
+        rng.laplace(size=size),
+        rng.standard_t(5, size),
+        rng.integers(1000, size=size),
+        rng.permutation(size),
+    ]
+    # Rounded, because another CPU may change the last digit of the same draws.
+    return text_hash(" ".join(f"{value:.6g}" for value in np.concatenate(samples)))[:16]

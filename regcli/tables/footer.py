@@ -1,0 +1,52 @@
+"""Finding the rows at the foot of a table that are not data: totals and notes."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from regcli.tables.header import is_prose
+from regcli.tables.spelling import NO_NUMBER, folded, is_number, tidy
+from regcli.tables.stores import Cells
+
+_SUMMARY = re.compile(
+    r"(?:(?:grand |sub-? ?)?total(?:s|e)?(?: \(.*\))?|sum|summe|gesamt|totaal|average|avg|mean|median):?"
+)
+_MOST_ROWS = 20
+
+
+def data_rows(columns: Sequence[Cells], numeric: Collection[int]) -> tuple[int, list[tuple[int, str]]]:
+    """Return how many rows are data, and each row after them with the words that it starts with."""
+    length = len(columns[0].plain)
+    footer: list[tuple[int, str]] = []
+    for row in range(length - 1, max(length - 1 - _MOST_ROWS, 0), -1):
+        cells = {at: tidy(column.text_at(row)) for at, column in enumerate(columns)}
+        filled = {at: text for at, text in cells.items() if folded(text) not in NO_NUMBER}
+        if not filled or not _is_footer(columns, numeric, row, filled):
+            break
+        footer.insert(0, (row, next(iter(filled.values()))))
+    return length - len(footer), footer
+
+
+def _is_footer(columns: Sequence[Cells], numeric: Collection[int], row: int, filled: dict[int, str]) -> bool:
+    words = [at for at, text in filled.items() if not is_number(text)]
+    if not words:
+        return len(filled) < len(columns) and _sums_the_rest([columns[at] for at in filled], row)
+    first = words[0]
+    label = folded(filled[first])
+    if folded(columns[first].text_at(row)) in map(folded, columns[first].head(row).texts):
+        return False  # a category like any other
+    if _SUMMARY.fullmatch(label):
+        # "average" is also a grade, so among categories only a first cell counts.
+        return "total" in label or first == min(filled)
+    if len(columns) > 1 and first == 0 and not any(is_number(filled.get(at, "")) for at in numeric):
+        return is_prose(" ".join(filled.values())) or label.startswith(("*", "("))
+    return _sums_the_rest([columns[at] for at in filled if at not in words], row)
+
+
+def _sums_the_rest(columns: Sequence[Cells], row: int) -> bool:
+    """Recognise a total in any language, or with no label. One column could match by chance."""
+    with np.errstate(all="ignore"):
+        pairs = [(column.plain[row], np.nansum(column.plain[:row])) for column in columns]
+        sums = [last != 0 and abs(last - rest) <= 1e-9 * abs(last) for last, rest in pairs]
+    return row >= 4 and len(sums) > 1 and all(sums)

@@ -1,0 +1,102 @@
+"""Opening a user's file, and splitting its lines into cells."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from regcli.config.errors import InputError
+
+SPACES = " "  # as a delimiter: any run of spaces and tabs
+
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"}
+_PACKED = {".gz", ".zip", ".bz2", ".xz", ".zst"}
+_OTHER_FORMATS = {".parquet", ".feather", ".npy", ".npz", ".mat", ".sav", ".rds", ".pkl", ".json", ".jsonl"}
+_COMMENT = re.compile(r"\s*#(?:$|[\s#]|[^\d\s]+\s)")
+_RULE = re.compile(r"[-=_+|:\s]*[-=_]{3}[-=_+|:\s]*|```\w*")
+
+
+class Record(NamedTuple):
+    line: int  # where it starts, from 1
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
+
+    def is_blank(self) -> bool:
+        """Empty cells, or a line that is only drawn."""
+        text = "".join(self.cells).strip(" \t\xa0\x1a")
+        return not text or _RULE.fullmatch(text) is not None
+
+    def is_comment(self) -> bool:
+        """A line that starts with #, but not with a value such as #N/A, #12 or #ff0000."""
+        return _COMMENT.match(self.cells[0]) is not None
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    encoding: str
+    name: str  # for messages
+
+    @contextmanager
+    def lines(self, first: int) -> Iterator[TextIO]:
+        """Open the file at a line, counted from 1."""
+        self._check_kind()
+        try:
+            with self.path.open(encoding=self.encoding) as file:
+                for _ in islice(file, first - 1):
+                    pass
+                yield file
+        except UnicodeError as error:
+            raise self.undecodable() from error
+        except (FileNotFoundError, IsADirectoryError, PermissionError, NotADirectoryError) as error:
+            raise InputError(f"{self.name}: {error.strerror}") from error
+
+    def undecodable(self) -> InputError:
+        return InputError(
+            f"{self.name}: this is not {self.encoding.removesuffix('-sig')} text; save it as CSV in UTF-8, "
+            "or name its encoding, such as --encoding cp1252 or --encoding utf-16"
+        )
+
+    def _check_kind(self) -> None:
+        ending = self.path.suffix.lower()
+        if ending in _WORKBOOKS | _OTHER_FORMATS:
+            raise InputError(f"{self.name}: regcli does not read {ending} files; save it as CSV")
+        if ending in _PACKED:
+            raise InputError(f"{self.name}: regcli does not read {ending} files; unpack it first")
+        try:
+            "".encode(self.encoding)
+        except LookupError as error:
+            raise InputError(
+                f'--encoding: "{self.encoding}" is unknown; try utf-8, cp1252, latin-1 or utf-16'
+            ) from error
+
+
+def records(lines: Iterable[str], delimiter: str, first: int, source: str | None = None) -> Iterator[Record]:
+    """Split lines, of which the first has the number `first`.
+
+    With a `source` to name, a misplaced quote is an error: it could swallow the rows after it.
+    """
+    if delimiter == SPACES:
+        lines = (" ".join(line.split()) + "\n" for line in lines)
+    else:
+        padding = re.compile(rf'(?<=[^"{delimiter} ]") +(?=[{delimiter}\n]|$)')
+        lines = (padding.sub("", line) if '" ' in line else line for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=source is not None)
+    line = first
+    try:
+        for cells in reader:
+            yield Record(line, cells)
+            line = first + reader.line_num
+    except csv.Error as error:
+        if source is not None:
+            raise InputError(
+                f'{source}:{line}: a quote (") opens a cell here and does not close it; '
+                "remove it, or put the whole cell in quotes and double those inside"
+            ) from error

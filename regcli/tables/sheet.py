@@ -1,0 +1,143 @@
+"""A user's table. Only the columns that are taken from it are checked."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+
+import numpy as np
+
+from regcli.config.errors import InputError
+from regcli.tables.columns import Column, Unreadable, as_categories, as_numbers, holds_numbers
+from regcli.tables.spelling import NO_NUMBER, folded, tidy
+from regcli.tables.stores import Cells, text_cells
+from regcli.tables.table import Bools, Ints
+
+__all__ = ["Column", "Sheet", "Taken"]
+
+
+@dataclass(frozen=True)
+class Taken:
+    columns: list[Column]
+    kept: Ints  # rows of the sheet
+    dropped: int
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    source: str
+    names: tuple[str, ...]
+    headed: bool
+    lines: Ints  # each row's line in the file, or its place in the arrays, from 1
+    cells: list[Cells]
+    rows: Callable[[], Iterator[list[str]]]  # the cells as they were written
+    notes: tuple[str, ...] = ()
+    ragged: dict[int, str] = field(default_factory=dict)  # what is wrong with a whole row
+    unnamed: frozenset[int] = frozenset()  # columns whose cell in the header is blank
+    decimal: str | None = "."
+    delimiter: str = ","
+    in_file: bool = True
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def find(self, name: str) -> int:
+        """Return the index of a column, given by its name in any case or by its number from 1."""
+        exact = [at for at in self._by_key.get(folded(name), []) if self.names[at] == tidy(name)]
+        found = exact or self._by_key.get(folded(name), [])
+        if len(found) > 1:
+            raise self._named_twice(*found[:2])
+        if found:
+            return found[0]
+        if name.strip().isdecimal() and 1 <= int(name) <= len(self.names):
+            return int(name) - 1
+        near = get_close_matches(folded(name), self._by_key, n=1)
+        listed = ", ".join(self.names[:12]) + ", …" * (len(self.names) > 12)
+        hint = f'did you mean "{self.names[self._by_key[near[0]][0]]}"?' if near else f"it has {listed}"
+        raise InputError(f'{self.source}: no column "{name}" among its {len(self.names)}; {hint}')
+
+    def is_empty(self, index: int) -> bool:
+        cells = self.cells[index]
+        return len(cells.rows) == len(self) and all(folded(text) in NO_NUMBER for text in cells.texts)
+
+    def take(
+        self,
+        indices: Iterable[int],
+        *,
+        drop_missing: bool | None = False,
+        text: Collection[int] = (),
+        numeric: Collection[int] = (),
+    ) -> Taken:
+        """Return these columns, typed by what they hold unless `text` or `numeric` names them.
+
+        `drop_missing` is None for a command that has no such option.
+        """
+        or_drop = "" if drop_missing is None else ", or leave such rows out with --drop-missing"
+        indices = list(indices)
+        self._check_names(indices)
+        if self.ragged and not drop_missing:
+            row = min(self.ragged)
+            raise InputError(f"{self._place(row)}: {self.ragged[row]}{or_drop}")
+        columns, bad = [], np.zeros(len(self), dtype=bool)
+        bad[list(self.ragged)] = True
+        for index in indices:
+            column, faulty = self._column(index, index in text, index in numeric)
+            if faulty.all() or (faulty.any() and not drop_missing):
+                raise self._bad_cell(index, faulty, column.numeric, or_drop)
+            columns.append(column)
+            bad |= faulty
+        kept = np.flatnonzero(~bad)
+        if not len(kept):
+            raise InputError(f"{self.source}: --drop-missing leaves no row; --exclude the emptiest columns")
+        if len(kept) < len(self):
+            columns = [Column(column.name, column.values[kept], column.note) for column in columns]
+        return Taken(columns, kept, len(self) - len(kept))
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for index, name in enumerate(self.names):
+            found.setdefault(folded(name), []).append(index)
+        return found
+
+    def _column(self, index: int, text: bool, numeric: bool) -> tuple[Column, Bools]:
+        name, cells = self.names[index], self.cells[index]
+        try:
+            if numeric or (not text and holds_numbers(cells)):
+                return as_numbers(name, cells, self.decimal, self.delimiter)
+        except Unreadable as error:
+            raise InputError(f'{self._place(error.row)}: column "{name}" {error.problem}') from None
+        if len(cells.rows) < len(self):  # some cells were parsed as numbers, and their spelling matters
+            cells = text_cells([row[index] for row in self.rows()])
+        return as_categories(name, cells)
+
+    def _check_names(self, indices: Sequence[int]) -> None:
+        seen: dict[str, int] = {}
+        for index in indices:
+            if (first := seen.setdefault(self.names[index], index)) != index:
+                raise self._named_twice(first, index)
+
+    def _named_twice(self, first: int, second: int) -> InputError:
+        return InputError(
+            f'{self.source}: columns {first + 1} and {second + 1} are both called "{self.names[first]}"; '
+            "rename one, or choose them by number"
+        )
+
+    def _bad_cell(self, index: int, faulty: Bools, numeric: bool, or_drop: str) -> InputError:
+        name, row = self.names[index], int(np.argmax(faulty))
+        if self.is_empty(index):
+            return InputError(f'{self.source}: column "{name}" has no values; fill it, or --exclude it')
+        value = tidy(self.cells[index].text_at(row))
+        value = value if len(value) <= 40 else f"{value[:39]}…"
+        found = f'holds "{value}", which is {"not a number" if numeric else "a missing value"}'
+        count = int(faulty.sum())
+        remedy = ("correct it" if value else "fill it in") + ("" if faulty.all() else or_drop)
+        if self.in_file and row < 5 and count < 5 and or_drop and folded(value) not in NO_NUMBER:
+            remedy += "; if the table starts lower down, give --skip-rows"
+        return InputError(
+            f'{self._place(row)}: column "{name}" {found if value else "is empty"}'
+            f"{f' (the first of {count:,} such cells)' * (count > 1)}; {remedy}"
+        )
+
+    def _place(self, row: int) -> str:
+        return f"{self.source}{':' if self.in_file else ', row '}{self.lines[row]}"

@@ -1,0 +1,87 @@
+"""What one cell of a user's file spells: a number, a date, a missing value or a word."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+# In a column of categories "-" and "none" can be meant, so they are missing only among numbers.
+NO_CATEGORY = frozenset(
+    {"", "na", "n/a", "nan", "null", "?", "<na>", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+)
+NO_NUMBER = NO_CATEGORY | {
+    "none",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "..",
+    "...",
+    "inf",
+    "-inf",
+    "infinity",
+    "-infinity",
+}
+
+PLAIN = re.compile(r"\s*[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\s*")
+SWAP_MARKS = str.maketrans(".,", ",.")
+
+_CURRENCY = r"(?:[A-Z]{1,2})?[$¢£¥\u20a0-\u20bf]|(?:USD|EUR|GBP|CHF|JPY|INR|CAD|AUD)"
+_UNIT = rf"\s?(?:{_CURRENCY}|%|[kKM]|bn|[km]?g|[kcm]?m|ms|°[CF]?)|\s[^\W\d_]+(?:[23]|/[^\W\d_]+[23]?)?"
+_DRESSED = re.compile(
+    rf"(?P<sign>[+-])?\s*(?P<before>{_CURRENCY})?\s*(?P<inner>[+-])?"
+    rf"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:[eEdD](?P<power>[+-]?[0-9]{{1,3}}))?"
+    rf"(?P<after>{_UNIT})?(?P<late>-)?"
+)
+# With a decimal point: no grouping, or groups of three (or, as in India, of two and then three).
+_DIGITS = re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:([,' ])(?:[0-9]{2,3}\1)*[0-9]{3}))(?:\.[0-9]*)?")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"\d{1,3}:\d\d(?::\d\d(?:[.,]\d+)?)?\s?(?:[ap]m|z|utc|[+-]\d\d:?\d\d)?"
+_DAY = (
+    r"\d{4}[-/.]\d\d?(?:[-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?/\d{4}|\d{4}[- ]?q[1-4]|q[1-4][- ]\d{4}"
+    rf"|(?:\w+, )?(?:\d\d?\.?[- ]?{_MONTH}(?:[-, ]*\d{{2,4}})?|{_MONTH}[- ]\d{{1,4}}(?:,? \d{{4}})?)"
+)
+_DATE = re.compile(rf"(?:{_DAY})(?:[T, ]+{_TIME})?|{_TIME}", re.IGNORECASE)
+_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'", "\u200b": None, "\ufeff": None, "\0": None})
+
+
+class Number(NamedTuple):
+    values: dict[str, float]  # by decimal mark: "1,200" has a value under each, "1,5" under one
+    unit: str  # a currency, % or the like
+
+
+def tidy(text: str) -> str:
+    """Drop the differences that nobody sees: padding, and how accents are composed."""
+    return " ".join(unicodedata.normalize("NFC", text).split()).strip("\u200b\ufeff\0")
+
+
+def folded(text: str) -> str:
+    """Return the key under which two spellings count as one name or category."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+
+
+def is_date(text: str) -> bool:
+    return _DATE.fullmatch(tidy(text)) is not None
+
+
+def is_number(text: str) -> bool:
+    return PLAIN.fullmatch(text) is not None or number(text) is not None
+
+
+def number(text: str) -> Number | None:
+    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).strip()
+    bracketed = text.startswith("(") and text.endswith(")")  # an accountant's minus
+    parts = _DRESSED.fullmatch(text[1:-1] if bracketed else text)
+    if parts is None:
+        return None
+    signs = [sign for sign in (*parts.group("sign", "inner", "late"), "-" * bracketed) if sign]
+    unit = ((parts["before"] or "") + (parts["after"] or "")).strip()
+    power = int(parts["power"] or 0) - 2 * (unit == "%")
+    values = {}
+    for mark, digits in ((".", parts["digits"]), (",", parts["digits"].translate(SWAP_MARKS))):
+        if _DIGITS.fullmatch(digits) and not (mark == "," and digits.endswith(",")):
+            bare = re.sub("[,' ]", "", digits)
+            values[mark] = float(f"{''.join(signs[:1])}{bare}e{power}")
+    if not values or len(signs) > 1 or (parts["after"] and is_date(text)):
+        return None
+    return Number(values, unit)

@@ -1,0 +1,96 @@
+"""Columns as they are held between parsing and use. They grow in place, so a file is held only once."""
+
+from array import array
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from math import nan
+
+import numpy as np
+
+from regcli.tables.table import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A whole column: its plain numbers, and every other cell as an index into `texts`."""
+
+    plain: Floats  # not finite at the other cells
+    rows: Ints  # of the other cells, in order
+    codes: Ints
+    texts: list[str]  # in order of first use
+
+    def first_row(self, code: int) -> int:
+        return int(self.rows[np.argmax(self.codes == code)])
+
+    def counts(self) -> list[int]:
+        counts: list[int] = np.bincount(self.codes, minlength=len(self.texts)).tolist()
+        return counts
+
+    def text_at(self, row: int) -> str:
+        at = int(np.searchsorted(self.rows, row))
+        if at < len(self.rows) and self.rows[at] == row:
+            return self.texts[self.codes[at]]
+        return repr(float(self.plain[row]))
+
+    def head(self, length: int) -> "Cells":
+        count = int(np.searchsorted(self.rows, length))
+        codes = self.codes[:count]
+        return Cells(self.plain[:length], self.rows[:count], codes, self.texts[: codes.max(initial=-1) + 1])
+
+
+class Numbers:
+    """A column of plain numbers, and the text of each cell that is not one."""
+
+    def __init__(self) -> None:
+        self._values = array("d")
+        self.odd: dict[int, str] = {}  # by row
+
+    def cells(self) -> Cells:
+        odd = text_cells(list(self.odd.values()))
+        return replace(odd, plain=np.frombuffer(self._values), rows=np.array(list(self.odd), dtype=np.intp))
+
+    def add_values(self, values: Floats, cells: Sequence[str] | None = None) -> None:
+        if not (finite := np.isfinite(values)).all():
+            for row in np.flatnonzero(~finite).tolist():
+                self.odd[len(self._values) + row] = cells[row] if cells else str(values[row])
+        self._values.frombytes(values.tobytes())
+
+    def add_cells(self, cells: Sequence[str]) -> None:
+        if "_" not in "".join(cells):  # Python reads 2024_01 as a number
+            with suppress(ValueError):
+                return self.add_values(np.array([cell or "nan" for cell in cells], dtype=float), cells)
+        return self.add_values(np.array([_float(cell) for cell in cells]), cells)
+
+
+class Texts:
+    """A column of any text: each distinct cell once, and a code for each row."""
+
+    def __init__(self) -> None:
+        self._codes = array("q")
+        self._known: dict[str, int] = {}
+
+    def cells(self) -> Cells:
+        codes = np.frombuffer(self._codes, dtype=np.int64)
+        return Cells(np.broadcast_to(nan, len(codes)), np.arange(len(codes)), codes, list(self._known))
+
+    def add_cells(self, cells: Sequence[str]) -> None:
+        for cell in dict.fromkeys(cells):
+            self._known.setdefault(cell, len(self._known))
+        self._codes.extend(map(self._known.__getitem__, cells))
+
+
+Store = Numbers | Texts
+
+
+def text_cells(cells: Sequence[str]) -> Cells:
+    store = Texts()
+    store.add_cells(cells)
+    return store.cells()
+
+
+def _float(cell: str) -> float:
+    try:
+        return nan if "_" in cell else float(cell)
+    except ValueError:
+        return nan
