@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from regcli.engine.machine import steady_arithmetic, usable_cores
 from regcli.engine.work import Plan
 from regcli.engine.workers import Pending, Pool, local_pool
@@ -41,13 +43,13 @@ def run_plans(
         for number in range(len(progress.results), len(plans)):
             plan = plans[number]
             while not _complete(plan, progress):
-                progress.tally = plan.merge(progress.tally, window.next_chunk())
+                progress.tally = _packed(plan.merge(progress.tally, _packed(window.next_chunk())))
                 progress.merged += 1
                 progress.mixed |= pool.mixed()
                 for watcher in watchers:
                     watcher(progress)
             window.abandon(number)
-            progress.results.append(plan.finish(progress.tally))
+            progress.results.append(_packed(plan.finish(progress.tally)))
             progress.merged, progress.tally = 0, {}
     return progress.results
 
@@ -58,6 +60,11 @@ def _pool(jobs: int, scheduler: str | None) -> AbstractContextManager[Pool]:
     from regcli.engine.cluster import cluster_pool  # Dask is optional and slow to import
 
     return cluster_pool(scheduler)
+
+
+def _packed(arrays: Arrays) -> Arrays:
+    """A pipe or a checkpoint can change how an array lies in memory, and so the order of its sums."""
+    return {name: np.asarray(array, order="C") for name, array in arrays.items()}
 
 
 def _complete(plan: Plan, progress: Progress) -> bool:

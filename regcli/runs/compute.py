@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from regcli.config.settings import Config
+from regcli.engine.machine import steady_arithmetic
 from regcli.engine.schedule import Progress, run_plans
 from regcli.engine.work import Plan
-from regcli.engine.machine import steady_arithmetic
 from regcli.experiments.base import Report, Study
 from regcli.experiments.catalogue import prepare
 from regcli.runs.options import Options

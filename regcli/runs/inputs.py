@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from regcli.config.errors import InputError
-from regcli.config.resolve import identity, resolve
+from regcli.config.resolve import identity
 from regcli.config.settings import Config
-from regcli.runs.manifest import CONFIG, file_hash, text_hash
+from regcli.runs.manifest import file_hash, text_hash
 from regcli.tables.paths import shown_path
 
 
@@ -33,12 +33,6 @@ def with_inputs(config: Config, paths: Mapping[str, Path]) -> Config:
     return replace(config, fit=replace(config.fit, **changes))
 
 
-def saved_config(folder: Path, drawing: Mapping[str, object] | None = None) -> Config:
-    # Its paths lead from the real folder, which may not be where a link to it stands.
-    real = folder.resolve() if folder.resolve() != folder.absolute() else folder
-    return resolve(None, real / CONFIG, drawing or {})
-
-
 def found_again(folder: Path, config: Config, hashes: Mapping[str, str]) -> Config:
     """Point a saved config at the files that it was run on, which may have been moved since."""
     paths = input_paths(config)
@@ -55,8 +49,9 @@ def _hash(path: Path) -> str:
 
 
 def _find(folder: Path, path: Path, wanted: str | None) -> Path:
-    tails = (Path(*path.parts[start:]) for start in range(1, len(path.parts)))
-    for place in (path, folder / path.name, *tails):
+    """If the folder has moved without the file, the end of the path may still lead to it."""
+    tails = [Path(*path.parts[start:]) for start in range(1, len(path.parts))]
+    for place in (path, folder / path.name, *tails, *(path.anchor / tail for tail in tails)):
         if place.is_file() and _hash(place) == wanted:
             return place
     if path.is_file():

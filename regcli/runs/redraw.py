@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from regcli.config.resolve import resolve
 from regcli.runs.folder import claim
-from regcli.runs.inputs import saved_config
-from regcli.runs.manifest import read_manifest
+from regcli.runs.manifest import CONFIG, read_manifest
 from regcli.runs.run import Run
 
 
@@ -15,7 +15,7 @@ def redraw(folder: Path, given: Mapping[str, object]) -> list[Path]:
     read_manifest(folder)
     with claim("", "", folder, force=True) as place:
         run = Run.load(folder)
-        drawing = saved_config(folder, given).drawing
+        drawing = resolve(None, folder / CONFIG, given).drawing
         formats = tuple(dict.fromkeys([*run.config.drawing.format, *drawing.format]))
         run = replace(run, config=replace(run.config, drawing=replace(drawing, format=formats)))
         return [folder / name for name in run.redraw(place)]

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from warnings import warn
 
-from regcli.config.resolve import dump
+from regcli.config.resolve import dump, resolve
 from regcli.config.settings import Config
 from regcli.engine.machine import steady_arithmetic
 from regcli.experiments.base import Report
 from regcli.runs.folder import Claim, claim
-from regcli.runs.inputs import run_identity, saved_config, with_inputs
+from regcli.runs.inputs import run_identity, with_inputs
 from regcli.runs.manifest import CONFIG, SUMMARY, Manifest, read_manifest, text_hash, this_setup
 from regcli.runs.summary import summary_text
 from regcli.tables.saved import read_csv, read_text
@@ -61,7 +61,7 @@ class Run:
     @classmethod
     def load(cls, folder: Path) -> "Run":
         manifest = read_manifest(folder)
-        config = saved_config(folder)
+        config = resolve(None, folder / CONFIG, {})
         tables = {name: read_csv(folder / f"{name}.csv") for name in manifest.tables}
         return cls(config, tables, {name: read_text(folder / name) for name in manifest.texts}, manifest)
 

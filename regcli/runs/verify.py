@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regcli.config.errors import InputError, RunError
+from regcli.config.resolve import resolve
 from regcli.engine.schedule import Progress
 from regcli.experiments.base import Report
 from regcli.runs.compare import Tolerance, json_difference, table_difference
 from regcli.runs.compute import compute, study_of
-from regcli.runs.inputs import found_again, run_identity, saved_config
+from regcli.runs.inputs import found_again, run_identity
 from regcli.runs.manifest import CONFIG, MANIFEST, SUMMARY, Manifest, file_hash, read_manifest, this_setup
 from regcli.runs.options import Options
 from regcli.runs.run import DATA
@@ -55,7 +56,7 @@ def verify(folder: Path, options: Options) -> Verdict:
     try:
         manifest = read_manifest(folder)
         problems += _against_manifest(folder, manifest)
-        config = found_again(folder, saved_config(folder), manifest.inputs)
+        config = found_again(folder, resolve(None, folder / CONFIG, {}), manifest.inputs)
         study = study_of(config, replace(options, save_trials=manifest.save_trials))
     except InputError as error:
         return Verdict(folder, (*problems, str(error)), "")

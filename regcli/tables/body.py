@@ -111,10 +111,12 @@ class Body:
 
     def _is_aside(self, record: Record) -> bool:
         """A comment, or the header again, as where files were joined."""
-        if self._names and record.cells[0][:1].casefold() in (self._names[0][:1], "\ufeff"):
-            if [folded(cell) for cell in record.cells] == self._names:
-                return True
-        return record.is_comment()
+        if record.is_comment():
+            return True
+        # One cell settles it for nearly every row.
+        return [folded(record.cells[-1])] == self._names[-1:] and list(
+            map(folded, record.cells)
+        ) == self._names
 
     def _fitted(self, cells: list[str]) -> list[str]:
         width = self._layout.width

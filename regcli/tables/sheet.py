@@ -1,9 +1,10 @@
 """A user's table. Only the columns that are taken from it are checked."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -59,6 +60,19 @@ class Sheet:
     def is_empty(self, index: int) -> bool:
         cells = self.cells[index]
         return len(cells.rows) == len(self) and all(folded(text) in NO_NUMBER for text in cells.texts)
+
+    def sample(self, count: int) -> "Sheet":
+        """Return so many whole rows, drawn at random."""
+        whole = np.delete(np.arange(len(self)), list(self.ragged))
+        rows = np.sort(np.random.default_rng(0).permutation(whole)[:count])
+        wanted = np.isin(np.arange(len(self)), rows)
+        return replace(
+            self,
+            lines=self.lines[rows],
+            cells=[cells.pick(rows) for cells in self.cells],
+            rows=lambda: compress(self.rows(), wanted),
+            ragged={},
+        )
 
     def take(
         self,

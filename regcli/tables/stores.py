@@ -38,6 +38,12 @@ class Cells:
         codes = self.codes[:count]
         return Cells(self.plain[:length], self.rows[:count], codes, self.texts[: codes.max(initial=-1) + 1])
 
+    def pick(self, rows: Ints) -> "Cells":
+        """Return these rows, which are in order."""
+        kept = np.isin(self.rows, rows)
+        others = text_cells([self.texts[code] for code in self.codes[kept].tolist()])
+        return replace(others, plain=self.plain[rows], rows=np.searchsorted(rows, self.rows[kept]))
+
 
 class Numbers:
     """A column of plain numbers, and the text of each cell that is not one."""
