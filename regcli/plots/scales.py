@@ -64,6 +64,23 @@ def grid_scale(axes: Axes, grid: Floats) -> None:
         _label(axes, "x", FixedLocator([0, *10.0 ** powers[:: max(1, math.ceil(len(powers) / 5))]]))
 
 
+def symmetric_log_scale(axes: Axes, low: float, high: float) -> None:
+    """Make the y axis linear within ±0.1 and logarithmic beyond, for values of either sign."""
+    axes.set_yscale("symlog", linthresh=0.1)
+    axes.set_ylim(2 * min(low, -0.05), 2 * max(high, 0.05))
+    top = math.ceil(math.log10(max(high, -low)))
+    sizes = 10.0 ** np.arange(-1, top + 1, math.ceil((top + 2) / 6))
+    _label(axes, "y", FixedLocator([*-sizes, 0, *sizes]))
+
+
+def tamed(axes: Axes, values: Floats) -> Floats:
+    """Pull values far outside the axes nearer, since the renderer overflows on them."""
+    bottom, top = axes.get_ylim()
+    if axes.get_yscale() == "log":
+        return np.clip(values, bottom / 10, top * 1e6)
+    return np.clip(values, bottom - 1e3 * (top - bottom), top + 1e3 * (top - bottom))
+
+
 def is_logarithmic(grid: Floats) -> bool:
     """Say whether positive, sorted values are more evenly spread on a log axis than on a linear one."""
     if len(grid) < 3 or grid[-1] < 8 * grid[0]:

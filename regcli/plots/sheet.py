@@ -17,7 +17,7 @@ from matplotlib.transforms import ScaledTranslation, Transform
 from regcli.plots.theme import GREY
 
 # Inches.
-LEFT, RIGHT, BELOW, EDGE, BAR = 1.05, 0.35, 0.68, 0.15, 1.35
+LEFT, RIGHT, BELOW, EDGE, BAR = 1.05, 0.35, 0.68, 0.15, 1.6
 LEGEND_HANDLE = 0.62
 # Points.
 TITLE, LABEL, SMALL = 14, 13, 11
@@ -34,27 +34,32 @@ class Cell:
     xlabel: str = ""
     ylabel: str = ""
     legend: dict[str, Artist] = field(default_factory=dict)
+    key: dict[str, Artist] = field(default_factory=dict)  # marks, which the legend explains last
     bar: Axes | None = None
+    bar_label: str = ""
 
 
 class Sheet:
-    def __init__(self, count: int, columns: int = 0, size: tuple[float, float] | None = None) -> None:
-        """Make `count` cells, row by row; `size` is that of one axes in inches."""
+    def __init__(
+        self, count: int, columns: int = 0, size: tuple[float, float] | None = None, indent: float = 0
+    ) -> None:
+        """Make `count` cells, row by row. In inches, `size` is of one axes, `indent` more room at the left."""
+        self.indent = indent
         self.columns = columns or (count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4)
         self.width, self.height = size or {1: (7.4, 4.4), 2: (5.0, 3.9)}.get(self.columns, (3.9, 3.1))
         self.figure = Figure()
         self.cells = [Cell(self.figure.add_axes((0, 0, 1, 1))) for _ in range(count)]
         self.note = ""  # a line under the whole figure
 
-    def add_bar(self, cell: Cell) -> Axes:
+    def add_bar(self, cell: Cell, label: str = "") -> Axes:
         """Return narrow axes at the right of a cell, for a colour bar."""
-        cell.bar = self.figure.add_axes((0, 0, 1, 1))
+        cell.bar, cell.bar_label = self.figure.add_axes((0, 0, 1, 1)), label
         return cell.bar
 
     def finish(self) -> Figure:
         """Write the text of every cell, and size the figure so that all of it fits."""
         rows = [self.cells[start : start + self.columns] for start in range(0, len(self.cells), self.columns)]
-        lefts = [LEFT]
+        lefts = [LEFT + self.indent]
         for column in range(self.columns):
             barred = any(cell.bar for cell in self.cells[column :: self.columns])
             lefts.append(lefts[-1] + self.width + (BAR if barred else RIGHT) + LEFT)
@@ -106,16 +111,22 @@ class Sheet:
         axes.xaxis.set_label_coords(0.5, 0, self._shifted(axes, 0, -0.34))
         axes.set_ylabel("\n".join(wrap(cell.ylabel, self.height + BELOW, LABEL, most=2)), va="center")
         axes.yaxis.set_label_coords(0, 0.5, self._shifted(axes, 0.25 - LEFT, 0))
+        if cell.bar and cell.bar_label:
+            cell.bar.set_ylabel(
+                "\n".join(wrap(cell.bar_label, self.height + BELOW, LABEL, most=2)), va="center"
+            )
+            cell.bar.yaxis.set_label_coords(0, 0.5, self._shifted(cell.bar, BAR - 0.48, 0))
+            cell.bar.set_title("", y=1)
         height = BELOW + (len(lines) - 1) * LABEL * LINE
-        return height + self._write_legend(cell, height) if cell.legend else height
+        return height + self._write_legend(cell, height) if cell.legend or cell.key else height
 
     def _write_legend(self, cell: Cell, drop: float) -> float:
-        room = self.width + LEFT / 2
-        labels = ["\n".join(wrap(label, room - LEGEND_HANDLE, SMALL)) for label in cell.legend]
+        room, entries = self.width + LEFT / 2, cell.legend | cell.key
+        labels = ["\n".join(wrap(label, room - LEGEND_HANDLE, SMALL)) for label in entries]
         widest = max(text_width(line, SMALL) for label in labels for line in label.split("\n"))
         rows = math.ceil(len(labels) / max(1, int(room / (widest + LEGEND_HANDLE))))
         legend = cell.axes.legend(
-            cell.legend.values(),
+            entries.values(),
             ["-"] * len(labels),  # some versions drop a label that starts with an underscore
             ncols=math.ceil(len(labels) / rows),
             loc="upper center",

@@ -1,0 +1,36 @@
+"""A single data set and the fits to it, as columns."""
+
+import numpy as np
+
+from regcli.engine.query import REASON_WORDS, Reason
+from regcli.engine.specimen import Fitted, Specimen
+from regcli.learners.base import Fault
+from regcli.tables.table import Floats, Table
+
+# Crowded towards ±1, where polynomials turn fastest.
+X = np.sin(np.linspace(-np.pi / 2, np.pi / 2, 401)).round(6)
+REASONS = {
+    Fault.NONE: Reason.NONE,
+    Fault.SINGULAR: Reason.FLOAT64,
+    Fault.SEPARABLE: Reason.SEPARABLE,
+    Fault.UNCONVERGED: Reason.UNCONVERGED,
+}
+
+
+def polynomial(coefficients: Floats) -> Floats:
+    """Return a Legendre series at X."""
+    values: Floats = np.polynomial.legendre.legval(X, coefficients)
+    return values
+
+
+def fit_curves(one: Specimen, fitted: Fitted, strength: int) -> Table:
+    """Tabulate the target and one fit, which is empty if it does not solve its objective."""
+    fit = polynomial(fitted.model.to_legendre @ fitted.path.weights[0, strength])
+    sound = fitted.path.fault[0, strength] == Fault.NONE
+    return {"x": X, "target": polynomial(one.target), "fit": np.where(sound, fit, np.nan)}
+
+
+def statuses(fitted: Fitted) -> Table:
+    """Say of each strength whether its fit solves the objective, and why not."""
+    reasons = np.array([REASONS[fault] for fault in Fault])[fitted.path.fault[0]]
+    return {"status": np.where(reasons == Reason.NONE, "ok", "unresolved"), "reason": REASON_WORDS[reasons]}

@@ -1,0 +1,107 @@
+"""`select`: ways of choosing λ without knowing the target, tried on the same data sets."""
+
+from functools import partial
+
+import numpy as np
+
+from regcli.config.settings import Config, Panel
+from regcli.engine.query import Answer, Query
+from regcli.engine.samples import choice_quantiles
+from regcli.experiments.base import Report, Study
+from regcli.experiments.cells import WORLD, cell_keys, headline, measures, tidy
+from regcli.experiments.panels import world_grids
+from regcli.experiments.presets import Sweep
+from regcli.experiments.rows import Row, length, only, row, split, starts, take, varying
+from regcli.experiments.simulation import Inquiry, simulate
+from regcli.experiments.wording import listed, percent, plus_minus, settings, stated, symbol
+from regcli.tables.table import Floats, Table
+
+MOST_WORLDS = 3  # of a panel's grids, that are described
+YARDSTICKS = ("oracle", "in-sample")
+QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
+CHOICES = ("lambda", "budget", "steps", "subset_size", "degree")
+
+
+def measure_of(panel: Panel) -> str:
+    return Sweep("select", panel).measure
+
+
+def selector_name(cell: Row) -> str:
+    size = cell.get("validation_size", np.nan)
+    return str(cell["selector"]) if np.isnan(size) else f"{cell['selector']} of {size:.0f}"
+
+
+def prepare(config: Config, save_trials: bool) -> Study:
+    queries = [Query(panel, (measure_of(panel), "regret", "optimism", "chosen")) for panel in config.panels]
+    inquiries = [Inquiry((query,), partial(_report, query.panel)) for query in queries]
+    return simulate(config, inquiries, save_trials)
+
+
+def _report(panel: Panel, answer: Answer) -> Report:
+    assert answer.chosen is not None
+    keys = cell_keys(panel, answer.fits)
+    keys = only(keys, WORLD) | keys
+    shares = answer.chosen.reshape(length(keys), -1)
+    table = keys | headline(answer, measure_of(panel)) | measures(answer, ("regret", "optimism"))
+    table |= _spread(answer.candidates, shares)
+    order = np.arange(length(keys)).reshape(length(answer.fits), -1).T.ravel()  # selectors side by side
+    table = take(table, order)
+    cell, candidate = shares[order].nonzero()
+    chosen = take(keys, order[cell]) | take(tidy(answer.candidates), candidate)
+    chosen["share"] = shares[order[cell], candidate]
+
+    finding: list[str] = []
+    for rows in split(table, starts(only(table, WORLD)), MOST_WORLDS):
+        place = settings(row(rows, 0), world_grids(panel))
+        lead = f"{'At' if finding else 'at'} {place}, " if place else ""
+        finding += [lead + _ranking(rows, measure_of(panel)), _optimism(rows), *_edges(rows)]
+    return Report({"select": table, "chosen": chosen}, tuple(finding))
+
+
+def _spread(candidates: Table, shares: Floats) -> Table:
+    """Describe the values chosen of every key that there was a choice of."""
+    table: Table = {}
+    for key in varying(only(candidates, CHOICES)):
+        values = candidates[key]
+        if len(np.unique(values[~np.isnan(values)])) > 1:
+            quantiles = choice_quantiles(values, shares, list(QUANTILES.values()))
+            table |= {f"{key}_{name}": column for name, column in zip(QUANTILES, quantiles, strict=True)}
+            table[f"{key}_at_edge"] = shares @ np.isin(values, (np.nanmin(values), np.nanmax(values)))
+    return table
+
+
+def _ranking(rows: Table, measure: str) -> str:
+    cells = [row(rows, index) for index in np.argsort(rows[measure], kind="stable")]
+    sizes = [cell for cell in cells if cell["selector"] == "holdout"]
+    claims = [f"{stated(cell, measure)} for {selector_name(cell)}" for cell in cells if cell not in sizes[1:]]
+    sentence = f"the {'mean' if measure == 'e_out' else 'median'} E_out is {listed(claims)}."
+    if len(sizes) > 1 and sizes[0]["status"] == "ok":
+        sentence += (
+            f" Of the {len(sizes)} validation sizes, {sizes[0]['validation_size']:.0f} comes out lowest."
+        )
+    return sentence
+
+
+def _optimism(rows: Table) -> str:
+    usable = np.isfinite(rows["optimism_se"]) & ~np.isin(rows["selector"], YARDSTICKS)
+    if not usable.any():
+        return ""
+    cell = row(rows, np.argmax(np.where(usable, np.abs(rows["optimism"]), -1)))
+    gap = plus_minus(abs(cell["optimism"]), cell["optimism_se"])
+    side = "below" if cell["optimism"] > 0 else "above"
+    return (
+        f"The validation estimate furthest from its E_out is that of {selector_name(cell)}, {gap} {side} it."
+    )
+
+
+def _edges(rows: Table) -> list[str]:
+    usable = ~np.isin(rows["selector"], YARDSTICKS)
+    sentences = []
+    for key in CHOICES:
+        shares = np.where(usable, rows.get(f"{key}_at_edge", 0), 0)
+        if shares.max() >= 0.1:
+            name = selector_name(row(rows, np.argmax(shares)))
+            sentences.append(
+                f"An end of the {symbol(key)} grid is the choice of {name} in {percent(shares.max())} of trials."
+            )
+    return sentences

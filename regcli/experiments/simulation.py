@@ -1,0 +1,105 @@
+"""What all simulations share: one survey for their panels, and one report from the panels' own."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regcli.config.errors import InputError
+from regcli.config.settings import Config, Panel
+from regcli.engine.query import Answer, Query
+from regcli.engine.survey import Survey
+from regcli.experiments.base import Report, Study
+from regcli.experiments.cells import cell_keys
+from regcli.experiments.panels import combine
+from regcli.experiments.rows import length, take
+from regcli.experiments.wording import counted, listed, number, percent, rival_names
+from regcli.tables.table import Arrays, Table
+
+MOST_SAVED_TRIALS = 5_000_000  # rows of trials.csv
+MOST_KEPT_TRIALS = 20_000_000  # trials × cells in memory
+SEPARABLE = ("separable", "separable_simple", "separable_complex")
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """One panel's queries, its own first, and how their answers become its tables and finding."""
+
+    queries: tuple[Query, ...]
+    report: Callable[..., Report]  # takes one answer a query
+
+
+def simulate(config: Config, inquiries: Sequence[Inquiry], save_trials: bool) -> Study:
+    queries = []
+    for inquiry in inquiries:
+        own, *others = inquiry.queries
+        if save_trials and "trials" not in own.asks:
+            own = replace(own, asks=(*own.asks, "trials"))
+        queries += [own, *others]
+    survey = Survey(queries, config)
+    _check_size(survey.kept, save_trials)
+
+    def report(results: Sequence[Arrays]) -> Report:
+        answers = survey.answers(results)
+        remaining = iter(answers)
+        parts = []
+        for panel, inquiry in zip(config.panels, inquiries, strict=True):
+            answered = [next(remaining) for _ in inquiry.queries]
+            parts.append(inquiry.report(*answered))
+            if save_trials:
+                parts[-1].tables["trials"] = _trials(panel, answered[0])
+        whole = combine(config, parts)
+        precise = all(answer.precise for answer in answers)
+        trials = max(answer.trials for answer in answers)
+        table = next(iter(whole.tables.values()))
+        closing = _statuses(table) + _separable(table) + _precision(config, trials, precise)
+        return replace(whole, finding=(*whole.finding, closing), precise=precise)
+
+    return Study(survey.plans, report)
+
+
+def _check_size(kept: int, save_trials: bool) -> None:
+    remedy = "lower `trials` or use smaller grids"
+    if save_trials and kept > MOST_SAVED_TRIALS:
+        raise InputError(
+            f"--save-trials: trials.csv would have {kept:,} rows, and the limit is {MOST_SAVED_TRIALS:,}; {remedy}"
+        )
+    if kept > MOST_KEPT_TRIALS:
+        raise InputError(
+            f"trials: this run keeps every trial of every cell, {kept:,} in all, "
+            f"and the limit is {MOST_KEPT_TRIALS:,}; {remedy}"
+        )
+
+
+def _trials(panel: Panel, answer: Answer) -> Table:
+    names = {"contender": np.array(rival_names(panel))} if panel.contenders else {}
+    keys = cell_keys(panel, names | answer.fits)
+    trial, cell = np.indices((len(answer.samples["e_out"]), length(keys))).reshape(2, -1)
+    errors = {name: answer.samples[name].ravel() for name in ("e_in", "e_out")}
+    return take(keys, cell) | {"trial": trial + 1} | errors
+
+
+def _statuses(table: Table) -> str:
+    doubtful = table["status"] != "ok"
+    kinds = Counter(zip(table["status"][doubtful], table["reason"][doubtful], strict=True))
+    counts = [f"{count:,} {status} ({reason})" for (status, reason), count in kinds.most_common()]
+    if not counts:
+        return "The one cell is ok." if len(doubtful) == 1 else f"All {len(doubtful):,} cells are ok."
+    ok = [f"{len(doubtful) - doubtful.sum():,} ok"]
+    return f"Status of the {counted(len(doubtful), 'cell')}: {listed(ok + counts)}."
+
+
+def _separable(table: Table) -> str:
+    shares = [np.fmax.reduce(column) for name, column in table.items() if name in SEPARABLE]
+    most = np.fmax.reduce([0, *shares])
+    return f" In the worst cell, {percent(most)} of the data sets are separable." if most else ""
+
+
+def _precision(config: Config, trials: int, precise: bool) -> str:
+    if config.max_se is None:
+        return " ± is one standard error."
+    goal = f"max_se = {number(config.max_se)}"
+    if precise:
+        return f" ± is one standard error; every ok cell reached {goal}, in at most {trials:,} trials."
+    return f" ± is one standard error; {goal} was not reached in {trials:,} trials."

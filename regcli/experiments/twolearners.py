@@ -1,0 +1,100 @@
+"""`twolearners`: rivals on the same few points, in one trial and over all of them."""
+
+from functools import partial
+
+import numpy as np
+
+from regcli.config.settings import Config, Panel
+from regcli.engine.query import Answer, Query
+from regcli.engine.samples import centile, histogram, running, typical_trial
+from regcli.engine.specimen import specimen
+from regcli.experiments.base import Report, Study
+from regcli.experiments.cells import WORLD, cell_keys, extras, headline, measures
+from regcli.experiments.panels import world_grids
+from regcli.experiments.picture import fit_curves, statuses
+from regcli.experiments.rows import Row, evenly, labelled, length, only, row, split, stack, starts, take
+from regcli.experiments.simulation import Inquiry, simulate
+from regcli.experiments.wording import listed, number, percent, rival_names, settings, stated
+from regcli.tables.table import Floats, Table
+
+MOST_WORLDS = 4  # of a panel's grids, that are pictured and described
+MOST_RIVALS = 6  # that are described
+# In the table's order; true where a standard error is given.
+ORDER_STATISTICS = {
+    "e_in_median": False,
+    "e_out_q05": False,
+    "e_out_q25": False,
+    "e_out_median": True,
+    "e_out_q75": False,
+    "e_out_q95": False,
+    "win_rate": True,
+}
+
+
+def prepare(config: Config, save_trials: bool) -> Study:
+    queries = [
+        Query(panel, (*ORDER_STATISTICS, "e_out", "trials", *extras(panel))) for panel in config.panels
+    ]
+    inquiries = [Inquiry((query,), partial(_report, config, query.panel)) for query in queries]
+    return simulate(config, inquiries, save_trials)
+
+
+def _report(config: Config, panel: Panel, answer: Answer) -> Report:
+    names = rival_names(panel)
+    table = cell_keys(panel, {"contender": np.array(names)} | answer.fits)
+    table = only(table, WORLD) | table
+    for name, se in ORDER_STATISTICS.items():
+        table |= measures(answer, [name], se)
+    table |= headline(answer, "e_out") | measures(answer, extras(panel))
+    table = take(table, np.arange(length(table)).reshape(len(names), -1).T.ravel())  # rivals side by side
+
+    e_out = answer.samples["e_out"].reshape(*answer.samples["e_out"].shape[:2], -1)
+    worlds = split(table, starts(only(table, WORLD)), MOST_WORLDS)
+    pictures, finding = [], []
+    for rows, index in zip(worlds, evenly(e_out.shape[2], MOST_WORLDS), strict=True):
+        world = row(only(rows, WORLD), 0)
+        pictures.append(_picture(config, panel, world, e_out[:, :, index]))
+        place = settings(world, world_grids(panel))
+        lead = f"{'At' if finding else 'at'} {place}, " if place else ""
+        finding += [lead + _comparison(rows), _single_trial(config, pictures[-1]["trial"], len(e_out))]
+    tables = {stem: stack([picture[stem] for picture in pictures]) for stem in pictures[0]}
+    return Report({"twolearners": table} | tables, tuple(finding))
+
+
+def _picture(config: Config, panel: Panel, world: Row, e_out: Floats) -> dict[str, Table]:
+    """Tabulate one trial and the spread of all trials in one world; `e_out` is (trials, rivals)."""
+    trial = typical_trial(e_out) if config.trial is None else config.trial - 1
+    one = specimen(panel, config.seed, trial, world["n"], world["qf"], world["sigma2"])
+    pieces: dict[str, list[Table]] = {"trial": [], "fits": [], "distribution": [], "running": []}
+    for name, fitted, errors in zip(rival_names(panel), one.fitted, e_out.T, strict=True):
+        own = {
+            "trial": {
+                "trial": np.array([trial + 1]),
+                "e_in": fitted.e_in,
+                "e_out": fitted.e_out,
+                "e_out_centile": centile(errors, fitted.e_out),
+            }
+            | statuses(fitted),
+            "fits": fit_curves(one, fitted, 0),
+            "distribution": histogram(errors, log=panel.task == "regression"),
+            "running": running(errors),
+        }
+        for stem, table in own.items():
+            pieces[stem].append(labelled({"contender": name}, table))
+    pieces["points"] = [{"x": one.x, "y": one.y}]
+    return {stem: labelled(world, stack(tables)) for stem, tables in pieces.items()}
+
+
+def _comparison(rows: Table) -> str:
+    order = np.argsort(-np.nan_to_num(rows["win_rate"]), kind="stable")[:MOST_RIVALS]
+    rivals = [row(rows, index) for index in np.sort(order)]
+    leader = row(rows, order[0])
+    medians = [f"{number(rival['e_out_median'])} for {rival['contender']}" for rival in rivals]
+    means = [f"{stated(rival, 'e_out')} for {rival['contender']}" for rival in rivals]
+    wins = f"{leader['contender']} wins {percent(leader['win_rate'])} of the trials. "
+    return f"{wins}Median E_out is {listed(medians)}; the mean is {listed(means)}."
+
+
+def _single_trial(config: Config, shown: Table, trials: int) -> str:
+    rule = "as asked" if config.trial else f"which has the median gap of the {trials:,}"
+    return f"The figure shows trial {shown['trial'][0]}, {rule}; it is one draw, not an average."

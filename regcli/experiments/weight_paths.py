@@ -1,0 +1,144 @@
+"""`weight-paths`: one data set, fitted at every strength."""
+
+import numpy as np
+
+from regcli.config.settings import Config, Panel
+from regcli.engine.anatomy import condition_numbers, posterior_sd, prior_scales, telling_pair, touch
+from regcli.engine.model import fits_table
+from regcli.engine.specimen import Fitted, Specimen, specimen
+from regcli.experiments.base import Report, Study
+from regcli.experiments.cells import tidy
+from regcli.experiments.curves import KEYS, strength_key
+from regcli.experiments.panels import combine
+from regcli.experiments.picture import X, fit_curves, statuses
+from regcli.experiments.rows import evenly, labelled, length, only, row, stack, take
+from regcli.experiments.wording import number, setting, settings
+from regcli.learners.base import Fault
+from regcli.tables.table import Ints, Table
+
+PRIORS = {"ridge": "Gaussian", "lasso": "Laplace"}
+SHOWN_FITS = 4
+MOST_MODELS = 6  # that are described
+
+
+def prepare(config: Config) -> Study:
+    def report(_results: object) -> Report:
+        trial = config.trial or 1
+        whole = combine(config, [_report(panel, config.seed, trial) for panel in config.panels])
+        caveat = f"All this is one data set, trial {trial}, and another gives other numbers; lambda-sweep averages."
+        return Report(whole.tables, (*whole.finding, caveat))
+
+    return Study((), report)
+
+
+def _report(panel: Panel, seed: int, trial: int) -> Report:
+    world = {"qf": panel.qf[0], "sigma2": panel.sigma2[0], "n": panel.n[0]}
+    one = specimen(panel, seed, trial - 1, panel.n[0], panel.qf[0], panel.sigma2[0])
+    paths = [_path(panel, fitted) for fitted in one.fitted]
+    both = list(zip(one.fitted, paths, strict=True))
+    tables = {
+        "weight-paths": labelled(world | {"trial": trial}, stack(paths)),
+        "weights": stack([_weights(fitted, path) for fitted, path in both]),
+        "fits": stack([fit for fitted, path in both for fit in _fits(panel, one, fitted, path)]),
+        "points": {"x": one.x, "y": one.y},
+    }
+    if panel.loss != "logistic" and (pieces := _two_weights(one.fitted[-1])):
+        tables["two-weights"] = stack(pieces)
+    sentences = [_sentence(paths[index], first=index == 0) for index in evenly(len(paths), MOST_MODELS)]
+    return Report(tables, tuple(sentences))
+
+
+def _path(panel: Panel, fitted: Fitted) -> Table:
+    model, path, problem = fitted.model, fitted.path, fitted.problem
+    learner, lam, weights = model.learner, path.lam[0], path.weights[0]
+    sound = path.fault[0] == Fault.NONE
+    omega = learner.omega(weights, model.gamma)
+    results = {
+        "e_in": fitted.e_in,
+        "e_out": fitted.e_out,
+        "omega": omega,
+        "d_eff": learner.effective_parameters(problem, path)[0],
+        "nonzero": np.count_nonzero(weights, axis=1),
+    }
+    table = tidy(fits_table((model,))) | {"lambda": lam}
+    table |= (
+        results if sound.all() else {name: np.where(sound, value, np.nan) for name, value in results.items()}
+    )
+    if (learner.name, learner.loss) == ("ridge", "squared"):
+        table["condition"] = condition_numbers(problem, lam)
+    if learner.name in PRIORS and (variance := _likelihood_variance(panel)):
+        scales = {"prior_scale": prior_scales(learner.name, lam, variance)}
+        table |= labelled({"prior": PRIORS[learner.name]}, scales)
+    return table | statuses(fitted)
+
+
+def _likelihood_variance(panel: Panel) -> float:
+    """Return v where the loss is −2v times the log-likelihood, or 0 where it is no likelihood."""
+    if panel.loss == "logistic":
+        return 1.0
+    return panel.sigma2[0] if panel.task == "regression" else 0.0
+
+
+def _weights(fitted: Fitted, path: Table) -> Table:
+    weights = np.where((path["status"] == "ok")[:, None], fitted.path.weights[0], np.nan)
+    term, strength = np.indices(weights.T.shape).reshape(2, -1)
+    return take(only(path, KEYS), strength) | {
+        "order": fitted.model.orders[term],
+        "weight": weights.T.ravel(),
+    }
+
+
+def _shown(path: Table) -> Ints:
+    """Choose a few strengths from one end of the path to the other, the best among them."""
+    sound = np.flatnonzero(path["status"] == "ok")
+    if not len(sound):
+        return np.zeros(1, np.intp)
+    places, best = evenly(len(sound), SHOWN_FITS), np.argmin(path["e_out"][sound])
+    if best not in places:
+        places[1 + np.argmin(np.abs(places[1:-1] - best))] = best
+    return sound[places]
+
+
+def _fits(panel: Panel, one: Specimen, fitted: Fitted, path: Table) -> list[Table]:
+    model, pieces = fitted.model, []
+    for index in _shown(path):
+        cell = row(path, index)
+        table = fit_curves(one, fitted, index)
+        if cell.get("prior") == "Gaussian" and model.learner.loss == "squared":
+            table["fit_sd"] = posterior_sd(fitted.problem, model.features(X), cell["lambda"], panel.sigma2[0])
+        pieces.append(labelled({key: cell[key] for key in KEYS if key in cell}, table))
+    return pieces
+
+
+def _two_weights(fitted: Fitted) -> list[Table]:
+    pair = telling_pair(fitted.problem)
+    if pair is None:
+        return []
+    first, second = fitted.model.orders[pair]
+    pieces = []
+    for learner in PRIORS:
+        found = touch(fitted.problem, pair, learner)
+        parts = {"least-squares": found.least_squares[None], "constrained": found.constrained[None]}
+        parts |= {"boundary": found.boundary} | {f"contour-{k}": c for k, c in enumerate(found.contours, 1)}
+        for part, points in parts.items():
+            keys = {"learner": learner, "order_a": first, "order_b": second, "part": part}
+            pieces.append(labelled(keys, {"weight_a": points[:, 0], "weight_b": points[:, 1]}))
+    return pieces
+
+
+def _sentence(path: Table, first: bool) -> str:
+    lead = f"{'for' if first else 'For'} {settings(row(path, 0), ('learner', 'degree'))},"
+    sound = take(path, path["status"] == "ok")
+    faulty = length(path) - length(sound)
+    reason = path["reason"][np.argmax(path["status"] != "ok")]
+    unresolved = f" {faulty} of its {length(path)} fits are unresolved ({reason})." * bool(faulty)
+    if not length(sound):
+        return f"{lead} there is no fit to show.{unresolved}"
+    key, best = strength_key(path), row(sound, np.argmin(sound["e_out"]))
+    ends = [cell for cell in (row(sound, 0), row(sound, -1)) if cell[key] != best[key]]
+    others = " and ".join(f"{number(cell['e_out'])} at {setting(key, cell[key])}" for cell in ends)
+    size = f"{best['nonzero']:.0f} non-zero weights"
+    if np.isfinite(best["d_eff"]):
+        size += f", {number(best['d_eff'])} effective parameters"
+    claim = f"{number(best['e_out'])} at {setting(key, best[key])} ({size})"
+    return f"{lead} E_out is {f'lowest, {claim}, against {others}' if ends else claim}.{unresolved}"

@@ -1,0 +1,108 @@
+"""Numbers, settings and fits in words, for findings and figures alike."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from regcli.config.settings import Config, LearnerSettings, Panel
+
+SYMBOLS = {"lambda": "λ", "budget": "C", "sigma2": "σ²", "qf": "Q_f", "n": "N"}
+
+
+def symbol(key: str) -> str:
+    return SYMBOLS.get(key, key.replace("_", " "))
+
+
+def number(value: float, digits: int = 3) -> str:
+    """Return 0.439, 1173 or 8.9e7."""
+    if math.isnan(value):
+        return "unresolved"
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    text = f"{value:.0f}" if 10**digits - 1 < abs(value) < 1e6 else f"{value + 0:.{digits}g}"
+    mantissa, _, power = text.partition("e")
+    return (f"{mantissa}e{int(power)}" if power else mantissa).replace("-", "−")
+
+
+def plus_minus(value: float, se: float) -> str:
+    """Give a value to the decimal place of its standard error, if that is not absurdly far down."""
+    if not se > 1e-6 * abs(value):
+        return number(value, 4)
+    places = 1 - math.floor(math.log10(se)) - int(f"{se:.0e}"[0] not in "12")
+    if 0 <= places <= 6:
+        return f"{value:.{places}f} ± {se:.{places}f}".replace("-", "−")
+    return f"{number(value)} ± {number(se, 2)}"
+
+
+def percent(share: float) -> str:
+    """Give a share in per cent, never rounding a part to none or all."""
+    if math.isnan(share):
+        return "an unresolved share"
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1 %" if share < 0.5 else "over 99.9 %"
+    return f"{100 * share:.1f}".removesuffix(".0") + " %"
+
+
+def stated(row: Mapping[str, Any], measure: str) -> str:
+    """Give a row's estimate as far as its status allows."""
+    if row["status"] == "ok":
+        return plus_minus(row[measure], row[f"{measure}_se"])
+    if row["status"] == "at-least":
+        return f"≥ {number(row[measure])}"
+    return "−∞" if row[measure] == -math.inf else str(row["status"])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def setting(key: str, value: Any, digits: int = 4) -> str:
+    """Return "λ = 0.5", "H10" or "lasso", or nothing for a key that does not apply."""
+    if isinstance(value, str):
+        return value if key in ("learner", "selector") else f"{value} {key}"
+    if isinstance(value, tuple):
+        return f"{key} = {', '.join(map(number, value))}"
+    if value is None or math.isnan(value):
+        return ""
+    return f"H{value:.0f}" if key == "degree" else f"{symbol(key)} = {number(value, digits)}"
+
+
+def settings(row: Mapping[str, Any], keys: Iterable[str]) -> str:
+    return ", ".join(filter(None, (setting(key, row[key]) for key in keys if key in row)))
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """Number the repeats of a name."""
+    given: list[str] = []
+    for name in names:
+        candidates = (name if copy == 1 else f"{name} ({copy})" for copy in range(1, len(names) + 2))
+        given.append(next(candidate for candidate in candidates if candidate not in given))
+    return given
+
+
+def panel_names(config: Config) -> list[str]:
+    """Return what the `panel` column calls each panel."""
+    return distinct([panel.title or f"Panel {place}" for place, panel in enumerate(config.panels, 1)])
+
+
+def rival_names(panel: Panel) -> list[str]:
+    """Name the fits of `twolearners` and `heatmap` by their degree and whatever else sets them apart."""
+    rivals = panel.contenders or [replace(panel, degree=(degree,)) for degree in panel.degree]
+    return distinct([_rival_name(rival, rivals) for rival in rivals])
+
+
+def _rival_name(rival: LearnerSettings, rivals: Sequence[LearnerSettings]) -> str:
+    words = [f"H{rival.degree[0]}"]
+    for field in fields(LearnerSettings):
+        key, value = field.name, getattr(rival, field.name)
+        if key == "degree" or value == field.default or (key == "lambda_" and value == (0,)):
+            continue
+        is_grid = isinstance(field.default, tuple)
+        if is_grid or any(getattr(other, key) != value for other in rivals):
+            words.append(setting(key.rstrip("_"), value[0] if is_grid else value))
+    return ", ".join(words)

@@ -1,0 +1,101 @@
+"""Curves of estimates with their error bands and statuses, on an axis that no outlier can flatten."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.lines import Line2D
+from numpy.typing import NDArray
+
+from regcli.experiments.rows import evenly
+from regcli.plots.scales import linear_scale, log_scale, tamed
+from regcli.plots.sheet import Cell
+from regcli.plots.theme import GREY
+from regcli.tables.table import Floats, Table
+
+Z95 = 1.96
+MOST_MARKS = 30
+MARKS: dict[str, dict[str, Any]] = {
+    "at least": {"marker": "^", "markerfacecolor": "white", "markeredgewidth": 1.4},
+    "infinite": {"marker": "^"},
+    "unresolved": {"marker": "x", "markeredgewidth": 1.4},
+    "off the scale": {"marker": "2", "markeredgewidth": 1.4, "markersize": 11},
+}
+
+
+@dataclass(frozen=True)
+class Curve:
+    x: Floats
+    value: Floats
+    se: Floats
+    status: NDArray[Any]
+
+    @classmethod
+    def of(cls, table: Table, along: str, measure: str, headline: bool = False) -> "Curve":
+        """Read a measure. Only the `headline` has a status column; the others are ok, infinite or empty."""
+        value = table[measure].astype(float)
+        se = table.get(f"{measure}_se", np.full(len(value), np.nan))
+        implied = np.where(np.isinf(value), "infinite", np.where(np.isnan(value), "", "ok"))
+        return cls(table[along].astype(float), value, se, table["status"] if headline else implied)
+
+    @property
+    def ok(self) -> Floats:
+        """The values that are ok, with gaps for the others."""
+        return np.where(self.status == "ok", self.value, np.nan)
+
+
+def frame(cell: Cell, curves: Sequence[Curve], floor: float | None = 0, linear: bool = False) -> None:
+    """Set the y axis so that the low part of every curve is clear, and logarithmic if that needs it."""
+    values = [known for curve in curves if len(known := curve.ok[np.isfinite(curve.ok)])]
+    values = values or [known for curve in curves if len(known := curve.value[np.isfinite(curve.value)])]
+    values = values or [np.array([0.0, 1.0])]
+    least, most = min(map(np.min, values)), max(map(np.max, values))
+    lows, middles = [np.min(value) for value in values], [np.median(value) for value in values]
+    bulk = max(np.quantile(value, 0.85, method="lower") for value in values)
+    wide = bulk > 25 * max(lows) or max(middles) > 300 * min(middles) > 1e-9
+    if wide and least >= 0 and bulk > 1e-12 and not linear:
+        top = min(most, 1e6 * max(*lows, 1e-3), 100 * bulk)
+        bottom = min(value[value > 1e-9 * top].min(initial=top / 10) for value in values)
+        log_scale(cell.axes, "y")
+        cell.axes.set_ylim(bottom / (top / bottom) ** 0.05, top * (top / bottom) ** 0.07)
+        return
+    top = min(most, max(1.7 * max(middles), min(1.2 * bulk, 5 * max(lows)) if linear else 1.2 * bulk))
+    bottom = least if floor is None else min(least, floor)
+    margin = 0.08 * (top - bottom) if top - bottom > 1e-12 else 0.1 * abs(top) + 1e-3
+    linear_scale(cell.axes, "y")
+    cell.axes.set_ylim(bottom if bottom == floor else bottom - margin, top + margin)
+
+
+def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: float = 2) -> Line2D:
+    """Draw the ok cells as a line in its 95 % band, and mark the others. The y limits must be set."""
+    axes, x, y = cell.axes, curve.x, tamed(cell.axes, curve.ok)
+    if np.isnan(x).all():  # a fit to which the swept key does not apply
+        return axes.axhline(y[0], color=colour, linestyle=style, linewidth=width)
+    known = np.pad(np.isfinite(y), 1)
+    dots = np.isfinite(y) if len(x) <= 12 else known[1:-1] & ~known[:-2] & ~known[2:]
+    (line,) = axes.plot(x, y, color=colour, linestyle=style, linewidth=width)
+    if dots.any():
+        line.set(marker="o", markersize=2.5 * width, markevery=dots.tolist())
+    low, high = (tamed(cell.axes, curve.ok + side * Z95 * curve.se) for side in (-1, 1))
+    if len(x) == 1:
+        axes.vlines(x, low, high, color=colour, linewidth=width)
+    elif np.isfinite(low).any():
+        axes.fill_between(x, low, high, color=colour, alpha=0.25, linewidth=0)
+    draw_marks(cell, curve, colour, off_scale=len(x) == 1)
+    return line
+
+
+def draw_marks(cell: Cell, curve: Curve, colour: str, off_scale: bool = False) -> None:
+    """Mark the cells that are not ok, at the edge of the axes if they lie beyond it."""
+    bottom, top = cell.axes.get_ylim()
+    places = np.clip(np.nan_to_num(curve.value, nan=bottom), bottom, top)
+    kinds = {name: curve.status == name.replace(" ", "-") for name in MARKS}
+    kinds["off the scale"] = off_scale & (curve.ok > top)
+    for name, marked in kinds.items():
+        if marked.any():
+            rows = np.flatnonzero(marked)
+            rows = rows[evenly(len(rows), max(2, MOST_MARKS * len(rows) // len(marked)))]
+            style = {"linestyle": "", "markersize": 7} | MARKS[name]
+            cell.axes.plot(curve.x[rows], places[rows], color=colour, clip_on=False, zorder=4, **style)
+            cell.key[name] = Line2D([], [], color=GREY, **style)

@@ -1,0 +1,119 @@
+"""The overfit measure as a point, a curve, a map or small multiples of maps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from regcli.config.settings import Config
+from regcli.experiments.cells import WORLD
+from regcli.experiments.heatmap import LEVELS, MEASURES, excess
+from regcli.experiments.panels import Part, parts, world_grids
+from regcli.experiments.rows import evenly, row, take
+from regcli.experiments.wording import rival_names, setting, stated
+from regcli.plots.estimates import Z95, Curve, draw_curve
+from regcli.plots.labels import LABELS, caption, selection_note
+from regcli.plots.maps import draw_bar, draw_map
+from regcli.plots.scales import grid_scale, linear_scale, symmetric_log_scale
+from regcli.plots.sheet import Cell, Sheet
+from regcli.plots.theme import E_OUT, GREY, PALETTE
+from regcli.tables.table import Table
+
+MOST_MULTIPLES = 6
+LIMITS = {"mean": 0.2, "median": 0.2, "win-rate": 0.5}
+
+
+@dataclass(frozen=True)
+class View:
+    """The rows that one axes shows, and the keys that they vary: none, x, or x and y."""
+
+    part: Part
+    table: Table
+    keys: list[str]
+    title: str
+
+    @property
+    def label(self) -> str:
+        simple, complex_ = rival_names(self.part.panel)
+        if (statistic := self.part.panel.statistic) == "win-rate":
+            return f"Win rate of {simple} against {complex_}"
+        return f"{statistic.title()} of {E_OUT}({complex_}) − {E_OUT}({simple})"
+
+
+def figures(config: Config, tables: dict[str, Table]) -> dict[str, Callable[[], Figure]]:
+    return {"heatmap": partial(_figure, config, tables)}
+
+
+def _figure(config: Config, tables: dict[str, Table]) -> Figure:
+    views, notes = [], []
+    for part in parts(config, tables):
+        shown, note = _views(part)
+        views += shown
+        notes.append(note)
+    sheet = Sheet(len(views))
+    sheet.note = " ".join(dict.fromkeys(filter(None, notes)))
+    for index, (cell, view) in enumerate(zip(sheet.cells, views, strict=True)):
+        panel = view.part.panel
+        fixed = caption(
+            view.part, row(view.table, 0), (key for key in WORLD if key not in world_grids(panel))
+        )
+        cell.title, cell.subtitle = view.title, fixed
+        if len(view.keys) < 2:
+            _draw_curve(cell, view)
+            continue
+        level, limit = LEVELS[panel.statistic], config.drawing.limit or LIMITS[panel.statistic]
+        _draw_map(cell, view, limit)
+        following = views[index + 1 : index + 2] if (index + 1) % sheet.columns else []
+        if not any(len(other.keys) == 2 and other.label == view.label for other in following):
+            draw_bar(sheet.add_bar(cell, view.label), level, limit, open_ended=not level or limit < level)
+    return sheet.finish()
+
+
+def _views(part: Part) -> tuple[list[View], str]:
+    panel, table = part.panel, part.tables["heatmap"]
+    keys = [key for key in ("n", "qf", "sigma2") if key in world_grids(panel)]
+    if len(keys) < 3:
+        return [View(part, table, keys, part.name)], ""
+    # Slice a cube along its shortest side, and along N only if that leaves nothing out.
+    sides = [key for key in reversed(keys) if key != "n" or len(panel.n) <= MOST_MULTIPLES]
+    across = min(sides, key=lambda key: len(getattr(panel, key)))
+    keys.remove(across)
+    grid = getattr(panel, across)
+    views = [
+        View(part, take(table, table[across] == value), keys, f"{part.name}: {setting(across, value)}")
+        for value in np.array(grid)[evenly(len(grid), MOST_MULTIPLES)]
+    ]
+    return views, selection_note(len(views), len(grid), "slices")
+
+
+def _draw_map(cell: Cell, view: View, limit: float) -> None:
+    panel, (across, up) = view.part.panel, view.keys
+    x, y = (np.array(getattr(panel, key), float) for key in view.keys)
+    values, status = (
+        column.reshape(len(x), len(y)).T for column in (excess(panel, view.table), view.table["status"])
+    )
+    draw_map(cell, x, y, values / limit, status)
+    cell.xlabel, cell.ylabel = LABELS[across], LABELS[up]
+
+
+def _draw_curve(cell: Cell, view: View) -> None:
+    statistic, along = view.part.panel.statistic, next(iter(view.keys), "n")
+    curve = Curve.of(view.table, along, MEASURES[statistic], headline=True)
+    margins = Z95 * np.nan_to_num(curve.se)
+    reached = np.concatenate([curve.value - margins, curve.value + margins, [0]])
+    low, high = (extreme(reached[np.isfinite(reached)]) for extreme in (np.min, np.max))
+    if statistic != "win-rate" and view.keys and high - low > 20:
+        symmetric_log_scale(cell.axes, low, high)
+    else:
+        linear_scale(cell.axes, "y")
+        pad = 0.1 * (high - low) if high - low > 1e-12 else 0.1
+        cell.axes.set_ylim((0, 1) if statistic == "win-rate" else (low - pad, high + pad))
+    cell.axes.axhline(LEVELS[statistic], color=GREY, linewidth=1)
+    grid_scale(cell.axes, curve.x)
+    draw_curve(cell, curve, PALETTE[0])
+    cell.xlabel, cell.ylabel = LABELS[along], view.label
+    if not view.keys:
+        cell.axes.set_xticks(curve.x)
+        cell.xlabel += f": the estimate is {stated(row(view.table, 0), MEASURES[statistic])}"

@@ -1,0 +1,59 @@
+"""Axis labels and captions."""
+
+from collections.abc import Iterable
+
+from regcli.config.settings import Panel
+from regcli.experiments.panels import Part
+from regcli.experiments.rows import Row
+from regcli.experiments.wording import setting
+from regcli.plots.theme import E_IN, E_OUT
+
+LABELS = {
+    "n": "Number of points, N",
+    "qf": "Target complexity, Q_f",
+    "sigma2": "Noise level, σ²",
+    "degree": "Degree of the fit",
+    "lambda": "Regularisation, λ",
+    "budget": "Budget, C",
+    "steps": "Steps of gradient descent",
+    "subset_size": "Number of terms kept",
+    "validation_size": "Points held out",
+    "e_in": f"Expected {E_IN}",
+    "e_out": f"Expected {E_OUT}",
+    "e_in_median": f"Median {E_IN}",
+    "e_out_median": f"Median {E_OUT}",
+    "e_out_sd": f"Standard deviation of {E_OUT}",
+    "e_aug": "Augmented error",
+    "bias": "Bias",
+    "variance": "Variance",
+    "d_eff": "Effective parameters",
+    "nonzero": "Non-zero weights",
+    "log_loss": "Log loss",
+    "separable": "Share of separable data sets",
+}
+LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+def weight_name(order: int) -> str:
+    return f"w{order}".translate(LOWERED)
+
+
+def error_label(panel: Panel, column: str) -> str:
+    rate = panel.task == "classification" and column.removesuffix("_median") in ("e_in", "e_out")
+    return LABELS[column] + " (error rate)" * rate
+
+
+def caption(part: Part, cell: Row, keys: Iterable[str]) -> str:
+    """List the settings that a plot holds fixed, but for those that the title gives or that go without saying."""
+    panel, title = part.panel, part.name.split(", ")
+    implied = {"λ = 0"} | ({setting("qf", panel.qf[0])} if panel.target != "legendre" else set())
+    words = [setting(key, cell[key]) for key in keys if key in cell]
+    if panel.target != "legendre":
+        words.insert(0, "f = sin(πx)" if panel.target == "sin" else "fixed target")
+    if panel.sparsity:
+        words.append(setting("sparsity", panel.sparsity))
+    return ", ".join(word for word in words if word and word not in implied and word not in title)
+
+
+def selection_note(shown: int, count: int, things: str) -> str:
+    return f"{shown} of the {count:,} {things} are drawn; the table has them all." if shown < count else ""

@@ -1,0 +1,36 @@
+"""One data set: its target, its points and fits to them."""
+
+import numpy as np
+from matplotlib.lines import Line2D
+
+from regcli.plots.scales import linear_scale, tamed
+from regcli.plots.sheet import Cell
+from regcli.plots.theme import GREY, INK
+from regcli.tables.table import Floats, Table
+
+
+def frame_picture(cell: Cell, *values: Floats) -> None:
+    """Frame the given values with room to spare; a wild fit leaves the picture."""
+    low, high = min(map(np.min, values)), max(map(np.max, values))
+    room = 0.2 * (high - low) if high - low > 1e-9 else 1
+    linear_scale(cell.axes, "x")
+    linear_scale(cell.axes, "y")
+    cell.axes.set(xlim=(-1.02, 1.02), ylim=(low - room, high + room), xticks=(-1, -0.5, 0, 0.5, 1))
+    cell.xlabel, cell.ylabel = "x", "y"
+
+
+def draw_target(cell: Cell, x: Floats, target: Floats) -> None:
+    (cell.legend["target"],) = cell.axes.plot(x, target, color=GREY, linewidth=1.4)
+
+
+def draw_data(cell: Cell, fit: Table, points: Table) -> None:
+    """Frame and draw the target of a table of fits, and the points."""
+    frame_picture(cell, fit["target"], points["y"])
+    draw_target(cell, fit["x"], fit["target"])
+    many = len(points["x"]) > 200
+    style = {"markersize": 2 if many else 6, "color": INK, "markerfacecolor": "white", "rasterized": many}
+    (cell.legend["data"],) = cell.axes.plot(points["x"], points["y"], "o", zorder=1 if many else 4, **style)
+
+
+def draw_fit(cell: Cell, fit: Table, colour: str) -> Line2D:
+    return cell.axes.plot(fit["x"], tamed(cell.axes, fit["fit"]), color=colour, zorder=3)[0]

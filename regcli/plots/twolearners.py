@@ -1,0 +1,129 @@
+"""One trial beside the spread of all trials, and the running mean beside the running median."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from regcli.config.settings import Config
+from regcli.experiments.cells import WORLD
+from regcli.experiments.panels import Part, parts
+from regcli.experiments.rows import Row, evenly, only, row, split, starts, take
+from regcli.experiments.twolearners import MOST_WORLDS
+from regcli.experiments.wording import number, percent, rival_names, stated
+from regcli.plots.labels import caption, selection_note
+from regcli.plots.pictures import draw_data, draw_fit
+from regcli.plots.scales import linear_scale, log_scale
+from regcli.plots.sheet import SMALL, Cell, Sheet, wrap
+from regcli.plots.theme import E_IN, E_OUT, GREY, INK, colours
+from regcli.tables.table import Table
+
+MOST_RIVALS = 10
+SHOWN = {"marker": "D", "markersize": 7, "markerfacecolor": "white", "markeredgewidth": 1.5, "linestyle": ""}
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One world of one panel."""
+
+    part: Part
+    world: Row
+
+    def rows(self, stem: str, rival: str | None = None) -> Table:
+        table = self.part.tables[stem]
+        keys = self.world | ({"contender": rival} if rival else {})
+        return take(table, np.logical_and.reduce([table[key] == value for key, value in keys.items()]))
+
+    @property
+    def rivals(self) -> dict[str, str]:
+        """The colour of each rival that is drawn."""
+        names = rival_names(self.part.panel)
+        shown = [names[index] for index in evenly(len(names), MOST_RIVALS)]
+        return dict(zip(shown, colours(len(shown)), strict=True))
+
+    @property
+    def caption(self) -> str:
+        return caption(self.part, self.world, WORLD)
+
+
+def figures(config: Config, tables: dict[str, Table]) -> dict[str, Callable[[], Figure]]:
+    return {
+        "twolearners": partial(_figure, config, tables, _draw_trial, _draw_spread),
+        "running": partial(
+            _figure, config, tables, partial(_draw_running, "mean"), partial(_draw_running, "median")
+        ),
+    }
+
+
+def _figure(config: Config, tables: dict[str, Table], *columns: Callable[[Cell, Scene], None]) -> Figure:
+    scenes, worlds = [], 0
+    for part in parts(config, tables):
+        keys = only(part.tables["trial"], WORLD)
+        scenes += [Scene(part, row(rows, 0)) for rows in split(keys, starts(keys), MOST_WORLDS)]
+        worlds += len(starts(only(part.tables["twolearners"], WORLD)))
+    drawn = max(len(scene.rivals) for scene in scenes)
+    sheet = Sheet(2 * len(scenes), 2, (5.6, max(2.7, 0.5 * drawn)))
+    rivals = max(len(rival_names(panel)) for panel in config.panels)
+    notes = (selection_note(len(scenes), worlds, "worlds"), selection_note(drawn, rivals, "rivals"))
+    sheet.note = " ".join(filter(None, notes))
+    for index, cell in enumerate(sheet.cells):
+        columns[index % 2](cell, scenes[index // 2])
+    return sheet.finish()
+
+
+def _draw_trial(cell: Cell, scene: Scene) -> None:
+    draw_data(cell, scene.rows("fits", next(iter(scene.rivals))), scene.rows("points"))
+    for name, colour in scene.rivals.items():
+        trial = row(scene.rows("trial", name), 0)
+        errors = f"{E_IN} {number(trial['e_in'], 2)}, {E_OUT} {number(trial['e_out'])}"
+        label = f"{name}: {errors if trial['status'] == 'ok' else trial['reason']}"
+        cell.legend[label] = draw_fit(cell, scene.rows("fits", name), colour)
+    cell.title = scene.part.name
+    cell.subtitle = ", ".join(filter(None, (scene.caption, f"trial {trial['trial']}")))
+
+
+def _draw_spread(cell: Cell, scene: Scene) -> None:
+    """Draw a histogram a rival, each scaled to its own peak, over a box of its quartiles."""
+    axes, reach = cell.axes, []
+    for place, (name, colour) in enumerate(scene.rivals.items()):
+        bins, trial = take(scene.rows("distribution", name), slice(1, -1)), row(scene.rows("trial", name), 0)
+        summary, base = row(scene.rows("twolearners", name), 0), -place
+        edges = np.append(bins["e_out_from"], bins["e_out_to"][-1])
+        heights = 0.55 * bins["share"] / (bins["share"].max() or 1)
+        axes.stairs(base + heights, edges, baseline=base, fill=True, color=colour, alpha=0.45, linewidth=0)
+        for ends, width in ((("q05", "q95"), 1.5), (("q25", "q75"), 6)):
+            x = [summary[f"e_out_{end}"] for end in ends]
+            axes.plot(x, [base, base], color=colour, linewidth=width, solid_capstyle="butt")
+        axes.plot(summary["e_out_median"], base, "|", color=INK, markersize=18, markeredgewidth=1.5)
+        axes.plot(trial["e_out"], base, color=INK, **SHOWN)
+        facts = f"median {number(summary['e_out_median'])}, wins {percent(summary['win_rate'])}"
+        text = f"{wrap(name, 1.7, SMALL, most=1)[0]}: {facts}, mean {stated(summary, 'e_out')}"
+        axes.text(0.01, base + 0.61, text, size=SMALL, transform=axes.get_yaxis_transform())
+        reach += [edges[0], edges[-1]]
+    regression = scene.part.panel.task == "regression"
+    (log_scale if regression else linear_scale)(axes, "x")
+    axes.set(xlim=(min(reach), max(reach)), ylim=(base - 0.15, 0.85), yticks=[])
+    axes.spines["left"].set_visible(False)
+    cell.title, cell.xlabel = "All trials", E_OUT if regression else f"{E_OUT} (error rate)"
+    cell.legend["quartiles"] = Line2D([], [], color=GREY, linewidth=6, solid_capstyle="butt")
+    cell.legend["5 to 95 %"] = Line2D([], [], color=GREY, linewidth=1.5)
+    cell.legend["the trial shown"] = Line2D([], [], color=INK, **SHOWN)
+
+
+def _draw_running(statistic: str, cell: Cell, scene: Scene) -> None:
+    every = scene.rows("running")
+    values = np.concatenate([every["running_mean"], every["running_median"]])
+    values = np.maximum(values[np.isfinite(values)], 1e-16)
+    log_scale(cell.axes, "x")
+    log_scale(cell.axes, "y")
+    cell.axes.set_ylim(values.min(initial=1) / 3, values.max(initial=1) * 3)
+    for name, colour in scene.rivals.items():
+        rows, summary = scene.rows("running", name), row(scene.rows("twolearners", name), 0)
+        label = f"{name}: the mean is {stated(summary, 'e_out')}" if statistic == "mean" else name
+        y = np.maximum(rows[f"running_{statistic}"], 1e-16)
+        (cell.legend[label],) = cell.axes.plot(rows["trials"], y, color=colour)
+    cell.title, cell.subtitle = f"{scene.part.name}: running {statistic}", scene.caption
+    cell.xlabel, cell.ylabel = "Trials so far", f"{statistic.title()} of {E_OUT}"

@@ -1,0 +1,166 @@
+"""One data set at every strength: its weights, fits, complexity and the geometry of two weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from regcli.config.settings import Config
+from regcli.experiments.cells import WORLD
+from regcli.experiments.curves import curve_keys, curve_starts, strength_key
+from regcli.experiments.panels import Part, parts
+from regcli.experiments.rows import Row, evenly, length, only, row, split, starts, take
+from regcli.experiments.weight_paths import SHOWN_FITS
+from regcli.experiments.wording import number, setting, settings
+from regcli.plots.estimates import Z95, Curve, draw_curve, frame
+from regcli.plots.labels import LABELS, caption, selection_note, weight_name
+from regcli.plots.pictures import draw_data, draw_fit
+from regcli.plots.scales import grid_scale, linear_scale, tamed
+from regcli.plots.sheet import Cell, Sheet
+from regcli.plots.theme import E_IN, E_OUT, GREY, INK, colours
+from regcli.plots.two_weights import geometry_figure
+from regcli.tables.table import Table
+
+MOST_PATHS = 6
+MOST_NAMED_WEIGHTS = 16
+SCALES = {"Gaussian": "sd", "Laplace": "scale"}
+# Each column's title and axis label.
+MEASURES = {
+    "e_out": ("Errors on this data set", E_OUT),
+    "omega": ("The budget that λ implies", "C = Ω(w)"),
+    "d_eff": ("Effective number of parameters", "Parameters"),
+    "condition": ("Condition number, for ridge", "Condition of ZᵀZ + λΓ"),
+}
+
+
+@dataclass(frozen=True)
+class Path:
+    """One model along its strengths."""
+
+    part: Part
+    table: Table
+    along: str
+
+    @property
+    def keys(self) -> Row:
+        return row(curve_keys(self.table, self.along), 0)
+
+    @property
+    def name(self) -> str:
+        return settings(self.keys, ["learner", "degree"] + ["lambda"] * bool(self.keys.get("lambda")))
+
+    def rows(self, stem: str) -> Table:
+        table = self.part.tables[stem]
+        known = {key: value for key, value in self.keys.items() if key in table and value == value}
+        return take(table, np.logical_and.reduce([table[key] == value for key, value in known.items()]))
+
+    def label(self, cell: Cell, ylabel: str) -> None:
+        cell.subtitle = ", ".join(filter(None, (self.part.name, caption(self.part, self.keys, WORLD))))
+        cell.xlabel, cell.ylabel = LABELS[self.along], ylabel
+        grid_scale(cell.axes, self.table[self.along].astype(float))
+
+
+def figures(config: Config, tables: dict[str, Table]) -> dict[str, Callable[[], Figure]]:
+    drawings = {"weight-paths": _weights, "fits": _fits, "complexity": _complexity}
+    result: dict[str, Callable[[], Figure]] = {
+        stem: partial(_figure, config, tables, draw) for stem, draw in drawings.items()
+    }
+    if "two-weights" in tables:
+        result["two-weights"] = partial(geometry_figure, config, tables)
+    return result
+
+
+def _figure(config: Config, tables: dict[str, Table], draw: Callable[[list[Path]], Sheet]) -> Figure:
+    paths, count = [], 0
+    for part in parts(config, tables):
+        table = part.tables["weight-paths"]
+        models = starts(only(table, ("learner", "degree")))
+        for model in split(table, models, len(models)):
+            firsts = curve_starts(model, along := strength_key(model))
+            paths += [Path(part, rows, along) for rows in split(model, firsts, MOST_PATHS)]
+            count += len(firsts)
+    sheet = draw([paths[index] for index in evenly(len(paths), MOST_PATHS)])
+    sheet.note = selection_note(min(len(paths), MOST_PATHS), count, "paths")
+    return sheet.finish()
+
+
+def _weights(paths: list[Path]) -> Sheet:
+    sheet = Sheet(len(paths))
+    for cell, path in zip(sheet.cells, paths, strict=True):
+        rows = path.rows("weights")
+        terms = split(rows, starts(only(rows, ["order"])), length(rows))
+        sizes = np.abs(np.nan_to_num(rows["weight"])).reshape(len(terms), -1).max(axis=0)
+        # The weights of an ill-posed fit may leave the picture.
+        top = 1.1 * min(sizes.max(), 6 * np.median(sizes[sizes > 0])) if sizes.any() else 1
+        linear_scale(cell.axes, "y")
+        cell.axes.set_ylim(max(-top, np.fmin.reduce(rows["weight"], initial=0) - top / 10), top)
+        cell.title = f"Weights of {path.name}"
+        path.label(cell, "Weight")
+        cell.axes.axhline(0, color=GREY, linewidth=0.8)
+        named = evenly(len(terms), MOST_NAMED_WEIGHTS)
+        for index, (term, colour) in enumerate(zip(terms, colours(len(terms)), strict=True)):
+            marker = "o" if length(term) <= 12 else ""
+            (line,) = cell.axes.plot(
+                term[path.along], tamed(cell.axes, term["weight"]), color=colour, marker=marker
+            )
+            if index in named:
+                cell.legend[weight_name(term["order"][0])] = line
+        if np.isfinite(path.table["e_out"]).any():
+            best = path.table[path.along][np.nanargmin(path.table["e_out"])]
+            cell.key[f"least {E_OUT}"] = cell.axes.axvline(best, color=INK, linestyle=":", linewidth=1.4)
+    return sheet
+
+
+def _fits(paths: list[Path]) -> Sheet:
+    shown = [split(rows := path.rows("fits"), starts(only(rows, [path.along])), SHOWN_FITS) for path in paths]
+    columns = max(1, *map(len, shown))
+    sheet = Sheet(columns * len(paths), columns, (3.3, 2.6))
+    for place, (path, fits) in enumerate(zip(paths, shown, strict=True)):
+        cells = sheet.cells[place * columns :][:columns]
+        for cell, fit in zip(cells, fits, strict=False):
+            _draw_one_fit(cell, path, fit, colours(len(paths))[place])
+        for cell in cells[len(fits) :]:
+            cell.axes.set_axis_off()
+    return sheet
+
+
+def _draw_one_fit(cell: Cell, path: Path, fit: Table, colour: str) -> None:
+    strength = fit[path.along][0]
+    facts = row(path.table, np.argmax(path.table[path.along] == strength))
+    draw_data(cell, fit, path.part.tables["points"])
+    cell.legend["fit"] = draw_fit(cell, fit, colour)
+    if np.isfinite(fit.get("fit_sd", np.nan)).any():
+        low, high = (tamed(cell.axes, fit["fit"] + side * Z95 * fit["fit_sd"]) for side in (-1, 1))
+        cell.legend["95 % of the posterior"] = cell.axes.fill_between(
+            fit["x"], low, high, color=colour, alpha=0.2, linewidth=0
+        )
+    cell.title = f"{path.name}, {setting(path.along, strength, 3)}"
+    cell.subtitle = f"{E_OUT} {number(facts['e_out'])}" if facts["status"] == "ok" else facts["reason"]
+    if facts.get("prior") in SCALES:
+        prior = f"{facts['prior']} prior, {SCALES[facts['prior']]} {number(facts['prior_scale'], 2)}"
+        cell.subtitle += f"; {prior if np.isfinite(facts['prior_scale']) else 'flat prior'}"
+
+
+def _complexity(paths: list[Path]) -> Sheet:
+    """Draw each measure against the strength, in one row for the paths of a panel that share a key."""
+    groups: dict[tuple[str, str], list[Path]] = {}
+    for path in paths:
+        groups.setdefault((path.part.name, path.along), []).append(path)
+    sheet = Sheet(len(MEASURES) * len(groups), 2, (5.0, 2.8))
+    for cell, (group, column) in zip(sheet.cells, product(groups.values(), MEASURES), strict=True):
+        tables = [{column: np.full(length(path.table), np.nan)} | path.table for path in group]
+        curves = [Curve.of(table, group[0].along, column) for table in tables]
+        frame(cell, curves)
+        cell.title, ylabel = MEASURES[column]
+        group[0].label(cell, ylabel)
+        for path, curve, colour in zip(group, curves, colours(len(group)), strict=True):
+            if not np.isnan(curve.value).all():
+                cell.legend[path.name] = draw_curve(cell, curve, colour)
+            if column == "e_out":
+                cell.key[E_IN] = Line2D([], [], color=GREY, linestyle="--", linewidth=1.6)
+                draw_curve(cell, Curve.of(path.table, path.along, "e_in"), colour, "--", 1.6)
+    return sheet
