@@ -33,7 +33,7 @@ class Batch:
         smoother = self._ridge
         if smoother is None:
             return self.learner.path(self.problem)
-        weights = (smoother.filters * (self.problem.y[:, None] @ smoother.left)) @ smoother.right.mT
+        weights = smoother.weights(self.problem.y)
         return Path(weights, np.broadcast_to(self.learner.grid["lambda"], weights.shape[:2]), smoother.fault)
 
     @property
