@@ -10,7 +10,7 @@ from regcli.world.tasks import Regression
 
 
 def selected_measures(data: DataSets) -> Arrays:
-    """Return the measures of each selector's choice, and its `index`, as (trials, sizes, selectors, worlds)."""
+    """Return the measures and the `index` of each choice, as (trials, sizes, selectors, worlds)."""
     features = [model.features(data.x) for model in data.job.models]
     sizes = data.job.sizes.tolist()
     return stacked([[_select(data, task, features, y, n) for n in sizes] for task, y in data.worlds()])

@@ -56,7 +56,8 @@ def keep_trials(job: Job, batches: list[Draws]) -> Arrays:
     """Return the errors of every trial, as (sizes, fits, worlds, trials), and the counts of faults."""
     names = ["e_out", "e_in"] if "e_in" in job.asks else ["e_out"]
     shape = len(job.sizes), job.fits, len(job.qf), sum(draws.count for draws in batches)
-    kept, sums, start = {name: np.empty(shape) for name in names}, {}, 0
+    kept, start = {name: np.empty(shape) for name in names}, 0
+    sums: Arrays = {}
     for draws in batches:
         data = DataSets.draw(job, draws, draws.inputs(int(job.sizes[-1])))
         first = 0
@@ -80,7 +81,8 @@ def keep_trials(job: Job, batches: list[Draws]) -> Arrays:
 
 def add_sums(a: Arrays, b: Arrays) -> Arrays:
     """Add the `sum:` entries of two tallies; one that is absent is zero."""
-    return {key: a.get(key, 0) + b.get(key, 0) for key in sorted({*a, *b}) if key.startswith("sum:")}
+    keys = sorted(key for key in {*a, *b} if key.startswith("sum:"))
+    return {key: np.add(a.get(key, 0), b.get(key, 0)) for key in keys}
 
 
 def _group_means(job: Job, x: Floats, groups: Groups, draws: Draws) -> tuple[Groups, Arrays, Arrays]:

@@ -76,7 +76,7 @@ def drawn_measures(model: Model, data: DataSets) -> Arrays:
 def score(asks: frozenset[str], model: Model, task: Regression, problem: Problem, path: Path) -> Arrays:
     """Measure one batch of fits, as (trials, fits)."""
     learner, fits = model.learner, path.weights @ model.to_legendre.T
-    measures = {"fault": path.fault, "e_out": task.e_out(fits)}
+    measures: Arrays = {"fault": path.fault, "e_out": task.e_out(fits)}
     if asks & {"e_in", "e_aug"}:
         fitted = path.weights @ problem.z.mT
         measures["e_in"] = task.e_in(fitted, problem.y)
@@ -122,7 +122,7 @@ def _linear_e_out(model: Model, data: DataSets) -> Arrays:
     job, errors, found = data.job, [], []
     for fit in linear_fits(model, data.columns, job.sizes):
         squares = fit.error.dot(fit.error) + fit.beyond[:, None]
-        cross = fit.error.dot(fit.error.take(columns=slice(-1, None)))  # type: ignore[arg-type]
+        cross = fit.error.dot(fit.error.take(columns=slice(-1, None)))
         e_out = cross[..., job.columns] * (2 * np.sqrt(job.sigma2))
         e_out += squares[..., job.columns]
         e_out += job.sigma2 * (1 + squares[..., -1:])

@@ -50,14 +50,14 @@ class _Means:
         if self.job.paired:
             yield "bias", self._products(self.groups.pairs())
         if asks & {"e_in", "e_aug"}:
-            e_in = self._mixed(*fit.residuals(self.pool)) / self.n
+            e_in: Floats = self._mixed(*fit.residuals(self.pool)) / self.n
             yield "e_in", e_in
         if "e_aug" in asks:
             yield "e_aug", e_in + self._mixed(*fit.penalties(self.pool)) / self.n
         if asks & {"d_eff", "nonzero"}:
             d_eff = fit.effective_parameters()[..., None]
             yield "d_eff", self.groups.mean(d_eff)
-            yield "nonzero", self.groups.mean((d_eff > 0) * float(len(self.model.orders)))
+            yield "nonzero", self.groups.mean(np.where(d_eff > 0, len(self.model.orders), 0.0))
         if "lambda" in asks:
             yield "lambda", ones * self.model.learner.grid["lambda"][:, None]
 
@@ -69,9 +69,9 @@ class _Means:
             a, b = a.take(slice(0, None, 2)), a.take(slice(1, None, 2))
             groups, fault = pairs, fault[0::2] | fault[1::2]
         if self.model.fits == 1:  # pooling is cheaper once the groups are averaged
-            pooled = groups.mean(self._sound(a.dot(b), fault)) @ self.pool  # type: ignore[arg-type]
+            pooled = groups.mean(self._sound(a.dot(b), fault)) @ self.pool
         else:
-            pooled = groups.mean(self._sound(a.pooled_dot(b, self.pool), fault))  # type: ignore[arg-type]
+            pooled = groups.mean(self._sound(a.pooled_dot(b, self.pool), fault))
         products: Floats = pooled[..., self.job.columns] + groups.ones[..., None, None] * self.beyond
         return products
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from regcli.tables.table import Floats
 
 
@@ -25,7 +23,7 @@ class Groups:
         return ones
 
     def mean(self, values: Floats) -> Floats:
-        """Turn (trials, sizes × fits, …) or (trials, sizes, fits, …) into (groups, sizes, fits, last axis)."""
+        """Turn (trials, sizes and fits on one axis or two, k) into (groups, sizes, fits, k)."""
         shape = len(self.weights) // self.size, self.size, self.weights.shape[1]
         weights = (self.weights / self.size).reshape(shape).mT[:, :, None]
         means: Floats = weights @ values.reshape(*shape, -1).swapaxes(1, 2)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from regcli.engine.model import Model
-from regcli.engine.vectors import Filtered, Running
+from regcli.engine.vectors import Filtered, Running, Vectors
 from regcli.learners.base import Fault, Faults, LinearLearner, faults
 from regcli.tables.table import Floats, Ints
 from regcli.world.legendre import norms, polynomials
@@ -91,7 +91,7 @@ class OneSize:
         self._modes = self._smoother.left.mT @ self._data.values
         self.fault = self._smoother.fault
         inside, self.beyond = columns.split(model.degree)
-        self.error = self._vectors(model.to_orthonormal, self._modes, inside)
+        self.error: Vectors = self._vectors(model.to_orthonormal, self._modes, inside)
 
     def gain(self) -> Floats:
         """Return the mean square of the fit to noise of variance 1."""
@@ -143,13 +143,12 @@ class ManySizes:
         factor = np.linalg.qr(np.concatenate([later.mT, identity], axis=1)).Q
         self._innovations = factor[:, terms:].mT @ (columns.at(first, last) - later @ self._data.values)
         inside, self.beyond = columns.split(model.degree)
-        right = np.concatenate([inverse, inverse @ factor[:, :terms]], axis=2)
+        right: Floats = np.concatenate([inverse, inverse @ factor[:, :terms]], axis=2)
         modes = np.concatenate([self._data.values - self._data.z @ inside, self._innovations], axis=1)
-        self.error = Running(right, modes, terms + sizes - first)
+        stops = terms + sizes - first
+        self.error: Vectors = Running(right, modes, stops)
         signs = np.where(np.arange(right.shape[2]) < terms, 1.0, -1.0)
-        self._gain: Floats = (np.einsum("trk,trk->tk", right, right) * signs).cumsum(axis=1)[
-            :, self.error.stops - 1
-        ]
+        self._gain: Floats = (np.einsum("trk,trk->tk", right, right) * signs).cumsum(axis=1)[:, stops - 1]
         start = self._gain[:, :1]
         self.fault: Faults = faults(~((start < GAIN_LIMIT) & (self._gain > FALL * start)), Fault.SINGULAR)
 

@@ -5,11 +5,15 @@ regression is the estimate; a constant comes out exactly, and so does any sum or
 A tally is the regression in triangular form, and two tallies merge by factorising them again.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from regcli.tables.table import Arrays, Floats
+
+# Errors lean to the right, so a run that reads low also underrates its spread, by about this over √trials.
+SKEW = 1.5
 
 
 def summarise(controls: Floats, means: Arrays) -> Arrays:
@@ -44,7 +48,7 @@ class Moments:
     """One measure of a tally, as (sizes, cells)."""
 
     mean: Floats
-    se: Floats  # widened as Student's t asks, so that ±1.96 of it holds 95 %
+    se: Floats  # widened for few groups and for their skew, so that ±1.96 of it holds 95 %
     raw_mean: Floats  # without the controls: unbiased, and never negative for an error
     raw_squares: Floats  # the groups' sum of squares about it
 
@@ -57,6 +61,6 @@ class Moments:
         if freedom < 1:
             return cls(raw_mean, np.full_like(left, np.inf), raw_mean, raw_squares)
         intercept = np.linalg.inv(factor)[:, :1]
-        widening = 1 + 1.21 / freedom + 1.44 / freedom**2
+        widening = 1 + 1.21 / freedom + 1.44 / freedom**2 + SKEW / math.sqrt(tally["sum:trials"])
         se = widening * np.sqrt(left / freedom) * np.linalg.norm(intercept, axis=2)
         return cls((intercept @ fit)[:, 0], se, raw_mean, raw_squares)

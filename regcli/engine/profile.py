@@ -72,4 +72,5 @@ def _gains(u: Floats, degree: int) -> Floats:
     diagonal[np.abs(diagonal) < 1e-16] = 1e-16
     with np.errstate(over="ignore", invalid="ignore"):
         gains = np.square(np.linalg.inv(factor)).sum(axis=1).cumsum(axis=1)
-    return np.fmin(gains, 1e60)
+    capped: Floats = np.fmin(gains, 1e60)
+    return capped

@@ -19,11 +19,17 @@ PILOT_DESIGNS, PILOT_HITS, BRAKED_TRIALS = 256, 4, 30
 UNSEEN_TRIALS = 3.0  # designs that are expected fewer times than this may well be missed
 # Deterministic noise is largest near ±1, where it hurts about this much more than stochastic noise.
 EDGE_NOISE = 5.0
+# So many trials settle a mean at so many points for each degree.
+POINTS_PER_DEGREE = (1000, 3.0), (250, 4.0), (90, 6.0), (0, 9.0)
 
 
-def settles(degree: Ints | int, n: int) -> Bools:
-    """Say whether tilted designs settle the mean of least squares, as measured by the calibration."""
-    return np.asarray((degree == 0) | (n >= np.maximum(2 * degree + 3, 2.8 * degree)))
+def settles(degree: Ints, n: int, trials: int) -> Bools:
+    """Say whether tilted designs settle the mean of least squares; the bounds come from the calibration."""
+    reach = np.maximum(
+        2 * degree + 2, next(ratio for least, ratio in POINTS_PER_DEGREE if trials >= least) * degree
+    )
+    settled: Bools = (degree == 0) | (n >= reach)
+    return settled
 
 
 def no_moment(model: Model, free: Ints, n: int, power: int) -> bool:
@@ -117,16 +123,19 @@ class Tails:
     def _unseen(self, model: Model, n: int, trials: int) -> Floats:
         brake, loose, degree = model.brake(n), self._loose(model, n), self._reach(model)
         quiet = self._quiet(model, brake)
-        charted = np.where(quiet, settles(2 * degree, n)[:, None], settles(degree, n)[:, None])
+        charted = np.where(
+            quiet, settles(2 * degree, n, trials)[:, None], settles(degree, n, trials)[:, None]
+        )
         unseen = np.where(charted, 0.0, np.inf)
         if self.job.panel.method == "plain" and charted.any() and self._charted:
             unseen[charted] = self._missed_plainly(model, n, trials, quiet)[charted]
         if (unseen > 0).any():
-            held = settles(loose, n) if self.job.panel.method == "auto" else n > 8 * loose**2
+            held = settles(loose, n, trials) if self.job.panel.method == "auto" else n > 8 * loose**2
             unseen[held & self._brake_shows(model, n, trials)] = 0.0
         if n == 1 and model.orders[0] == 0:
             return np.zeros_like(unseen)
-        return np.minimum(unseen, self._worst_without_noise(model, n) / trials)
+        least: Floats = np.minimum(unseen, self._worst_without_noise(model, n) / trials)
+        return least
 
     def _missed_plainly(self, model: Model, n: int, trials: int, quiet: Bools) -> Floats:
         first, last = self.job.sizes[[0, -1]]
@@ -185,7 +194,8 @@ class Tails:
         """The degree of the full polynomial whose tail is as heavy as each fit's, with no brake."""
         degree = model.degree if model.settings.intercept != "none" else model.degree + 2
         sizes = model.learner.grid.get("subset_size", np.full(model.fits, degree))
-        return np.minimum(degree, 2 * (sizes.astype(int) + (model.gamma == 0).sum()))
+        reach: Ints = np.minimum(degree, 2 * (sizes.astype(int) + (model.gamma == 0).sum()))
+        return reach
 
     def _loose(self, model: Model, n: int) -> Ints:
         """The highest order that no brake holds, for each fit."""

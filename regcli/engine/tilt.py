@@ -14,9 +14,6 @@ import numpy as np
 from regcli.tables.table import Floats, Ints
 from regcli.world.draws import Draws, Stream
 
-# Stragglers hurt least when they lie near the rest, so their density grows as this power of depth.
-LEAN = 1.0
-
 
 def log_depth_density(depth: Floats, stragglers: int, n: Ints | int) -> Floats:
     """Return the log density of the input that follows `stragglers` others, among n uniform ones."""
@@ -36,6 +33,11 @@ class Tilt:
     def plain(self) -> float:
         return 1.0 - float(self.shares.sum())
 
+    @property
+    def lean(self) -> float:
+        """Stragglers help a fit least when they lie near the rest; their density is this power of depth."""
+        return min(2.5, 0.45 * self.degree**2 / self.n)
+
     def inputs(self, draws: Draws, n: int, group: int, paired: bool) -> Floats:
         """Draw designs, stratified within each group; under `paired`, neighbours are independent."""
         base = draws.take(Stream.INPUTS, n)
@@ -54,7 +56,7 @@ class Tilt:
 
         u = depth[:, None] + (extreme - depth)[:, None] * base[tilted]
         most = len(self.shares)
-        early = depth[:, None] * base[tilted, :most] ** (1 / (LEAN + 1))
+        early = depth[:, None] * base[tilted, :most] ** (1 / (self.lean + 1))
         u[:, :most] = np.where(np.arange(most) < stragglers[:, None], early, u[:, :most])
         rows = np.arange(len(tilted))
         u[rows, stragglers], u[rows, stragglers + 1] = depth, extreme
@@ -79,8 +81,8 @@ class Tilt:
             log_depth = np.log(depth)
             rate, rest = self._far_rate(j, depth), sizes - j - 1
             log_ratio = (
-                LEAN * (log_stragglers - j * log_depth)
-                + j * math.log(LEAN + 1)
+                self.lean * (log_stragglers - j * log_depth)
+                + j * math.log(self.lean + 1)
                 + (rate - rest) * np.log(np.maximum((extreme - depth) / (1 - depth), 1e-300))
                 - log_depth_density(depth, j, sizes)
             )

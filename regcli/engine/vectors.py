@@ -6,7 +6,7 @@ orthonormal coefficients of the fit's error.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -14,6 +14,16 @@ from regcli.tables.table import Floats, Ints
 
 # Below this share of its largest term, an expanded square has lost half its digits.
 CANCELLED = 1e-8
+
+
+class Vectors(Protocol):
+    def take(self, trials: slice = ..., columns: slice = ...) -> Self: ...
+
+    def dot(self, other: Self) -> Floats:
+        """Return the inner products, as (trials, fits, columns)."""
+
+    def pooled_dot(self, other: Self, pool: Floats) -> Floats:
+        """Return `dot(other) @ pool`."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +40,11 @@ class Filtered:
         return type(self)(self.right[trials], self.filters[trials], self.modes[pick], self.truth[pick])
 
     def dot(self, other: Self) -> Floats:
-        """Return the inner products, as (trials, strengths, columns)."""
         products: Floats = np.einsum("...rc,...rc->...c", self._vectors, other._vectors)
         return products
 
     def pooled_dot(self, other: Self, pool: Floats) -> Floats:
-        """Return `dot(other) @ pool`. With many strengths, a quadratic form in the filters is cheaper."""
+        """With many strengths, a quadratic form in the filters is cheaper."""
         trials, strengths, modes = self.filters.shape
         columns, sums = pool.shape
         if 2 * strengths * (columns - sums) < sums * (columns + modes):
@@ -77,7 +86,7 @@ class Running:
         return type(self)(self.right[trials], self.modes[trials, :, columns], self.stops)
 
     def dot(self, other: Self) -> Floats:
-        """Return the inner products, as (trials, stops, columns): running sums of what each mode adds."""
+        """Add up what each mode adds to the product."""
         angles = self.right.mT @ other.right
         lower = np.tri(angles.shape[1])
         if other is self:

@@ -14,7 +14,8 @@ from regcli.tables.table import Arrays, Bools, Floats
 
 LEAST_GROUPS = 24
 UNSEEN_SHARE = 0.5  # of the standard error, that designs missed or lost in rounding may carry
-PEAK_SHARE = 0.75  # of the sum of squares, that one group may carry
+# One group may carry this share of the sum of squares, or this share of the mean, but not both.
+PEAK_SQUARES, PEAK_MEAN = 0.6, 0.15
 STRAY_FAULTS = 0.01  # the share of faulty fits that a bounded measure such as E_in can bear
 RESOLUTION = 1e-24  # a squared error below this is mostly rounding
 LIKE_E_OUT = ("bias", "variance", "regret", "optimism")
@@ -49,7 +50,8 @@ class Verdicts:
     def e_out(self) -> Estimate:
         moments = self._moments("e_out")
         excess = np.maximum(self.tally["peak"].reshape(moments.mean.shape) - moments.raw_mean, 0.0)
-        lopsided = excess**2 > PEAK_SHARE * moments.raw_squares + (1e-10 * moments.mean) ** 2
+        lopsided = excess**2 > PEAK_SQUARES * moments.raw_squares
+        lopsided &= excess / self.tally["groups"] > PEAK_MEAN * moments.raw_mean
         unseen = self._of_choices(self.tails.unseen(self.trials))
         heavy = lopsided | (unseen > UNSEEN_SHARE * moments.se)
         # Under a tilt every design carries about as much of the mean as any other.
@@ -88,11 +90,11 @@ class Verdicts:
         simple, complex_ = self.e_out.take(np.s_[:, :1]), self.e_out.take(np.s_[:, 1:])
         moments = self._moments("overfit")
         estimate = Estimate.ok(moments.mean, moments.se)
-        for perfect, other, sign in (
+        for perfect, rival, sign in (
             (self.tails.perfect[:, 1:], simple, -1),
             (self.tails.perfect[:, :1], complex_, 1),
         ):
-            estimate = estimate.but(perfect, Status.OK, Reason.NONE, sign * other.value + 0.0, other.se)
+            estimate = estimate.but(perfect, Status.OK, Reason.NONE, sign * rival.value + 0.0, rival.se)
         bound = complex_.value - simple.value - 2 * simple.se
         estimate = estimate.but(complex_.status == Status.AT_LEAST, Status.AT_LEAST, complex_.reason, bound)
         estimate = estimate.but(complex_.status == Status.UNRESOLVED, Status.UNRESOLVED, complex_.reason)

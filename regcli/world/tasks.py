@@ -61,11 +61,26 @@ class Regression:
         return error
 
 
+@dataclass(frozen=True)
+class _Grid:
+    """Cells that crowd towards ±1, as roots do."""
+
+    edges: Floats  # L_q there: (orders, cells + 1)
+    middles: Floats  # (orders, cells)
+    shares: Floats  # each cell's probability
+
+
 @cache
-def _grid(cells: int, degree: int) -> tuple[Floats, Floats]:
-    """Return L_q at the edges of cells that crowd towards ±1, as roots do, and each cell's probability."""
-    edges = -np.cos(np.linspace(0.0, np.pi, cells + 1))
-    return polynomials(edges, degree).T, np.diff(edges) / 2
+def _grid(degree: int) -> _Grid:
+    cells = max(LEAST_CELLS, CELLS_PER_ORDER * degree)
+    x = -np.cos(np.linspace(0.0, np.pi, 2 * cells + 1))
+    return _Grid(polynomials(x[0::2], degree).T, polynomials(x[1::2], degree).T, np.diff(x[0::2]) / 2)
+
+
+def _values(coefficients: Floats, basis: Floats) -> Floats:
+    width = coefficients.shape[-1]
+    values: Floats = coefficients.reshape(-1, width) @ basis[:width]
+    return values.reshape(*coefficients.shape[:-1], -1)
 
 
 def _mean_sign(values: Floats) -> Floats:
@@ -93,7 +108,7 @@ class Classification(Regression):
         return error
 
     def e_out(self, fits: Floats) -> Floats:
-        signs = _mean_sign(self._on_grid(fits))
+        signs = _mean_sign(_values(fits, _grid(self.degree).edges))
         if self.sigma2 > 0:
             unflipped = (1 - (signs @ (self._labels * self._shares)[:, :, None])[..., 0]) / 2
         else:
@@ -104,8 +119,7 @@ class Classification(Regression):
         return error
 
     def log_loss(self, fits: Floats) -> Floats:
-        edges = self._on_grid(fits)
-        scores = (edges[..., 1:] + edges[..., :-1]) / 2
+        scores = _values(fits, _grid(self.degree).middles)
         # log(1 + e^(−y·g)) = |g|/2 + log(1 + e^(−|g|)) − y·g/2
         sizes = np.abs(scores)
         even = (sizes / 2 + np.log1p(np.exp(-sizes))) @ self._shares
@@ -114,25 +128,16 @@ class Classification(Regression):
         return loss
 
     @property
-    def _cells(self) -> int:
-        return max(LEAST_CELLS, CELLS_PER_ORDER * self.degree)
-
-    @property
     def _shares(self) -> Floats:
-        return _grid(self._cells, self.degree)[1]
-
-    def _on_grid(self, coefficients: Floats) -> Floats:
-        width = coefficients.shape[-1]
-        values: Floats = coefficients.reshape(-1, width) @ _grid(self._cells, self.degree)[0][:width]
-        return values.reshape(*coefficients.shape[:-1], -1)
+        return _grid(self.degree).shares
 
     @cached_property
     def _labels(self) -> Floats:
         """The mean label in each cell, before flips: (trials, cells)."""
-        f = self._on_grid(self.target)
+        grid = _grid(self.degree)
         if self.sigma2 == 0:
-            return _mean_sign(f)
-        return NOISES[self.panel.noise].mean_sign((f[:, 1:] + f[:, :-1]) / (2 * np.sqrt(self.sigma2)))
+            return _mean_sign(_values(self.target, grid.edges))
+        return NOISES[self.panel.noise].mean_sign(_values(self.target / np.sqrt(self.sigma2), grid.middles))
 
 
 def make_task(panel: Panel, target: Floats, sigma2: float, degree: int) -> Regression:
