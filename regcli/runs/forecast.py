@@ -66,10 +66,10 @@ def _plans_cost(plans: Sequence[Plan], jobs: int) -> Cost:
             break
     nearest = (timed[min(timed, key=lambda other: abs(other - number))] for number in range(len(plans)))
     work = sum(cost.seconds * plan.least_chunks for cost, plan in zip(nearest, plans, strict=True))
+    chunk_memory = max(cost.memory for cost in timed.values())
     return Cost(
         setting_up * len(plans) / len(timed) + work / min(jobs, usable_cores()),
-        sum(plan.footprint for plan in plans)
-        + jobs * (max(c.memory for c in timed.values()) + _WORKER_MEMORY),
+        sum(plan.footprint for plan in plans) + jobs * (chunk_memory + _WORKER_MEMORY),
     )
 
 

@@ -28,6 +28,7 @@ class Body:
         ]
         self.lines = array("q")
         self.ragged: dict[int, int] = {}  # the number of cells, by row, where it is wrong
+        self.comments: list[int] = []  # their lines
         self._layout, self._source = layout, file.name
         self._delimiter = self.restore(layout.delimiter)
         self._names = [folded(self.restore(name)) for name in layout.header.cells] if layout.header else []
@@ -112,11 +113,11 @@ class Body:
     def _is_aside(self, record: Record) -> bool:
         """A comment, or the header again, as where files were joined."""
         if record.is_comment():
+            self.comments.append(record.line)
             return True
-        # One cell settles it for nearly every row.
-        return [folded(record.cells[-1])] == self._names[-1:] and list(
-            map(folded, record.cells)
-        ) == self._names
+        if [folded(record.cells[-1])] != self._names[-1:]:  # which settles nearly every row
+            return False
+        return list(map(folded, record.cells)) == self._names
 
     def _fitted(self, cells: list[str]) -> list[str]:
         width = self._layout.width

@@ -123,16 +123,16 @@ def _decimal_mark(cells: Cells, numbers: dict[int, Number], decimal: str | None,
     if votes:
         return max(".,", key=votes.__getitem__)
     unsure = [code for code, found in numbers.items() if _is_ambiguous(found)]
-    with_comma = [code for code in unsure if "," in cells.texts[code]]
-    if decimal or not with_comma:
+    if decimal or not unsure:
         return decimal or "."
-    found = numbers[with_comma[0]]
-    if delimiter == "," or found.unit in ("$", "£"):
+    text, found = tidy(cells.texts[unsure[0]]), numbers[unsure[0]]
+    if delimiter == "," or found.unit in ("$", "£") or (delimiter != ";" and "," not in text):
         return "."
-    if delimiter == ";":
+    if delimiter == ";" and "," in text:
         return ","
     raise Unreadable(
-        cells.first_row(with_comma[0]),
-        f'holds "{tidy(cells.texts[with_comma[0]])}", which could be {found.values["."]:g} or '
-        f"{found.values[',']:g}; write its numbers with decimal points and no thousands separators",
+        cells.first_row(unsure[0]),
+        f'holds "{text}", which could be {min(found.values.values(), key=abs):g} or '
+        f"{max(found.values.values(), key=abs):g}; save the file with commas between cells, "
+        "decimal points and no thousands separators",
     )

@@ -29,7 +29,7 @@ class Split:
 def best_split(head: list[str], first: int) -> Split:
     text = "".join(head)
     splits = [_split(head, first, mark, range(2, 1 << 30)) for mark in "\t;|," if mark in text]
-    single = _split(head, first, ";", range(1, 2))
+    single = _split(head, first, "\t", range(1, 2))
     best = max([*splits, single], key=lambda split: _merit(split, single))
     spaced = _split(head, first, SPACES, range(2, 1 << 30))
     # Spaces also stand inside cells such as "Route 66", so they must explain the file better in two ways.

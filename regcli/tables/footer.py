@@ -12,6 +12,7 @@ from regcli.tables.stores import Cells
 _SUMMARY = re.compile(
     r"(?:(?:grand |sub-? ?)?total(?:s|e)?(?: \(.*\))?|sum|summe|gesamt|totaal|average|avg|mean|median):?"
 )
+_ROW_COUNT = re.compile(r"\(\d+ rows?\)")
 _MOST_ROWS = 20
 
 
@@ -29,7 +30,7 @@ def data_rows(columns: Sequence[Cells], numeric: Collection[int]) -> tuple[int, 
 
 
 def _is_footer(columns: Sequence[Cells], numeric: Collection[int], row: int, filled: dict[int, str]) -> bool:
-    words = [at for at, text in filled.items() if not is_number(text)]
+    words = [at for at, text in filled.items() if not is_number(text) or _ROW_COUNT.fullmatch(text)]
     if not words:
         return len(filled) < len(columns) and _sums_the_rest([columns[at] for at in filled], row)
     first = words[0]
@@ -37,11 +38,25 @@ def _is_footer(columns: Sequence[Cells], numeric: Collection[int], row: int, fil
     if folded(columns[first].text_at(row)) in map(folded, columns[first].head(row).texts):
         return False  # a category like any other
     if _SUMMARY.fullmatch(label):
-        # "average" is also a grade, so among categories only a first cell counts.
-        return "total" in label or first == min(filled)
-    if len(columns) > 1 and first == 0 and not any(is_number(filled.get(at, "")) for at in numeric):
+        # "average" is also a grade, so among categories it must be borne out by the numbers.
+        return (
+            "total" in label
+            or first in numeric
+            or _sums_up([columns[at] for at in filled if at not in words], row)
+        )
+    if len(columns) > 1 and first == 0 and len(words) == len(filled):
         return is_prose(" ".join(filled.values())) or label.startswith(("*", "("))
     return _sums_the_rest([columns[at] for at in filled if at not in words], row)
+
+
+def _sums_up(columns: Sequence[Cells], row: int) -> bool:
+    def matches(column: Cells) -> bool:
+        rest = column.plain[:row][np.isfinite(column.plain[:row])]
+        summaries = [rest.sum(), rest.mean(), np.median(rest)] if len(rest) else []
+        return bool(np.isclose(column.plain[row], summaries, rtol=0.005).any())
+
+    with np.errstate(all="ignore"):
+        return all(map(matches, columns))
 
 
 def _sums_the_rest(columns: Sequence[Cells], row: int) -> bool:

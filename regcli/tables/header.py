@@ -41,7 +41,7 @@ class _Search:
         first = next((at for at, record in enumerate(records) if self._is_data(record)), None)
         if first is None:  # nothing but words, so the first full row names them
             header = next((each for each in records if len(each.cells) == self.split.width), records[0])
-            return Top(header.line + 1, header, self.numeric)
+            return Top(header.below, header, self.numeric)
         for at in reversed(range(first)):
             if header := self._as_header(records[at]):
                 return self._under(header, records[:at])
@@ -51,7 +51,7 @@ class _Search:
         while first and self._is_row(records[first - 1]):
             first -= 1
         if self._numbers_are_names(records[first : first + 50]):
-            return Top(records[first].line + 1, records[first], self.numeric)
+            return Top(records[first].below, records[first], self.numeric)
         return Top(records[first].line, None, self.numeric)
 
     def _count(self, cells: list[str]) -> tuple[int, int]:
@@ -92,7 +92,7 @@ class _Search:
         line = self.lines[record.line].strip()
         if spaced and len(cells) == width + 1 and (cells[0] == "#" or cells[0].endswith(":")):
             return cells[1:]
-        if cells[0].startswith("# "):
+        if cells[0].startswith("# ") and not cells[0].startswith("# of "):
             cells = [cells[0][2:], *cells[1:]]
         if len(cells) == width and not (spaced and cells[0] == "#"):
             return cells
@@ -110,15 +110,15 @@ class _Search:
 
     def _under(self, header: Record, above: list[Record]) -> Top:
         """Settle two rows of words: a title and names, names and units, or names and a stray word."""
-        if above and above[-1].line == header.line - 1 and (upper := self._as_header(above[-1])):
+        if above and above[-1].below == header.line and (upper := self._as_header(above[-1])):
             words = header.filled
             in_units = all(_UNIT.fullmatch(cell.strip()) for cell in header.cells) or len(set(words)) == 1
             if in_units and len(set(upper.filled)) > 1 and len(self.numeric) > 1:
-                return Top(header.line + 1, upper, self.numeric)
+                return Top(header.below, upper, self.numeric)
             lone = len(self.numeric) == 1 and len(upper.cells) == self.split.width
             if lone and not above[-1].is_comment() and not any(map(is_prose, upper.cells)):
                 return Top(header.line, upper, self.numeric)
-        return Top(header.line + 1, header, self.numeric)
+        return Top(header.below, header, self.numeric)
 
     def _refuse_misfit(self, record: Record, below: Record) -> None:
         """Names that do not match the rows mean that some cell has been split in two."""

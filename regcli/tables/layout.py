@@ -68,5 +68,7 @@ def _head(file: TextFile, first: int) -> list[str]:
 
 def _is_plain(split: Split, column: int, decimal: str | None) -> bool:
     cells = [row[column].translate(SWAP_MARKS) if decimal == "," else row[column] for row in split.rows]
+    if decimal is None and split.delimiter == ";" and any("." in cell for cell in cells[1:]):
+        return False  # 2.104 may be 2104, and only the rest of the column can tell
     others = [cell for cell in cells if not PLAIN.fullmatch(cell) and folded(cell) not in NO_NUMBER]
     return 2 * len(others) < len(cells)

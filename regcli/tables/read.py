@@ -39,6 +39,7 @@ def read_sheet(
     lines = np.frombuffer(body.lines, dtype=np.int64)
     notes = [
         *_skipped(layout.skipped),
+        *_comments(body.comments),
         *(f'line {lines[row]} ("{words[:40]}") is not data, and is left out' for row, words in footer),
     ]
     return Sheet(
@@ -69,6 +70,12 @@ def _skipped(lines: Sequence[int]) -> list[str]:
     if len(lines) > 1:
         return [f"the text in lines {lines[0]} to {lines[-1]} is not data, and is left out"]
     return [f"line {line} is not data, and is left out" for line in lines]
+
+
+def _comments(lines: Sequence[int]) -> list[str]:
+    if len(lines) > 1:
+        return [f"{len(lines):,} lines that start with #, from line {lines[0]}, are left out"]
+    return [f"line {line} starts with #, and is left out" for line in lines]
 
 
 def _ragged(count: int, layout: Layout) -> str:

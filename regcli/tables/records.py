@@ -28,6 +28,11 @@ class Record(NamedTuple):
     def filled(self) -> list[str]:
         return [cell.strip() for cell in self.cells if cell.strip()]
 
+    @property
+    def below(self) -> int:
+        """The line after it; a quoted cell may take several."""
+        return self.line + 1 + "".join(self.cells).count("\n")
+
     def is_blank(self) -> bool:
         """Empty cells, or a line that is only drawn."""
         text = "".join(self.cells).strip(" \t\xa0\x1a")

@@ -1,0 +1,151 @@
+"""What a column is taken to mean."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from regcli import InputError
+from regcli.tables.frames import sheet_text, sheet_with
+
+
+def file_of(cells, delimiter=","):
+    return f"v{delimiter}y\n" + "".join(f'"{cell}"{delimiter}{row}\n' for row, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter", "values"),
+    [
+        (["$1,200", "$950", "-$3.50", "($20)"], ",", [1200, 950, -3.5, -20]),
+        (["$1,200", "950"], "\t", [1200, 950]),
+        (["1.200,50 €", "3 €"], ";", [1200.5, 3]),
+        (["12%", "7.1 %", "0"], ",", [0.12, 0.071, 0]),
+        (["1,200", "12,000"], ",", [1200, 12000]),
+        (["1,200", "12,000"], ";", [1.2, 12]),
+        (["1,200", "1,200,000"], ";", [1200, 1200000]),
+        (["1.200", "3,5"], ";", [1200, 3.5]),
+        (["1.200", "0.125"], ";", [1.2, 0.125]),
+        (["1.200", "2.125"], "\t", [1.2, 2.125]),
+        (["1 200", "1\u202f300", "1'400", "12,34,567"], ",", [1200, 1300, 1400, 1234567]),
+        (["−1.5", "2.5-", "３"], ",", [-1.5, -2.5, 3]),
+        (["12 kg", "7.5kg"], ",", [12, 7.5]),
+        (["1 year", "2 years"], ",", [1, 2]),
+        (["1st", "2nd", "1st"], ",", ["1st", "2nd", "1st"]),
+        (["A", "B", "1", "A", "B"], ",", ["A", "B", "1", "A", "B"]),
+        (["None", "Some", "-"], ",", ["None", "Some", "-"]),
+        (["May", "June"], ",", ["May", "June"]),
+        (["café", "cafe\u0301", "CAFÉ.", "tea"], ",", ["café", "café", "café", "tea"]),
+    ],
+)
+def test_cells_are_read_as_meant(columns, cells, delimiter, values):
+    assert columns(file_of(cells, delimiter))["v"] == values
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter", "message"),
+    [
+        (["2024-03-01", "2024-03-02"], ",", ':2: column "v" holds dates .* "2024-03-01"'),
+        (["01/02/2024", "unknown", "1/3/24"], ",", "dates"),
+        (["01.03.2024", "02.03.2024"], ";", "dates"),
+        (["2024-03-01T10:00:00Z", "2024-03-01 11:00"], ",", "dates"),
+        (["1 Mar 2024", "March 2, 2024", "Mar-24"], ",", "dates"),
+        (["12:30", "13:45"], ",", "dates or times"),
+        (["1,200", "2,400"], "\t", "could be 1.2 or 1200"),
+        (["2.104", "852"], ";", "could be 2.104 or 2104"),
+        (["12%", "0.5"], ",", "one unit"),
+        (["$5", "€6"], ",", "one unit"),
+        (["1.2k", "900", "3M"], ",", "one unit"),
+        (["1.5", "2,5", "3.5"], ",", ':3: column "v" holds "2,5"'),
+        (["1", "2", "two", "1"], ",", ':4: column "v" holds "two", which is not a number'),
+        (["1", "2", "12 approx", "1"], ",", ':4: column "v" holds "12 approx"'),
+        (["1", "oops"], ",", ':3: column "v" holds "oops"'),
+        (["1.5", "2.5", "3.5", *["n.d."] * 6], ",", r":5: .*\(the first of 6 such cells\)"),
+        (["1", "inf", "3"], ",", ':3: column "v" holds "inf"'),
+        (["a", "", "b"], ",", ':3: column "v" is empty'),
+        (["a", "NA", "b"], ",", '"NA", which is a missing value'),
+        (["", ""], ",", '"v" has no values'),
+    ],
+)
+def test_what_is_ambiguous_is_refused(columns, cells, delimiter, message):
+    with pytest.raises(InputError, match=message):
+        columns(file_of(cells, delimiter))
+
+
+def test_a_reading_that_is_not_obvious_is_noted(sheet):
+    taken = sheet("p,g,y\n12%,Yes,1\n5%,yes,2\n1%,yes,3\n").take(range(3))
+    assert [column.note for column in taken.columns] == [
+        '"12%" is read as 0.12',
+        '"Yes" is read as "yes"',
+        "",
+    ]
+
+
+def test_only_the_columns_that_are_taken_are_checked(sheet):
+    found = sheet("day,x,junk,y\n2024-03-01,1,5,2\n2024-03-02,3,oops,4\n")
+    assert [column.values.tolist() for column in found.take([1, 3]).columns] == [[1, 3], [2, 4]]
+
+
+def test_rows_with_gaps_can_be_dropped_and_are_counted(sheet):
+    taken = sheet("x,g,y\n1,a,2\n,a,3\n4,b\n5,,6\n7,b,8\n9,a,oops\n").take(range(3), drop_missing=True)
+    assert (taken.kept.tolist(), taken.dropped) == ([0, 4], 4)
+    assert [column.values.tolist() for column in taken.columns] == [[1, 7], ["a", "b"], [2, 8]]
+
+
+def test_a_column_that_is_empty_in_the_head_is_still_read(columns):
+    assert columns("x,y\n" + ",1\n" * 400 + "2.5,1\n", drop_missing=True) == {"x": [2.5], "y": [1]}
+
+
+def test_a_kind_can_be_forced(sheet):
+    found = sheet("a,b\n01,u\n1.0,v\n")
+    assert found.take([0], text=[0]).columns[0].values.tolist() == ["01", "1.0"]
+    with pytest.raises(InputError, match=r'holds "u", which is not a number .*; correct it$'):
+        found.take([1], numeric=[1], drop_missing=None)
+
+
+def test_columns_are_found_by_name_or_number(sheet):
+    found = sheet("Price,price,Floor  Area,1\n1,2,3,4\n")
+    assert [found.find(name) for name in ("Price", "price", " floor area", "1", "2")] == [0, 1, 2, 3, 1]
+    with pytest.raises(InputError, match='did you mean "Floor Area"'):
+        found.find("flor area")
+    with pytest.raises(InputError, match="both called"):
+        found.find("PRICE")
+
+
+def test_a_sample_keeps_rows_whole(sheet):
+    found = sheet("x,g\n" + "".join(f"{'' if x % 7 == 0 else x},k{x}\n" for x in range(1, 50)))
+    sample = found.sample(20)
+    x, g = sample.take([0, 1], drop_missing=True).columns
+    assert len(sample) == len(list(sample.rows())) == 20
+    assert [f"k{value:.0f}" for value in x.values] == g.values.tolist()
+
+
+def test_a_data_frame_reads_as_its_file_does(sheet):
+    frame = pd.DataFrame({"a": np.float32([0.1, 2, 3]), "=g": ["-", "v", None], "b": [True, False, True]})
+    direct, _ = sheet_with(frame, pd.Series([1, 2, 3], name="price"))
+    for found in direct, sheet(sheet_text(direct)):
+        assert found.names == ("a", "=g", "b", "price")
+        assert [column.values.tolist() for column in found.take(range(4), drop_missing=True).columns] == [
+            [float(np.float32(0.1)), 2],
+            ["-", "v"],
+            [1, 0],
+            [1, 2],
+        ]
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "message"),
+    [
+        ([1, 2, 3], [1, 2], '"x1" has 3 but "y" has 2 rows'),
+        ([[1, 2], [3]], [1, 2], "differ in length"),
+        (np.zeros((2, 2, 2)), [1, 2], r"shape \(2, 2, 2\)"),
+        ([1, 2], np.zeros((2, 2)), r'"y" has the shape \(2, 2\)'),
+        ([], [], "no rows"),
+        ([1, np.nan], [1, 2], 'X, row 2: column "x1" holds "nan"'),
+        (np.ma.array([1, 2], mask=[0, 1]), [1, 2], "X, row 2"),
+        ([1j, 2], [1, 2], "real numbers"),
+        ({"y": [1, 2]}, [1, 2], 'has a column "y"'),
+        (pd.DataFrame({"day": pd.to_datetime(["2024-03-01", "2024-03-02"])}), [1, 2], "dates"),
+    ],
+)
+def test_bad_arrays_are_refused(x, y, message):
+    with pytest.raises(InputError, match=message):
+        sheet_with(x, y)[0].take([0, 1])
