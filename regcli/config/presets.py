@@ -36,14 +36,14 @@ PRESETS = {
         ({"title": "Simple model", "degree": "2"}, {"title": "Complex model", "degree": "10"}),
     ),
     "degree-sweep": Preset(
-        {"degree": "0:60", "n": "30", "lambda": "0", "qf": "10", "sigma2": "0.1", "statistic": "median"}
+        {"degree": "0:40", "n": "20", "lambda": "0", "qf": "5", "sigma2": "0.1"}
     ),
     "early-stopping": Preset(
         {"learner": "descent", "degree": "15", "n": "30", "lambda": "0", "qf": "15", "sigma2": "0.25,0.5"}
         | {"steps": "log:1:100000:51"}
     ),
     "weight-paths": Preset(
-        {"learner": "ridge,lasso", "degree": "10", "n": "20", "lambda": "log:1e-4:1e3:71"}
+        {"learner": "ridge,lasso", "degree": "10", "n": "20", "lambda": "log:1e-3:1e3:61"}
         | {"qf": "5", "sigma2": "0.1"}
     ),
     "select": Preset(

@@ -88,16 +88,17 @@ def _crossings(panel: Panel, table: Table) -> Table:
 
 
 def _crossing_sentence(panel: Panel, crossings: Table) -> str:
-    name = rival_names(panel)[1]
-    if np.isnan(crossings["complex_wins_from_n"]).all():
+    name, firsts = rival_names(panel)[1], crossings["complex_wins_from_n"]
+    reached = np.flatnonzero(~np.isnan(firsts))
+    if not len(reached):
         return f"No estimate favours {name} at the largest N, {panel.n[-1]}."
-    if (crossings["complex_wins_from_n"] == panel.n[0]).all():
+    if (firsts == panel.n[0]).all():
         return f"Every estimate favours {name}, from the smallest N, {panel.n[0]}."
     claims = []
-    for index in evenly(length(crossings), 6):
-        cell = row(crossings, index)
-        first, place = cell["complex_wins_from_n"], settings(cell, world_grids(panel))
-        claim = f"from N = {first:.0f} on" if first > panel.n[0] else "at every N"
-        claim = f"not at N = {panel.n[-1]}" if np.isnan(first) else claim
-        claims.append(f"{claim} ({place})" if place else claim)
-    return f"The estimates favour {name} {listed(claims)}."
+    for index in reached[evenly(len(reached), 5)]:
+        place = settings(row(crossings, index), world_grids(panel))
+        claims.append(f"N = {firsts[index]:.0f}" + f" ({place})" * bool(place))
+    sentence = f"The estimates favour {name} onwards from {listed(claims)}."
+    if missed := len(firsts) - len(reached):
+        sentence += f" In {missed:,} of the {len(firsts):,} rows they do not, even at N = {panel.n[-1]}."
+    return sentence

@@ -7,7 +7,6 @@ from regcli.config.settings import Config, Panel
 from regcli.experiments.base import Report
 from regcli.experiments.cells import WORLD
 from regcli.experiments.rows import labelled, stack, take
-from regcli.experiments.wording import panel_names
 from regcli.tables.table import Table
 
 
@@ -15,36 +14,34 @@ from regcli.tables.table import Table
 class Part:
     """One panel's rows of every table."""
 
-    name: str
     panel: Panel
     tables: dict[str, Table]
+
+    @property
+    def name(self) -> str:
+        return self.panel.title
 
 
 def combine(config: Config, reports: Sequence[Report]) -> Report:
     """Stack the tables under a `panel` column, and head each panel's sentences with its name."""
     pieces: dict[str, list[Table]] = {}
     finding = []
-    for name, report in zip(panel_names(config), reports, strict=True):
+    for panel, report in zip(config.panels, reports, strict=True):
         for stem, table in report.tables.items():
-            pieces.setdefault(stem, []).append(labelled({"panel": name}, table))
-        finding.append(f"{name}: {' '.join(filter(None, report.finding))}")
+            pieces.setdefault(stem, []).append(labelled({"panel": panel.title}, table))
+        finding.append(f"{panel.title}: {' '.join(filter(None, report.finding))}")
     return Report({stem: stack(tables) for stem, tables in pieces.items()}, tuple(finding))
 
 
 def parts(config: Config, tables: dict[str, Table]) -> Iterator[Part]:
     """Undo `combine`. A table with no rows for a panel is left out of its part."""
-    for name, panel in zip(panel_names(config), config.panels, strict=True):
+    for panel in config.panels:
         own = {}
         for stem, table in tables.items():
-            rows = (table["panel"] == name).nonzero()[0]
+            rows = (table["panel"] == panel.title).nonzero()[0]
             if len(rows):
                 own[stem] = take(table, slice(rows[0], rows[-1] + 1))
-        yield Part(name, panel, own)
-
-
-def world_keys(panel: Panel) -> tuple[str, ...]:
-    """Name the keys that describe a panel's world: a fixed target has no Q_f."""
-    return tuple(key for key in WORLD if key != "qf" or panel.target == "legendre")
+        yield Part(panel, own)
 
 
 def world_grids(panel: Panel) -> list[str]:

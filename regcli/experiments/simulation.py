@@ -14,7 +14,7 @@ from regcli.experiments.base import Report, Study
 from regcli.experiments.cells import cell_keys
 from regcli.experiments.panels import combine
 from regcli.experiments.rows import length, take
-from regcli.experiments.wording import counted, listed, number, percent, rival_names
+from regcli.experiments.wording import counted, listed, percent, rival_names
 from regcli.tables.table import Arrays, Table
 
 MOST_SAVED_TRIALS = 5_000_000  # rows of trials.csv
@@ -54,6 +54,7 @@ def simulate(config: Config, inquiries: Sequence[Inquiry], save_trials: bool) ->
         trials = max(answer.trials for answer in answers)
         table = next(iter(whole.tables.values()))
         closing = _statuses(table) + _separable(table) + _precision(config, trials, precise)
+        closing += " ± is one standard error." * any("±" in paragraph for paragraph in whole.finding)
         return replace(whole, finding=(*whole.finding, closing), precise=precise)
 
     return Study(survey.plans, report)
@@ -98,8 +99,7 @@ def _separable(table: Table) -> str:
 
 def _precision(config: Config, trials: int, precise: bool) -> str:
     if config.max_se is None:
-        return " ± is one standard error."
-    goal = f"max_se = {number(config.max_se)}"
+        return ""
     if precise:
-        return f" ± is one standard error; every ok cell reached {goal}, in at most {trials:,} trials."
-    return f" ± is one standard error; {goal} was not reached in {trials:,} trials."
+        return f" Every ok cell reached max_se = {config.max_se:g}, in at most {trials:,} trials."
+    return f" The run stopped at {trials:,} trials, before every ok cell reached max_se = {config.max_se:g}."

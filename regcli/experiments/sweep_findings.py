@@ -9,7 +9,7 @@ from regcli.experiments.curves import KEYS, by_curve, curve_keys, curve_starts
 from regcli.experiments.panels import world_grids
 from regcli.experiments.presets import Sweep
 from regcli.experiments.rows import Row, evenly, length, row, split, varying
-from regcli.experiments.wording import listed, number, plus_minus, setting, settings, stated, symbol
+from regcli.experiments.wording import best_phrase, listed, number, plus_minus, settings, stated, symbol
 from regcli.tables.table import Floats, Table
 
 MOST_CURVES = 6
@@ -47,13 +47,11 @@ def _lowest_point(sweep: Sweep, best: Row, curve: Table) -> str:
     elif best["status"] != "ok":
         claim = f"no cell is ok, so no best {symbol(along)} can be named"
     else:
-        place = {"lambda": "λ* = {}", "degree": "degree {}", "steps": "step {}"}.get(along)
-        place = place.format(number(best[along], 4)) if place else setting(along, best[along])
-        claim = f"{name} is lowest at {place} ({stated(best, sweep.measure)})"
+        claim = f"{name} is lowest, {stated(best, sweep.measure)}, at {best_phrase(along, best[along])}"
     if along == "steps" and math.isfinite(best["ridge_lambda"]):
         value = plus_minus(best[f"ridge_{sweep.measure}"], best[f"ridge_{sweep.measure}_se"])
         edge = ", the end of its grid" * best["ridge_at_edge"]
-        claim += f", and ridge's best is {value} at λ = {number(best['ridge_lambda'])}{edge}"
+        claim += f"; ridge's best is {value} at λ = {number(best['ridge_lambda'])}{edge}"
     return claim + _median_peak(curve) if along == "degree" else claim
 
 
@@ -64,7 +62,7 @@ def _median_peak(curve: Table) -> str:
     if not median[peak] > 2 * np.maximum(median[0], median[-1]):
         return ""
     top, end = (f"{number(median[index])} at degree {curve['degree'][index]}" for index in (peak, -1))
-    return f"; the median peaks at {top} and comes down to {end}"
+    return f"; the median climbs to {top} and comes down to {end}"
 
 
 def _last_point(sweep: Sweep, curve: Table) -> str:

@@ -136,9 +136,9 @@ def _sentence(path: Table, first: bool) -> str:
         return f"{lead} there is no fit to show.{unresolved}"
     key, best = strength_key(path), row(sound, np.argmin(sound["e_out"]))
     ends = [cell for cell in (row(sound, 0), row(sound, -1)) if cell[key] != best[key]]
-    others = " and ".join(f"{number(cell['e_out'])} at {setting(key, cell[key])}" for cell in ends)
+    others = " and ".join(f"{number(cell['e_out'])} at {setting(key, cell[key], 3)}" for cell in ends)
     size = f"{best['nonzero']:.0f} non-zero weights"
     if np.isfinite(best["d_eff"]):
         size += f", {number(best['d_eff'])} effective parameters"
-    claim = f"{number(best['e_out'])} at {setting(key, best[key])} ({size})"
-    return f"{lead} E_out is {f'lowest, {claim}, against {others}' if ends else claim}.{unresolved}"
+    claim = f"{number(best['e_out'])} at {setting(key, best[key], 3)} ({size})"
+    return f"{lead} E_out is {f'at best {claim}, against {others}' if ends else claim}.{unresolved}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from regcli.config.settings import Config, LearnerSettings, Panel
+from regcli.config.settings import LearnerSettings, Panel
 
 SYMBOLS = {"lambda": "λ", "budget": "C", "sigma2": "σ²", "qf": "Q_f", "n": "N"}
 
@@ -76,6 +76,12 @@ def settings(row: Mapping[str, Any], keys: Iterable[str]) -> str:
     return ", ".join(filter(None, (setting(key, row[key]) for key in keys if key in row)))
 
 
+def best_phrase(key: str, value: float) -> str:
+    """Name the best point of a sweep."""
+    phrase = {"lambda": "λ* = {}", "degree": "degree {}", "steps": "step {}"}.get(key)
+    return phrase.format(number(value)) if phrase else setting(key, value, 3)
+
+
 def distinct(names: Sequence[str]) -> list[str]:
     """Number the repeats of a name."""
     given: list[str] = []
@@ -83,11 +89,6 @@ def distinct(names: Sequence[str]) -> list[str]:
         candidates = (name if copy == 1 else f"{name} ({copy})" for copy in range(1, len(names) + 2))
         given.append(next(candidate for candidate in candidates if candidate not in given))
     return given
-
-
-def panel_names(config: Config) -> list[str]:
-    """Return what the `panel` column calls each panel."""
-    return distinct([panel.title or f"Panel {place}" for place, panel in enumerate(config.panels, 1)])
 
 
 def rival_names(panel: Panel) -> list[str]:

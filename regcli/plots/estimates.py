@@ -8,14 +8,13 @@ import numpy as np
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
-from regcli.experiments.rows import evenly
 from regcli.plots.scales import linear_scale, log_scale, tamed
 from regcli.plots.sheet import Cell
 from regcli.plots.theme import GREY
 from regcli.tables.table import Floats, Table
 
 Z95 = 1.96
-MOST_MARKS = 30
+MOST_MARKS = 45
 MARKS: dict[str, dict[str, Any]] = {
     "at least": {"marker": "^", "markerfacecolor": "white", "markeredgewidth": 1.4},
     "infinite": {"marker": "^"},
@@ -45,26 +44,47 @@ class Curve:
         return np.where(self.status == "ok", self.value, np.nan)
 
 
-def frame(cell: Cell, curves: Sequence[Curve], floor: float | None = 0, linear: bool = False) -> None:
+def frame(cell: Cell, curves: Sequence[Curve], floor: float | None = 0) -> None:
     """Set the y axis so that the low part of every curve is clear, and logarithmic if that needs it."""
-    values = [known for curve in curves if len(known := curve.ok[np.isfinite(curve.ok)])]
-    values = values or [known for curve in curves if len(known := curve.value[np.isfinite(curve.value)])]
-    values = values or [np.array([0.0, 1.0])]
+    values = _known(curves)
     least, most = min(map(np.min, values)), max(map(np.max, values))
     lows, middles = [np.min(value) for value in values], [np.median(value) for value in values]
     bulk = max(np.quantile(value, 0.85, method="lower") for value in values)
-    wide = bulk > 25 * max(lows) or max(middles) > 300 * min(middles) > 1e-9
-    if wide and least >= 0 and bulk > 1e-12 and not linear:
-        top = min(most, 1e6 * max(*lows, 1e-3), 100 * bulk)
-        bottom = min(value[value > 1e-9 * top].min(initial=top / 10) for value in values)
-        log_scale(cell.axes, "y")
-        cell.axes.set_ylim(bottom / (top / bottom) ** 0.05, top * (top / bottom) ** 0.07)
-        return
-    top = min(most, max(1.7 * max(middles), min(1.2 * bulk, 5 * max(lows)) if linear else 1.2 * bulk))
-    bottom = least if floor is None else min(least, floor)
+    wide = bulk > 25 * max(lows) > 1e-9 or max(middles) > 300 * min(middles) > 1e-9 or bulk > 1e3
+    if wide and least >= 0:
+        frame_log(cell, curves, min(1e6 * max(*lows, 1e-3), 100 * bulk))
+    else:
+        bottom = least if floor is None else min(least, floor)
+        _frame_linear(cell, bottom, min(most, max(1.7 * max(middles), 1.2 * bulk)), bottom == floor)
+
+
+def frame_low(cell: Cell, curves: Sequence[Curve], ceiling: float = 1.5) -> None:
+    """Set a linear y axis from 0 to a ceiling, by default a little above the error of predicting nothing."""
+    values = _known(curves)
+    _frame_linear(cell, 0, min(max(map(np.max, values)), max(ceiling, 2.5 * max(map(np.min, values)))), True)
+
+
+def frame_log(cell: Cell, curves: Sequence[Curve], ceiling: float = 1e100) -> None:
+    """Set a logarithmic y axis over all values up to a ceiling, but for those that are 0 up to rounding."""
+    values = np.concatenate(_known(curves))
+    top = float(np.clip(values.max(), 1e-11, ceiling))
+    bottom = values[values > 1e-12].min(initial=top / 2)
+    log_scale(cell.axes, "y")
+    cell.axes.set_ylim(bottom / (top / bottom) ** 0.05, top * (top / bottom) ** 0.07)
+
+
+def _frame_linear(cell: Cell, bottom: float, top: float, on_floor: bool) -> None:
     margin = 0.08 * (top - bottom) if top - bottom > 1e-12 else 0.1 * abs(top) + 1e-3
     linear_scale(cell.axes, "y")
-    cell.axes.set_ylim(bottom if bottom == floor else bottom - margin, top + margin)
+    cell.axes.set_ylim(bottom if on_floor else bottom - margin, top + margin)
+
+
+def _known(curves: Sequence[Curve]) -> list[Floats]:
+    """Return each curve's ok values; failing any, its bounds; failing those, something to frame."""
+    for columns in ([curve.ok for curve in curves], [curve.value for curve in curves]):
+        if values := [known for column in columns if len(known := column[np.isfinite(column)])]:
+            return values
+    return [np.array([0.0, 1.0])]
 
 
 def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: float = 2) -> Line2D:
@@ -81,7 +101,7 @@ def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: f
     if len(x) == 1:
         axes.vlines(x, low, high, color=colour, linewidth=width)
     elif np.isfinite(low).any():
-        axes.fill_between(x, low, high, color=colour, alpha=0.25, linewidth=0)
+        axes.fill_between(x, low, high, color=colour, alpha=0.25 if style == "-" else 0.1, linewidth=0)
     draw_marks(cell, curve, colour, off_scale=len(x) == 1)
     return line
 
@@ -94,8 +114,7 @@ def draw_marks(cell: Cell, curve: Curve, colour: str, off_scale: bool = False) -
     kinds["off the scale"] = off_scale & (curve.ok > top)
     for name, marked in kinds.items():
         if marked.any():
-            rows = np.flatnonzero(marked)
-            rows = rows[evenly(len(rows), max(2, MOST_MARKS * len(rows) // len(marked)))]
+            rows = np.flatnonzero(marked)[:: 1 + len(marked) // MOST_MARKS]
             style = {"linestyle": "", "markersize": 7} | MARKS[name]
             cell.axes.plot(curve.x[rows], places[rows], color=colour, clip_on=False, zorder=4, **style)
             cell.key[name] = Line2D([], [], color=GREY, **style)

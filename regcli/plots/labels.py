@@ -43,6 +43,11 @@ def error_label(panel: Panel, column: str) -> str:
     return LABELS[column] + " (error rate)" * rate
 
 
+def both_errors_label(panel: Panel) -> str:
+    kind = "error rate" if panel.task == "classification" else "error"
+    return f"{'Median' if panel.statistic == 'median' else 'Expected'} {kind}"
+
+
 def caption(part: Part, cell: Row, keys: Iterable[str]) -> str:
     """List the settings that a plot holds fixed, but for those that the title gives or that go without saying."""
     panel, title = part.panel, part.name.split(", ")

@@ -9,7 +9,7 @@ from regcli.experiments.curves import curve_keys, curve_starts
 from regcli.experiments.panels import Part, parts
 from regcli.experiments.rows import only, row, split, starts
 from regcli.experiments.wording import number, settings
-from regcli.plots.estimates import Curve, draw_curve, frame
+from regcli.plots.estimates import Curve, draw_curve, frame_low
 from regcli.plots.labels import LABELS, caption, selection_note
 from regcli.plots.pictures import draw_target, frame_picture
 from regcli.plots.scales import grid_scale
@@ -35,7 +35,7 @@ def split_figure(config: Config, tables: dict[str, Table]) -> Figure:
     sheet.note = selection_note(len(shown), count, "curves")
     errors = [Curve.of(curve, "n", "e_out", headline=True) for _, curve in shown]
     for cell, (part, curve), error in zip(sheet.cells, shown, errors, strict=True):
-        frame(cell, errors, linear=True)
+        frame_low(cell, errors)
         _draw_split(cell, part, curve, error)
     return sheet.finish()
 

@@ -25,7 +25,8 @@ def draw_target(cell: Cell, x: Floats, target: Floats) -> None:
 
 def draw_data(cell: Cell, fit: Table, points: Table) -> None:
     """Frame and draw the target of a table of fits, and the points."""
-    frame_picture(cell, fit["target"], points["y"])
+    # A target of high degree shoots up at the very ends.
+    frame_picture(cell, fit["target"][np.abs(fit["x"]) < 0.98], points["y"])
     draw_target(cell, fit["x"], fit["target"])
     many = len(points["x"]) > 200
     style = {"markersize": 2 if many else 6, "color": INK, "markerfacecolor": "white", "rasterized": many}

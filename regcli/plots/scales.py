@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import FixedLocator, FuncFormatter, Locator, MaxNLocator, NullLocator
+from matplotlib.ticker import FixedLocator, Formatter, Locator, MaxNLocator, NullLocator
 
 from regcli.tables.table import Floats
 
@@ -14,13 +14,29 @@ Side = Literal["x", "y"]
 RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def tick_label(value: float, _position: int | None = None) -> str:
+def tick_label(value: float) -> str:
     """Return 0.25, 1000, 10⁻⁴ or 2×10⁶."""
-    if value == 0 or 1e-3 <= abs(value) < 1e5:
-        return f"{value + 0:.6g}".replace("-", "−")
-    digits, power = f"{value:.3e}".split("e")
-    factor = f"{float(digits):g}×".replace("-", "−")
-    return f"{'' if factor == '1×' else factor}10{str(int(power)).translate(RAISED)}"
+    plain = value == 0 or 1e-3 <= abs(value) < 1e5
+    return f"{value + 0:.6g}".replace("-", "−") if plain else _power(value)
+
+
+def _power(value: float) -> str:
+    digits, power = f"{abs(value):.3e}".split("e")
+    factor = "" if float(digits) == 1 else f"{float(digits):g}×"
+    return f"{'−' if value < 0 else ''}{factor}10{str(int(power)).translate(RAISED)}"
+
+
+class Numbers(Formatter):
+    """Once one tick needs a power of ten, all but 0, 1 and 10 get one."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return tick_label(x)
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        labels = [tick_label(value) for value in values]
+        if not any(label[-1] in "⁰¹²³⁴⁵⁶⁷⁸⁹" for label in labels):
+            return labels
+        return [tick_label(value) if abs(value) in (0, 1, 10) else _power(value) for value in values]
 
 
 class Decades(Locator):
@@ -35,7 +51,8 @@ class Decades(Locator):
         stride = math.ceil(span / 6)
         factors = (1, 2, 5) if span < 2 else (1,)
         powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
-        return [factor * 10.0**power for power in powers if power % stride == 0 for factor in factors]
+        ticks = [factor * 10.0**power for power in powers if power % stride == 0 for factor in factors]
+        return [tick for tick in ticks if low <= tick <= high]
 
 
 def linear_scale(axes: Axes, side: Side, whole: bool = False) -> None:
@@ -93,5 +110,5 @@ def is_logarithmic(grid: Floats) -> bool:
 def _label(axes: Axes, side: Side, locator: Locator) -> None:
     axis: Axis = axes.xaxis if side == "x" else axes.yaxis
     axis.set_major_locator(locator)
-    axis.set_major_formatter(FuncFormatter(tick_label))
+    axis.set_major_formatter(Numbers())
     axis.set_minor_locator(NullLocator())

@@ -23,6 +23,7 @@ from regcli.tables.table import Table
 
 MOST_ROWS = 3  # of each panel
 LEAST_POINTS = 4  # that make a grid worth a curve
+BACKING = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 OPTIMISM = f"Optimism: {E_OUT} − own estimate"
 
 
@@ -117,6 +118,10 @@ def _draw_side_by_side(cells: list[Cell], view: View) -> None:
     gaps = Curve.of(view.table, "n", "optimism")
     _draw_bars(optimism, gaps, ["no estimate" if np.isnan(gap) else number(gap, 2) for gap in gaps.value])
     error.xlabel, optimism.xlabel = error_label(view.part.panel, measure), OPTIMISM.partition(": ")[2]
+    for least in view.table[measure][(view.table["selector"] == "oracle") & (view.table["status"] == "ok")]:
+        error.legend["oracle: the rest is regret"] = error.axes.axvline(
+            least, color=INK, linestyle=":", linewidth=1.2
+        )
     if view.choice:
         _draw_boxes(choice, view.table, view.choice)
 
@@ -133,7 +138,7 @@ def _draw_bars(cell: Cell, curve: Curve, texts: list[str]) -> None:
     axes.axvline(0, color=GREY, linewidth=0.8)
     for place, text, beyond in zip(places, texts, np.abs(curve.value) > reach, strict=True):
         label = text + " →" * bool(beyond and curve.value[place] > 0)
-        axes.annotate(label, (0, place - 0.22), (3, 0), textcoords="offset points", size=10)
+        axes.annotate(label, (0, place - 0.26), (3, 0), textcoords="offset points", size=10, bbox=BACKING)
     linear_scale(axes, "x")
     axes.set_xlim(min(1.1 * lengths.min(), 0), reach)
 

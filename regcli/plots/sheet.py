@@ -6,7 +6,9 @@ The geometry is worked out in inches, because matplotlib's layout engines draw t
 import math
 import textwrap
 from dataclasses import dataclass, field
+from functools import lru_cache
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -18,7 +20,7 @@ from regcli.plots.theme import GREY
 
 # Inches.
 LEFT, RIGHT, BELOW, EDGE, BAR = 1.05, 0.35, 0.68, 0.15, 1.6
-LEGEND_HANDLE = 0.62
+LEGEND_HANDLE = 0.56
 # Points.
 TITLE, LABEL, SMALL = 14, 13, 11
 LINE = 1.25 / 72  # inches a line for each point of font size
@@ -110,7 +112,9 @@ class Sheet:
         axes.set_xlabel("\n".join(lines))
         axes.xaxis.set_label_coords(0.5, 0, self._shifted(axes, 0, -0.34))
         axes.set_ylabel("\n".join(wrap(cell.ylabel, self.height + BELOW, LABEL, most=2)), va="center")
-        axes.yaxis.set_label_coords(0, 0.5, self._shifted(axes, 0.25 - LEFT, 0))
+        ticks = axes.yaxis.get_major_formatter().format_ticks(list(axes.yaxis.get_majorticklocs()))
+        gap = 0.3 + 0.1 * max(map(len, ticks), default=0) + 0.1 * axes.get_ylabel().count("\n")
+        axes.yaxis.set_label_coords(0, 0.5, self._shifted(axes, -min(gap, LEFT - 0.2), 0))
         if cell.bar and cell.bar_label:
             cell.bar.set_ylabel(
                 "\n".join(wrap(cell.bar_label, self.height + BELOW, LABEL, most=2)), va="center"
@@ -123,12 +127,14 @@ class Sheet:
     def _write_legend(self, cell: Cell, drop: float) -> float:
         room, entries = self.width + LEFT / 2, cell.legend | cell.key
         labels = ["\n".join(wrap(label, room - LEGEND_HANDLE, SMALL)) for label in entries]
-        widest = max(text_width(line, SMALL) for label in labels for line in label.split("\n"))
-        rows = math.ceil(len(labels) / max(1, int(room / (widest + LEGEND_HANDLE))))
+        widths = [max(text_width(line, SMALL) for line in label.split("\n")) for label in labels]
+        even = (math.ceil(len(labels) / rows) for rows in range(1, len(labels) + 1))
+        columns = next(count for count in even if count == 1 or _legend_width(widths, count) <= room)
+        rows = math.ceil(len(labels) / columns)
         legend = cell.axes.legend(
             entries.values(),
             ["-"] * len(labels),  # some versions drop a label that starts with an underscore
-            ncols=math.ceil(len(labels) / rows),
+            ncols=columns,
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
             bbox_transform=self._shifted(cell.axes, -LEFT / 8, -drop),
@@ -144,6 +150,12 @@ class Sheet:
         return (rows + sum(label.count("\n") for label in labels)) * SMALL * 1.4 / 72 + EDGE / 2
 
 
+def _legend_width(widths: list[float], columns: int) -> float:
+    """Return the width of a legend that matplotlib fills column by column."""
+    return sum(column.max() + LEGEND_HANDLE for column in np.array_split(widths, columns))
+
+
+@lru_cache(1024)
 def text_width(text: str, size: float) -> float:
     """Return the width of one line in inches."""
     return text_to_path.get_text_width_height_descent(text, FontProperties(size=size), False)[0] / 72

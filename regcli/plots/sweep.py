@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,18 +14,24 @@ from regcli.experiments.curves import curve_keys, curve_starts
 from regcli.experiments.panels import Part, parts
 from regcli.experiments.presets import Sweep, check_shown
 from regcli.experiments.rows import Row, evenly, length, row, split, varying
-from regcli.experiments.wording import number, settings, symbol
-from regcli.plots.estimates import Curve, draw_curve, frame
-from regcli.plots.labels import LABELS, caption, error_label, selection_note
+from regcli.experiments.wording import best_phrase, settings
+from regcli.plots.estimates import Curve, draw_curve, frame, frame_log, frame_low
+from regcli.plots.labels import LABELS, both_errors_label, caption, error_label, selection_note
 from regcli.plots.learning_curve import split_figure, target_figure
 from regcli.plots.scales import grid_scale
 from regcli.plots.sheet import Cell, Sheet
-from regcli.plots.theme import E_IN, GREY, INK, colours
+from regcli.plots.theme import E_IN, E_OUT, GREY, INK, colours
 from regcli.tables.table import Table
 
 MOST_CURVES = 21
-DASHED, DOTTED, RIDGE = (0, (4, 2)), (0, (1, 1.2)), (0, (6, 2, 1, 2))
-BEST = {"marker": "o", "markersize": 9, "markeredgecolor": INK, "markeredgewidth": 1.2, "linestyle": ""}
+DASHED, DOTTED, LEVEL = (0, (4, 2)), (0, (1, 1.2)), (0, (6, 2, 1, 2))
+BEST: dict[str, Any] = {
+    "marker": "o",
+    "markersize": 9,
+    "markeredgecolor": INK,
+    "markeredgewidth": 1.2,
+    "linestyle": "",
+}
 
 
 def figures(config: Config, tables: dict[str, Table]) -> dict[str, Callable[[], Figure]]:
@@ -37,18 +45,18 @@ def figures(config: Config, tables: dict[str, Table]) -> dict[str, Callable[[], 
 
 
 def _figure(config: Config, tables: dict[str, Table]) -> Figure:
-    """Draw each panel's E_out, and beside or under it each column that `show` names."""
+    """Draw each panel's E_out, and beside or under it each further view."""
     panels = [Bundle(config, part) for part in parts(config, tables)]
-    shown = config.drawing.show
-    columns = len(panels) if shown and len(panels) > 1 else 0
-    sheet = Sheet(len(panels) * (1 + len(shown)), columns)
-    for place, bundle in enumerate(panels):
-        first, *others = sheet.cells[place :: len(panels)]
-        bundle.draw_errors(first)
-        for cell, name in zip(others, shown, strict=True):
-            bundle.draw_column(cell, name)
-    notes = (selection_note(len(bundle.curves), bundle.count, "curves") for bundle in panels)
-    sheet.note = " ".join(dict.fromkeys(filter(None, notes)))
+    views: list[Callable[[Bundle, Cell], None]] = [Bundle.draw_errors]
+    if config.experiment == "degree-sweep" and any(bundle.soars for bundle in panels):
+        views.append(partial(Bundle.draw_errors, whole=True))
+    views += [partial(Bundle.draw_column, name=name) for name in config.drawing.show]
+    sheet = Sheet(len(panels) * len(views), len(panels) if len(views) > 1 and len(panels) > 1 else 0)
+    for cell, (view, bundle) in zip(sheet.cells, product(views, panels), strict=True):
+        view(bundle, cell)
+    sheet.note = selection_note(
+        sum(len(one.curves) for one in panels), sum(one.count for one in panels), "curves"
+    )
     return sheet.finish()
 
 
@@ -66,26 +74,36 @@ class Bundle:
         self.varying = varying(keys)
         self.subtitle = caption(part, row(keys, 0), (key for key in keys if key not in self.varying))
 
-    def draw_errors(self, cell: Cell) -> None:
+    @property
+    def soars(self) -> bool:
+        """Whether much of interest lies far above a linear axis."""
+        return any((curve["e_out_median"] > 20).any() for curve in self.curves)
+
+    def draw_errors(self, cell: Cell, whole: bool = False) -> None:
+        """Draw E_out with its companions: the low part or, on a log axis, the `whole`."""
         sweep = self.sweep
         errors = self._read(sweep.measure, headline=True)
-        thin = {}
-        if sweep.experiment != "lambda-sweep":
-            thin[E_IN] = (self._read(sweep.e_in), DASHED)
-        if "e_out_median" in sweep.further:
-            thin[LABELS["e_out_median"]] = (self._read("e_out_median"), DOTTED)
-        frame(cell, errors + thin.get(LABELS["e_out_median"], ([],))[0])
-        self._label(cell, error_label(sweep.panel, sweep.measure))
-        for curve, best, colour in zip(errors, self.bests, self.colours, strict=True):
-            line = draw_curve(cell, curve, colour)
-            cell.legend[self._name(best, len(curve.x) > 1)] = line
+        medians = self._read("e_out_median") if "e_out_median" in sweep.further else []
+        framing = frame_log if whole else frame_low if sweep.along in ("n", "degree") else frame
+        framing(cell, errors + medians)
+        alone = sweep.experiment == "lambda-sweep"
+        label = error_label(sweep.panel, sweep.measure) if alone else both_errors_label(sweep.panel)
+        self._label(cell, label + ", log axis" * whole)
+        for rows, curve, best, colour in zip(self.curves, errors, self.bests, self.colours, strict=True):
+            cell.legend[self._name(best, len(curve.x) > 1)] = draw_curve(cell, curve, colour)
             self._mark_best(cell, best, colour, len(curve.x) > 1)
-        for name, (curves, style) in thin.items():
-            for curve, colour in zip(curves, self.colours, strict=True):
-                draw_curve(cell, curve, colour, style, 1.6)
-            cell.legend[name] = Line2D([], [], color=GREY, linestyle=style, linewidth=1.6)
-        if thin:
-            cell.ylabel = cell.ylabel.replace(LABELS[sweep.measure].split()[1], "error")
+            floor = rows["sigma2"][0] + rows.get("deterministic_noise", [np.nan])[0]
+            _draw_level(cell, "σ² + deterministic noise", floor, colour)
+            _draw_level(cell, "ridge at its best λ", best.get(f"ridge_{sweep.measure}", np.nan), colour)
+        if medians:
+            self._draw_thin(cell, f"median {E_OUT}", medians, DOTTED)
+        if not alone and not whole:
+            self._draw_thin(cell, E_IN, self._read(sweep.e_in), DASHED)
+
+    def _draw_thin(self, cell: Cell, name: str, curves: list[Curve], style: Any) -> None:
+        for curve, colour in zip(curves, self.colours, strict=True):
+            draw_curve(cell, curve, colour, style, 1.6)
+        cell.legend[name] = Line2D([], [], color=GREY, linestyle=style, linewidth=1.6)
 
     def draw_column(self, cell: Cell, name: str) -> None:
         column = self.sweep.column(name)
@@ -111,18 +129,19 @@ class Bundle:
 
     def _name(self, best: Row, swept: bool) -> str:
         along = self.sweep.along
-        name = settings(best, self.varying) or LABELS[self.sweep.measure]
+        name = settings(best, self.varying) or E_OUT
         if along == "n" or not swept or best["status"] != "ok":
             return name
-        place = number(best[along], 3 + (along != "lambda"))
-        claim = f"λ* = {place}" if along == "lambda" else f"best {symbol(along)} {place}"
-        return f"{name}: {claim}{' (edge)' * best['at_edge']}"
+        return f"{name}: {'best at ' * (along != 'lambda')}{best_phrase(along, best[along])}{' (edge)' * best['at_edge']}"
 
     def _mark_best(self, cell: Cell, best: Row, colour: str, swept: bool) -> None:
         along, measure = self.sweep.along, self.sweep.measure
         if along != "n" and swept and best["status"] == "ok":
             height = max(best[measure], cell.axes.get_ylim()[0])
             cell.axes.plot(best[along], height, color=colour, zorder=5, clip_on=False, **BEST)
-        if np.isfinite(best.get(f"ridge_{measure}", np.nan)):
-            cell.axes.axhline(best[f"ridge_{measure}"], color=colour, linestyle=RIDGE, linewidth=1.1)
-            cell.key["ridge at its best λ"] = Line2D([], [], color=GREY, linestyle=RIDGE, linewidth=1.1)
+
+
+def _draw_level(cell: Cell, name: str, level: float, colour: str) -> None:
+    if np.isfinite(level):
+        cell.axes.axhline(level, color=colour, linestyle=LEVEL, linewidth=1.1)
+        cell.key[name] = Line2D([], [], color=GREY, linestyle=LEVEL, linewidth=1.1)

@@ -16,24 +16,24 @@ from regcli.experiments.panels import Part, parts
 from regcli.experiments.rows import Row, evenly, length, only, row, split, starts, take
 from regcli.experiments.weight_paths import SHOWN_FITS
 from regcli.experiments.wording import number, setting, settings
-from regcli.plots.estimates import Z95, Curve, draw_curve, frame
+from regcli.plots.estimates import Z95, Curve, draw_curve, frame_log, frame_low
 from regcli.plots.labels import LABELS, caption, selection_note, weight_name
 from regcli.plots.pictures import draw_data, draw_fit
 from regcli.plots.scales import grid_scale, linear_scale, tamed
 from regcli.plots.sheet import Cell, Sheet
-from regcli.plots.theme import E_IN, E_OUT, GREY, INK, colours
+from regcli.plots.theme import E_IN, E_OUT, GREY, PALETTE, colours
 from regcli.plots.two_weights import geometry_figure
 from regcli.tables.table import Table
 
 MOST_PATHS = 6
-MOST_NAMED_WEIGHTS = 16
+MOST_NAMED_WEIGHTS = 21
 SCALES = {"Gaussian": "sd", "Laplace": "scale"}
-# Each column's title and axis label.
-MEASURES = {
-    "e_out": ("Errors on this data set", E_OUT),
-    "omega": ("The budget that λ implies", "C = Ω(w)"),
-    "d_eff": ("Effective number of parameters", "Parameters"),
-    "condition": ("Condition number, for ridge", "Condition of ZᵀZ + λΓ"),
+# Each column's title, axis label and kind of axis.
+MEASURES: dict[str, tuple[str, str, Callable[[Cell, list[Curve]], None]]] = {
+    "e_out": ("Errors on this data set", E_OUT, frame_low),
+    "omega": ("The budget that λ implies", "C = Ω(w)", frame_log),
+    "d_eff": ("Effective number of parameters", "Parameters", partial(frame_low, ceiling=np.inf)),
+    "condition": ("Condition number, for ridge", "Condition of ZᵀZ + λΓ", frame_log),
 }
 
 
@@ -91,28 +91,33 @@ def _figure(config: Config, tables: dict[str, Table], draw: Callable[[list[Path]
 def _weights(paths: list[Path]) -> Sheet:
     sheet = Sheet(len(paths))
     for cell, path in zip(sheet.cells, paths, strict=True):
-        rows = path.rows("weights")
-        terms = split(rows, starts(only(rows, ["order"])), length(rows))
-        sizes = np.abs(np.nan_to_num(rows["weight"])).reshape(len(terms), -1).max(axis=0)
-        # The weights of an ill-posed fit may leave the picture.
-        top = 1.1 * min(sizes.max(), 6 * np.median(sizes[sizes > 0])) if sizes.any() else 1
-        linear_scale(cell.axes, "y")
-        cell.axes.set_ylim(max(-top, np.fmin.reduce(rows["weight"], initial=0) - top / 10), top)
-        cell.title = f"Weights of {path.name}"
-        path.label(cell, "Weight")
-        cell.axes.axhline(0, color=GREY, linewidth=0.8)
-        named = evenly(len(terms), MOST_NAMED_WEIGHTS)
-        for index, (term, colour) in enumerate(zip(terms, colours(len(terms)), strict=True)):
-            marker = "o" if length(term) <= 12 else ""
-            (line,) = cell.axes.plot(
-                term[path.along], tamed(cell.axes, term["weight"]), color=colour, marker=marker
-            )
-            if index in named:
-                cell.legend[weight_name(term["order"][0])] = line
-        if np.isfinite(path.table["e_out"]).any():
-            best = path.table[path.along][np.nanargmin(path.table["e_out"])]
-            cell.key[f"least {E_OUT}"] = cell.axes.axvline(best, color=INK, linestyle=":", linewidth=1.4)
+        _draw_weights(cell, path)
     return sheet
+
+
+def _draw_weights(cell: Cell, path: Path) -> None:
+    axes, x = cell.axes, path.table[path.along]
+    rows = path.rows("weights")
+    weights, orders = rows["weight"].reshape(-1, len(x)), rows["order"][:: len(x)]
+    best = np.argmin(np.nan_to_num(path.table["e_out"], nan=np.inf))
+    sizes = np.abs(np.nan_to_num(weights)).max(axis=0)
+    # The weights of an ill-posed fit may leave the picture.
+    top = 1.1 * min(sizes.max(), 2 * sizes[best] or np.inf) or 1
+    linear_scale(axes, "y")
+    axes.set_ylim(max(-top, np.fmin.reduce(weights, axis=None, initial=0) - top / 10), top)
+    cell.title = f"Weights of {path.name}"
+    path.label(cell, "Weight")
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    styles = list(product(("-", "--", ":"), PALETTE))
+    if len(orders) > len(styles):
+        styles = list(product(["-"], colours(len(orders))))
+    named = evenly(len(orders), MOST_NAMED_WEIGHTS)
+    for index, (dashes, colour) in enumerate(styles[: len(orders)]):
+        (line,) = axes.plot(x, tamed(axes, weights[index]), dashes, color=colour, marker="o" * (len(x) <= 12))
+        if index in named:
+            cell.legend[weight_name(orders[index])] = line
+    if sizes.any():
+        cell.key[f"least {E_OUT}"] = axes.axvline(x[best], color=GREY, linestyle="-.", linewidth=1.2)
 
 
 def _fits(paths: list[Path]) -> Sheet:
@@ -123,6 +128,8 @@ def _fits(paths: list[Path]) -> Sheet:
         cells = sheet.cells[place * columns :][:columns]
         for cell, fit in zip(cells, fits, strict=False):
             _draw_one_fit(cell, path, fit, colours(len(paths))[place])
+        for cell in cells[1:]:
+            cell.legend.clear()
         for cell in cells[len(fits) :]:
             cell.axes.set_axis_off()
     return sheet
@@ -135,7 +142,7 @@ def _draw_one_fit(cell: Cell, path: Path, fit: Table, colour: str) -> None:
     cell.legend["fit"] = draw_fit(cell, fit, colour)
     if np.isfinite(fit.get("fit_sd", np.nan)).any():
         low, high = (tamed(cell.axes, fit["fit"] + side * Z95 * fit["fit_sd"]) for side in (-1, 1))
-        cell.legend["95 % of the posterior"] = cell.axes.fill_between(
+        cell.legend["95 % posterior"] = cell.axes.fill_between(
             fit["x"], low, high, color=colour, alpha=0.2, linewidth=0
         )
     cell.title = f"{path.name}, {setting(path.along, strength, 3)}"
@@ -154,8 +161,8 @@ def _complexity(paths: list[Path]) -> Sheet:
     for cell, (group, column) in zip(sheet.cells, product(groups.values(), MEASURES), strict=True):
         tables = [{column: np.full(length(path.table), np.nan)} | path.table for path in group]
         curves = [Curve.of(table, group[0].along, column) for table in tables]
-        frame(cell, curves)
-        cell.title, ylabel = MEASURES[column]
+        cell.title, ylabel, framing = MEASURES[column]
+        framing(cell, curves)
         group[0].label(cell, ylabel)
         for path, curve, colour in zip(group, curves, colours(len(group)), strict=True):
             if not np.isnan(curve.value).all():

@@ -1,0 +1,10 @@
+# The U-curve of regularised logistic regression, in error rate and in log loss.
+experiment: lambda-sweep
+task: classification
+loss: logistic
+degree: 10
+n: 40
+qf: 5
+sigma2: [0.1, 0.5]
+lambda: {from: 0.001, to: 100, count: 26, scale: log}
+show: log_loss

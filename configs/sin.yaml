@@ -1,0 +1,10 @@
+# Bias and variance with two points of sin(πx): the constant beats the line,
+# and a little weight decay makes the line beat both.
+experiment: learning-curve
+target: sin
+n: 2
+sigma2: 0
+panels:
+  - {title: Constant, degree: 0}
+  - {title: Line, degree: 1}
+  - {title: Line with weight decay, degree: 1, lambda: 0.1}

@@ -1,0 +1,9 @@
+# How many of 40 points to hold out? Few judge badly, and many leave too few to learn from.
+experiment: select
+selector: [holdout, loo, oracle]
+validation_size: [1, 2, 4, 6, 8, 12, 16, 20, 24, 28, 32, 36]
+lambda: {from: 0.01, to: 100, count: 21, scale: log}
+degree: 15
+n: 40
+qf: 15
+sigma2: 0.5
