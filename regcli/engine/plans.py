@@ -21,7 +21,7 @@ from regcli.world.draws import Draws
 LEADS = ("e_out", "overfit", "regret", "e_out_median", "overfit_median", "win_rate")
 CHECK_GROWTH = 1.1  # how much more work is done between two looks at the precision
 # Drawn targets and noise vary from trial to trial in any design, so they need more ordinary ones.
-EXACT_TILT, DRAWN_TILT = 0.85, 0.6
+EXACT_TILT, DRAWN_TILT = 0.9, 0.6
 MOST_GROUP, FEWEST_GROUPS = 16, 64
 
 

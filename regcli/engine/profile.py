@@ -13,7 +13,7 @@ PROBES = np.linspace(0.5, 9.5, 13)
 EDGES = np.linspace(0.0, 9.0, 61)
 MOST_STRAGGLERS = 8
 # Probes are evenly spaced, and random designs of the same depth are worse: about as bad as this much deeper.
-UNEVEN = 0.3
+UNEVEN = 0.35
 
 
 def depths(rarity: Floats, n: int) -> Floats:
@@ -22,6 +22,7 @@ def depths(rarity: Floats, n: int) -> Floats:
 
 @dataclass(frozen=True)
 class Profile:
+    n: int
     chance: Floats  # (stragglers, bins) of each bin of depth, at one end
     gains: Floats  # (degrees, stragglers, bins)
     even: Floats  # (degrees,) the gain of evenly spaced inputs
@@ -37,7 +38,7 @@ class Profile:
         rarity = (EDGES[1:] + EDGES[:-1]) / 2 + UNEVEN
         blend = np.array([np.interp(rarity, PROBES, row) for row in np.eye(len(PROBES))])
         gains = np.exp(np.log(probed).transpose(2, 0, 1) @ blend)
-        return cls(chance, gains, _gains((np.arange(n)[None] + 0.5) / n, degree)[0])
+        return cls(n, chance, gains, _gains((np.arange(n)[None] + 0.5) / n, degree)[0])
 
     def excess(self, degree: int, brake: float, quiet: bool) -> tuple[Floats, float]:
         """Return what each bin adds to the error of even inputs, and that error.
@@ -49,6 +50,15 @@ class Profile:
         if quiet:
             gains, even = (brake * gains) ** 2, (brake * even) ** 2
         return np.maximum(gains - even, 0.0), float(even)
+
+    def wanted(self, degree: int, brake: float, quiet: bool) -> Floats:
+        """Return the share of designs that this tail wants in each bin: all, once it is a third of the mean."""
+        excess, even = self.excess(degree, brake, quiet)
+        mass = self.chance * excess
+        # In a light tail, a probe with stragglers owes its gain to the first gap, which is counted already.
+        mass[1:] *= np.clip((degree**2 / self.n) ** 1.5 / 4, 0.1, 1.0)
+        wanted: Floats = mass / max(mass.sum(), (even + mass.sum()) / 3, 1e-300)
+        return wanted
 
     def unseen(self, degree: int, brake: float, quiet: bool, rarest: float) -> float:
         """Return the part of the mean that lies in the worst designs, whose chance adds up to `rarest`."""

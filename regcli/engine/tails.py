@@ -16,7 +16,6 @@ from regcli.world.draws import Draws
 
 FIRM_BRAKE = 0.05  # caps each mode's gain at 5, so no design is far from the rest
 PILOT_DESIGNS, PILOT_HITS, BRAKED_TRIALS = 256, 4, 30
-UNSEEN_TRIALS = 3.0  # designs that are expected fewer times than this may well be missed
 # Deterministic noise is largest near ±1, where it hurts about this much more than stochastic noise.
 EDGE_NOISE = 5.0
 # So many trials settle a mean at so many points for each degree.
@@ -96,22 +95,14 @@ class Tails:
         """Mix the tails of all the fits that have a mean; at most this share of the designs is tilted."""
         if self._charted == 0 or self.job.panel.method == "plain":
             return None
-        mixture, total, squares = 0.0, 0.0, 0.0
-        for profile in self._profiles:
-            for kind in sorted(self._kinds()):
-                excess, even = profile.excess(*kind)
-                mass = profile.chance * excess
-                if mass.sum() > 0:
-                    share = most * min(1.0, 3 * mass.sum() / (even + mass.sum()))
-                    mixture, total, squares = (
-                        mixture + share * mass / mass.sum(),
-                        total + share,
-                        squares + share**2,
-                    )
-        if squares < 0.05 * total or not isinstance(mixture, np.ndarray):
+        wanted = [profile.wanted(*kind) for profile in self._profiles for kind in sorted(self._kinds())]
+        needs = np.sum(wanted, axis=(1, 2))
+        if needs.max() < 0.05:
             return None
+        # Each tail has a say in proportion to its need, both on the shape and on the share that is tilted.
+        shares = most * np.sum(wanted, axis=0) * (needs @ needs) / needs.sum() ** 2
         n = int(self.job.sizes[0])
-        return Tilt(n, self._charted, depths(EDGES, n), mixture * squares / total**2)
+        return Tilt(n, self._charted, depths(EDGES, n), shares)
 
     def unseen(self, trials: int) -> Floats:
         """Return about how much of each mean lies in designs that so many trials are likely to miss."""
@@ -143,10 +134,7 @@ class Tails:
         missed = np.empty((2, model.fits, 1))
         for index, (degree, brake) in enumerate(zip(self._reach(model), model.brake(n), strict=True)):
             for kind in (False, True):
-                ends = [
-                    p.unseen(min(degree, self._charted), brake, kind, UNSEEN_TRIALS / trials)
-                    for p in self._profiles
-                ]
+                ends = [p.unseen(min(degree, self._charted), brake, kind, 1 / trials) for p in self._profiles]
                 missed[int(kind), index] = ends[0] ** (1 - along) * ends[-1] ** along
         return np.where(quiet, missed[1], missed[0] * self._noise(model))
 

@@ -41,10 +41,10 @@ class Tilt:
     def inputs(self, draws: Draws, n: int, group: int, paired: bool) -> Floats:
         """Draw designs, stratified within each group; under `paired`, neighbours are independent."""
         base = draws.take(Stream.INPUTS, n)
-        jitter, key, side, far = draws.take(Stream.STRATA, 4).T
+        side, *randoms = draws.take(Stream.STRATA, 5).T
         sets = 2 if paired else 1
-        strata = key.reshape(-1, group // sets, sets).argsort(axis=1).ravel()
-        place = (strata + jitter) / (group // sets)
+        strata = np.reshape(randoms[:2], (2, -1, group // sets, sets)).argsort(axis=2).reshape(2, -1)
+        place, far = (strata + randoms[2:]) / (group // sets)
 
         bounds = np.concatenate([[0.0], self.shares.cumsum()])
         tilted = np.flatnonzero(place < bounds[-1])
