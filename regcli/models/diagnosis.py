@@ -28,6 +28,7 @@ Verdict = Literal["overfitting", "underfitting", "nothing learnt", "neither"]
 WIDE_GAP = 1.5  # held-out over training error
 NOTICEABLE = 0.05  # of the constant's error; also the least gain from more data that counts as help
 CLEARLY_LOWER = 0.9
+BEYOND_LUCK = 10  # twice a log-likelihood ratio that the best of a grid seldom reaches on pure noise
 EXACT = 1e-20  # of the constant's error
 RIVAL_ROWS, RIVAL_TERMS, RIVAL_FOLDS, RIVAL_LAMBDAS = 2000, 130, 5, 10
 
@@ -57,7 +58,7 @@ def diagnose(search: Search, seed: int) -> Diagnosis:
     measure = "error-rate" if classes_by_sign else search.score
     errors, (fitter, at) = search.errors[measure], search.chosen
     training, held_out = float(errors.training[search.index]), float(errors.held_out[search.index])
-    se, constant = float(np.nan_to_num(errors.held_out_se[search.index])), errors.constant
+    constant = errors.constant
     if held_out <= EXACT * constant:
         return Diagnosis("neither", measure, training, held_out, constant, None, 0, 0.0, exact=True)
     rows = _sample(search, seed)
@@ -75,12 +76,20 @@ def diagnose(search: Search, seed: int) -> Diagnosis:
         )
     elif wide and (not gap <= NOTICEABLE * constant or best.ceiling < held_out / 2):
         verdict, better = "overfitting", best if best.ceiling < CLEARLY_LOWER * held_out else None
-    elif held_out + se >= constant * (1 - 1e-3):
+    elif not _beats_constant(measure, held_out, constant, search.scheme.scored):
         verdict = "nothing learnt"
     # With more rows the two errors meet, about half way for a fit that is linear in y.
     gain = gap / 2 / held_out if held_out > 0 else 0.0
     tried = max((rival.degree for rival in rivals), default=0)
     return Diagnosis(verdict, measure, training, held_out, constant, better, tried, gain)
+
+
+def _beats_constant(measure: Error, held_out: float, constant: float, rows: int) -> bool:
+    if measure == "squared":
+        return bool(rows * np.log(constant / held_out) > BEYOND_LUCK)
+    if measure == "log-loss":
+        return rows * (constant - held_out) > BEYOND_LUCK
+    return held_out < constant and rows * (constant - held_out) ** 2 > BEYOND_LUCK * constant * (1 - constant) / 2
 
 
 def _sample(search: Search, seed: int) -> Rows:

@@ -11,8 +11,7 @@ MOST_RANK = 2_500  # the smaller of rows and terms
 MOST_REFIT_WORK = 2e11  # about the multiplications in all the refits of one learner
 
 
-def check_terms(schema: Schema, rows: int, degree: int) -> int:
-    """Return the number of terms."""
+def check_terms(schema: Schema, rows: int, degree: int) -> None:
     if degree > MOST_DEGREE:
         raise InputError(f"--degree: {degree} is past the limit of {MOST_DEGREE} for a fit; lower it")
     texts = [variable for variable in schema.inputs if variable.levels]
@@ -31,7 +30,6 @@ def check_terms(schema: Schema, rows: int, degree: int) -> int:
                 f"degree {degree} makes {terms:,} terms{cause} on {rows:,} rows, and the limit for {what} "
                 f"is {limit:,}; {remedy} fewer inputs (--x, --exclude)"
             )
-    return terms
 
 
 def check_refits(refits: int, rows: int, terms: list[int], logistic: bool, flag: str) -> None:

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from regcli.config.errors import InputError
 from regcli.config.settings import Loss
 from regcli.models.design import Units, pieces
-from regcli.models.limits import check_terms
+from regcli.models.limits import MOST_DEGREE
 from regcli.models.schema import Schema
-from regcli.models.terms import Terms
+from regcli.models.terms import Terms, count_terms
 from regcli.tables.frames import columns_of, sheet_of
 from regcli.tables.sheet import Sheet
 from regcli.tables.table import Floats
@@ -102,9 +102,9 @@ class Model:
         schema = self.schema
         classes = len(schema.target.levels)
         return (
-            self.degree >= 0
+            0 <= self.degree <= MOST_DEGREE
             and len(self.centre) == len(self.scale) == len(schema.partners) > 0
-            and len(self.weights) == check_terms(schema, 1, self.degree)
+            and len(self.weights) == count_terms(*schema.widths, self.degree)
             and (classes == 2 or (classes == 0 and self.loss == "squared"))
             and {each.name for each in (*schema.inputs, schema.target)} <= set(schema.columns)
             and bool(np.isfinite([*self.centre, *self.scale, *self.weights]).all())

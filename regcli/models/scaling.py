@@ -6,6 +6,7 @@ import numpy as np
 
 from regcli.config.errors import InputError
 from regcli.config.settings import FitSettings
+from regcli.learners.algebra import column_norms
 from regcli.learners.base import EPS
 from regcli.models.design import Units
 from regcli.models.terms import Terms
@@ -60,13 +61,13 @@ def scaled(z: Floats, terms: Terms, units: Units, settings: FitSettings) -> tupl
     centred[..., 0] = 0
     if terms.degree > 1:
         centred = terms.shift(centred, shift)
-    spread = _norms(centred) / np.sqrt(points)
-    rounding = EPS * _size(_norms(z) / np.sqrt(points), terms, shift, origin)
+    spread = column_norms(centred) / np.sqrt(points)
+    rounding = EPS * _size(column_norms(z) / np.sqrt(points), terms, shift, origin)
     varies = spread > ROUNDINGS * rounding
     uncentred = settings.scale == "none" or settings.intercept == "none"
     if uncentred:
         centred = terms.shift(z, shift)
-        spread = np.where(varies, spread, _norms(centred) / np.sqrt(points))
+        spread = np.where(varies, spread, column_norms(centred) / np.sqrt(points))
         # Beside anything but a free intercept, a constant column is a term like any other.
         varies |= (spread > 0) & (settings.intercept != "free")
     if not np.isfinite(spread).all():
@@ -85,16 +86,10 @@ def scaled(z: Floats, terms: Terms, units: Units, settings: FitSettings) -> tupl
 
 def _size(rms: Floats, terms: Terms, shift: Floats, origin: Floats) -> Floats:
     """Bound each shifted term before any cancellation, with its share of the rounding of x itself."""
-    rms[:, 0] = 0
-    size = terms.shift(rms[:, None], np.abs(shift))[:, 0]
-    inputs = slice(1, 1 + origin.shape[1] * (terms.degree > 0))
-    size[:, inputs] += np.abs(origin[:, : inputs.stop - 1]) / 16
+    varying, whole = terms.shift(np.stack([rms * (terms.orders > 0), rms], axis=1), np.abs(shift)).swapaxes(0, 1)
+    inherited = np.abs(origin)[:, terms.factors] * whole[:, terms.lower] * (terms.factors >= 0)
+    size: Floats = varying + inherited.sum(axis=-1) / 16
     return size
-
-
-def _norms(z: Floats) -> Floats:
-    norms: Floats = np.sqrt(np.einsum("brt,brt->bt", z, z))
-    return norms
 
 
 def _beyond_float64(settings: FitSettings, terms: Terms) -> InputError:

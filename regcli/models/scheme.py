@@ -50,6 +50,13 @@ class Scheme:
         return cls(selector, folds, held)
 
     @property
+    def scored(self) -> int:
+        """The number of rows behind a held-out error."""
+        if self.validation is not None:
+            return len(self.validation)
+        return sum(map(len, self.folds)) if self.held is None else len(self.held)
+
+    @property
     def words(self) -> str:
         if self.validation is not None:
             return f"{len(self.validation):,} validation rows"

@@ -116,12 +116,12 @@ def _paths(cell: Cell, x: Floats, weights: Floats, names: list[str], chosen: Flo
     grid_scale(cell.axes, x)
     linear_scale(cell.axes, "y")
     named = min(len(names), NAMED_PATHS)
-    if len(names) > named:
-        cell.axes.plot(x, weights[named:].T, color=PALE, lw=1)
     for name, path, colour in zip(names[:named], weights, colours(named), strict=False):
         (cell.legend[name if name not in cell.legend else f"{name} ({len(cell.legend) + 1})"],) = (
             cell.axes.plot(x, path, color=colour)
         )
+    if len(names) > named:
+        cell.legend["other terms"] = cell.axes.plot(x, weights[named:].T, color=PALE, lw=1, zorder=1)[0]
     # Unbraked weights can dwarf the chosen ones, which are the ones to be read.
     if 0 < (reach := 5 * np.abs(chosen).max()) < np.nanmax(np.abs(weights)) < 1e4 * reach:
         low, high = cell.axes.get_ylim()
