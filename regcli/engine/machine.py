@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits  # type: ignore[import-untyped]
 
 
 def usable_cores() -> int:
@@ -26,7 +26,7 @@ def steady_arithmetic() -> AbstractContextManager[object]:
 @cache
 def arithmetic() -> str:
     """Name the system, BLAS, its kernel and the CPU's vector instructions."""
-    built: dict[str, Any] = np.show_config(mode="dicts")
+    built: Any = np.show_config(mode="dicts")
     blas = built["Build Dependencies"]["blas"]
     # SciPy may have loaded a BLAS of its own, so those in the process are asked only for their kernel.
     kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}

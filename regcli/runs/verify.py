@@ -1,5 +1,6 @@
 """Checking a folder against its manifest and against a rerun of its config. Nothing is written."""
 
+import csv
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,16 +10,13 @@ from regcli.config.errors import InputError, RunError
 from regcli.config.resolve import resolve
 from regcli.engine.schedule import Progress
 from regcli.experiments.base import Report
-from regcli.runs.compare import Tolerance, json_difference, table_difference
+from regcli.runs.compare import RELATIVE, Tolerance, json_difference, table_difference
 from regcli.runs.compute import compute, study_of
 from regcli.runs.inputs import found_again, run_identity
 from regcli.runs.manifest import CONFIG, MANIFEST, SUMMARY, Manifest, file_hash, read_manifest, this_setup
 from regcli.runs.options import Options
 from regcli.runs.run import DATA
-from regcli.tables.saved import read_csv, read_text
 from regcli.tables.write import csv_blocks
-
-ELSEWHERE = Tolerance(relative=1e-6, absolute=1e-10)
 
 
 @dataclass(frozen=True)
@@ -53,33 +51,30 @@ def _runs_under(path: Path) -> Iterator[Path]:
 
 def verify(folder: Path, options: Options) -> Verdict:
     problems: list[str] = []
+    progress = Progress()
     try:
         manifest = read_manifest(folder)
         problems += _against_manifest(folder, manifest)
         config = found_again(folder, resolve(None, folder / CONFIG, {}), manifest.inputs)
         study = study_of(config, replace(options, save_trials=manifest.save_trials))
+        report = compute(study, options, progress)
     except InputError as error:
         return Verdict(folder, (*problems, str(error)), "")
-    progress = Progress()
-    report = compute(study, options, progress)
     setup = this_setup(progress.mixed)
-    same_setup = manifest.setup == setup and not progress.mixed
-    changed = list(_changed_files(folder, report))
-    differences = [
-        f"{folder / name}: {what}"
-        for name in changed
-        if (what := _difference(folder / name, report, same_setup))
-    ]
-    problems += [*differences, *_unexpected(folder, manifest, report)]
-    if differences:
+    tolerance = None if manifest.setup == setup and not progress.mixed else Tolerance(config.fit is None)
+    found = {name: _difference(folder / name, report, tolerance) for name in _changed_files(folder, report)}
+    problems += [f"{folder / name}: {difference}" for name, difference in found.items() if difference]
+    problems += _unexpected(folder, manifest, report)
+    if any(found.values()):
         problems += _causes(manifest.setup, setup)
+    # Another version may have more settings, and so another identity for the same run.
     if (
         manifest.setup.get("regcli") == setup["regcli"]
         and run_identity(config, manifest.inputs) != manifest.identity
     ):
         problems.append(f"{folder / CONFIG}: these are not the settings that the manifest records")
-    close = f"equal to 1 part in {1 / ELSEWHERE.relative:,.0f}, having been made on another set-up"
-    return Verdict(folder, tuple(dict.fromkeys(problems)), close if changed else "identical")
+    note = f"equal within the tolerance for another set-up ({RELATIVE:g})" if found else "identical"
+    return Verdict(folder, tuple(dict.fromkeys(problems)), note)
 
 
 def _against_manifest(folder: Path, manifest: Manifest) -> Iterator[str]:
@@ -102,18 +97,18 @@ def _changed_files(folder: Path, report: Report) -> Iterator[str]:
             yield name
 
 
-def _difference(path: Path, report: Report, same_setup: bool) -> str | None:
+def _difference(path: Path, report: Report, tolerance: Tolerance | None) -> str | None:
     if not path.is_file():
         return "it is missing"
-    tolerance = Tolerance() if same_setup else ELSEWHERE
     try:
-        if path.name in report.files:
-            found = json_difference(read_text(path), report.files[path.name], tolerance)
-        else:
-            found = table_difference(read_csv(path), report.tables[path.stem], tolerance)
-    except InputError as error:
-        return str(error).removeprefix(f"{path}: ")
-    return found or ("its values are right, but it has been written anew" if same_setup else None)
+        with path.open(encoding="utf-8", newline="") as file:
+            if path.name in report.files:
+                found = json_difference(file.read(), report.files[path.name], tolerance)
+            else:
+                found = table_difference(file, report.tables[path.stem], tolerance)
+    except (ValueError, csv.Error, RecursionError) as error:
+        return f"it can no longer be read ({error})"
+    return found or (None if tolerance else "its values are right, but it has been written anew")
 
 
 def _unexpected(folder: Path, manifest: Manifest, report: Report) -> Iterator[str]:

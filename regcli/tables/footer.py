@@ -39,11 +39,8 @@ def _is_footer(columns: Sequence[Cells], numeric: Collection[int], row: int, fil
         return False  # a category like any other
     if _SUMMARY.fullmatch(label):
         # "average" is also a grade, so among categories it must be borne out by the numbers.
-        return (
-            "total" in label
-            or first in numeric
-            or _sums_up([columns[at] for at in filled if at not in words], row)
-        )
+        numbers = [columns[at] for at in filled if at not in words]
+        return "total" in label or first in numeric or (first == min(filled) and _sums_up(numbers, row))
     if len(columns) > 1 and first == 0 and len(words) == len(filled):
         return is_prose(" ".join(filled.values())) or label.startswith(("*", "("))
     return _sums_the_rest([columns[at] for at in filled if at not in words], row)

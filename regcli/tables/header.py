@@ -40,8 +40,8 @@ class _Search:
         records = self.split.records
         first = next((at for at, record in enumerate(records) if self._is_data(record)), None)
         if first is None:  # nothing but words, so the first full row names them
-            header = next((each for each in records if len(each.cells) == self.split.width), records[0])
-            return Top(header.below, header, self.numeric)
+            names = next((each for each in records if len(each.cells) == self.split.width), records[0])
+            return Top(names.below, names, self.numeric)
         for at in reversed(range(first)):
             if header := self._as_header(records[at]):
                 return self._under(header, records[:at])

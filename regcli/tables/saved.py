@@ -48,7 +48,7 @@ def _typed(name: str, cells: Sequence[str]) -> NDArray[Any]:
     first = next(filter(None, cells), "0.0")
     if name not in TEXT_COLUMNS:
         if BOOLEAN.fullmatch(first):
-            return np.array(cells) == "true"
+            return np.array([cell == "true" for cell in cells])
         if all(map(INTEGER.fullmatch, cells)) and cells:
             return np.array(cells, dtype=np.int64)
         if FLOAT.fullmatch(first):

@@ -30,7 +30,7 @@ class Cells:
     def text_at(self, row: int) -> str:
         at = int(np.searchsorted(self.rows, row))
         if at < len(self.rows) and self.rows[at] == row:
-            return self.texts[self.codes[at]]
+            return self.texts[int(self.codes[at])]
         return repr(float(self.plain[row]))
 
     def head(self, length: int) -> "Cells":

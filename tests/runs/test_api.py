@@ -1,0 +1,96 @@
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import regcli
+from regcli.config.resolve import resolve
+from regcli.runs.forecast import forecast
+from regcli.runs.options import Options
+from regcli.runs.verify import verify
+
+SMALL = {"degree": [1, 3], "n": range(30, 32), "qf": 4, "sigma2": 0.1, "trials": 200, "jobs": 1}
+
+
+def test_a_run_stays_in_memory_until_it_is_saved_as_the_command_line_would(save, contents):
+    run = regcli.run("heatmap", **SMALL)
+    assert not list(Path().iterdir())
+    assert run.tables["heatmap"]["n"].tolist() == [30, 31]
+    assert "H3" in run.summary
+    assert run.figures["heatmap"] is run.figures["heatmap"]
+    assert run._repr_png_().startswith(b"\x89PNG")
+    assert contents(run.save("mine")) == contents(save().folder)
+    with pytest.raises(regcli.InputError, match="other settings"):
+        regcli.run("heatmap", **SMALL, seed=1).save("mine")
+
+
+@pytest.mark.parametrize("title", ["=1+1", "010", "inf"])
+def test_a_loaded_run_is_the_run_that_was_saved(contents, title):
+    run = regcli.run("heatmap", {"panels": [{"title": title}]}, **SMALL)
+    loaded = regcli.load(run.save("a"))
+    assert loaded.tables["heatmap"]["panel"].tolist() == [title] * 2
+    np.testing.assert_equal(loaded.tables, run.tables)
+    assert (loaded.summary, loaded.config) == (run.summary, run.config)
+    assert contents(loaded.save("b")) == contents(Path("a"))
+
+
+def test_bad_input_is_an_input_error():
+    for settings in {"trails": 5}, {"jobs": 0}, {"lambda_": -1}:
+        with pytest.raises(regcli.InputError):
+            regcli.run("heatmap", **settings)
+    with pytest.raises(regcli.InputError, match=r"no manifest\.json"):
+        regcli.load(".")
+
+
+def test_a_script_needs_no_main_guard_and_pays_only_for_what_it_uses(start):
+    Path("script.py").write_text(
+        "import sys, threading, regcli\n"
+        "print('numpy' in sys.modules)\n"
+        "threading.Thread(target=threading.Event().wait, daemon=True).start()  # as in a notebook\n"
+        "regcli.run('heatmap', jobs=2)\n"
+        "print('matplotlib' in sys.modules)\n"
+    )
+    assert start("script.py").communicate() == ("False\nFalse\n", "")
+
+
+def test_a_terminal_gets_a_progress_bar(regcli):
+    import termios
+
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    script = ["heatmap", "--n=60", "--qf=5", "--trials=64"]
+    assert regcli(*script, capture_output=False, stderr=theirs).returncode == 0
+    os.close(theirs)
+    assert b" chunks" in os.read(ours, 1000)
+    os.close(ours)
+
+
+def test_a_fit_of_arrays_predicts():
+    run = regcli.fit([-1, -1, 1, 1], [8, 8, 12, 12], degree=1, lambda_=4, task="regression")
+    np.testing.assert_allclose(run.model.predict([0, 1]), [10, 11])
+
+
+def test_a_saved_fit_of_a_data_frame_verifies_and_predicts(contents):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"price": rng.normal(size=40), "a": rng.normal(size=40), "g": ["u", "v"] * 20})
+    run = regcli.fit(frame, "price")
+    folder = run.save("fit")
+    assert verify(folder, Options()).problems == ()
+    loaded = regcli.load(folder)
+    np.testing.assert_array_equal(loaded.model.predict(frame), run.model.predict(frame))
+    assert contents(loaded.save("copy")) == contents(folder)
+    np.testing.assert_equal(regcli.fit(frame[["a", "g"]], frame["price"]).tables, run.tables)
+
+
+def test_a_forecast_scales_with_the_job():
+    def words(experiment, **settings):
+        return forecast(resolve(experiment, None, settings), Options(jobs=1))
+
+    assert re.search(r"about \d+ seconds? and \d+ MB", words("heatmap", n=60, qf=5, trials=64))
+    assert re.search(r"about [\d,]+ (hours|days)", words("heatmap", trials=10**9))
+    assert "until max_se is met" in words("heatmap", n=60, qf=5, max_se=1e-6)
+    np.savetxt("data.txt", np.random.default_rng(0).normal(size=(500, 3)))
+    assert re.search(r"about \d+ seconds? and \d+ MB", words("fit", file="data.txt"))

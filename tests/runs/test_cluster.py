@@ -1,0 +1,82 @@
+"""A real Dask scheduler and workers, on loopback."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import regcli
+from regcli.config.resolve import resolve
+from regcli.engine.schedule import Progress, run_plans
+from regcli.experiments.catalogue import prepare
+
+distributed = pytest.importorskip("distributed")
+
+SETTINGS = {"degree": "1,3", "n": "30", "qf": "4", "sigma2": "0.5", "trials": "256"}
+PRIVATE = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+SILENT = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+
+@pytest.fixture
+def address(start, wait_for):
+    start("-m", "dask", "scheduler", *PRIVATE, "--port=0", "--scheduler-file=scheduler.json", **SILENT)
+    file = Path("scheduler.json")
+    wait_for(lambda: file.exists() and file.read_text().endswith("}"))
+    return json.loads(file.read_text())["address"]
+
+
+@pytest.fixture
+def workers(address, start):
+    def add(count, **env):
+        command = [
+            "-m",
+            "dask",
+            "worker",
+            address,
+            *PRIVATE,
+            "--no-nanny",
+            "--nthreads=1",
+            "--local-directory=.",
+        ]
+        with distributed.Client(address, set_as_default=False) as client:
+            wanted = len(client.nthreads()) + count
+            started = [start(*command, env=os.environ | env, **SILENT) for _ in range(count)]
+            client.wait_for_workers(wanted, timeout=120)
+        return started
+
+    return add
+
+
+def test_a_cluster_gives_the_local_numbers_though_a_worker_dies_and_refuses_other_versions(address, workers):
+    victim, _ = workers(2)
+    plans = prepare(resolve("heatmap", None, SETTINGS)).plans * 80
+
+    def kill(progress):
+        if len(progress.results) == 2:
+            victim.send_signal(signal.SIGKILL)
+
+    progress = Progress()
+    remote = run_plans(plans, scheduler=address, progress=progress, watchers=[kill])
+    assert victim.wait() == -9
+    np.testing.assert_equal(remote, run_plans(plans, 1))
+    assert not progress.mixed
+
+    Path("old/regcli").mkdir(parents=True)
+    Path("old/regcli/__init__.py").write_text('__version__ = "0.0.1"')
+    workers(1, PYTHONPATH=str(Path("old").absolute()))
+    with pytest.raises(regcli.RunError, match=r"has regcli 0\.0\.1 .* install the same versions"):
+        regcli.run("heatmap", scheduler=address, **SETTINGS)
+
+
+def test_a_scheduler_that_does_not_answer_gets_a_message(monkeypatch):
+    monkeypatch.setattr("regcli.engine.cluster._CONNECT_SECONDS", 0.3)
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{held.getsockname()[1]}"
+        with pytest.raises(regcli.RunError, match=f"no Dask scheduler answered at {address}"):
+            regcli.run("heatmap", scheduler=address, **SETTINGS)

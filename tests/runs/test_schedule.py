@@ -1,0 +1,134 @@
+"""The scheduler, on plans whose right answers are plain."""
+
+import os
+import signal
+import threading
+import time
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from regcli import InputError, RunError
+from regcli.engine.schedule import Progress, run_plans
+
+
+@dataclass
+class Listing:
+    """Lists its chunks in the order in which they were merged."""
+
+    chunks: int
+    least_chunks: int
+    wanted: int = 0
+    footprint: int = 100
+    work: object = None
+
+    def task(self, index):
+        return partial(self.work, index) if self.work else partial(dict, order=np.array([index]))
+
+    def merge(self, tally, chunk):
+        return {key: np.append(tally.get(key, []), value) for key, value in chunk.items()}
+
+    def enough(self, tally):
+        return len(tally["order"]) >= self.wanted
+
+    def finish(self, tally):
+        return tally
+
+
+def uneven(index):
+    time.sleep(0.03 * (index % 3 == 0))
+    threads = max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+    return {"order": np.array([index]), "pid": np.array([os.getpid()]), "threads": np.array([threads])}
+
+
+def fatal(index):
+    if index == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+    time.sleep(60 * (index > 3))
+    return {"order": np.array([index])}
+
+
+def refused(index):
+    raise InputError(f"chunk {index}")
+
+
+def orders(results):
+    return [result["order"].tolist() for result in results]
+
+
+def assert_no_children():
+    with pytest.raises(ChildProcessError):
+        os.waitpid(-1, os.WNOHANG)
+
+
+@pytest.fixture
+def forking(monkeypatch):
+    """Only forked workers know this module's functions; a thread of the test runner must not prevent it."""
+    monkeypatch.setattr(threading, "active_count", lambda: 1)
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 5])
+def test_chunks_merge_in_order_and_stop_at_the_same_point(forking, jobs):
+    plans = [
+        Listing(7, 7, work=uneven),
+        Listing(10**15, 2, wanted=5, work=uneven),
+        Listing(10**15, 4, wanted=1),
+        Listing(3, 1, wanted=9),
+        *(Listing(1, 1) for _ in range(200)),
+    ]
+    assert orders(run_plans(plans, jobs)) == [list(range(count)) for count in (7, 5, 4, 3, *[1] * 200)]
+
+
+def test_workers_are_shared_across_plans_and_one_chunk_needs_none(forking):
+    pids = {result["pid"][0] for result in run_plans([Listing(1, 1, work=uneven)] * 6, 2)}
+    assert len(pids - {os.getpid()}) == 2
+    assert run_plans([Listing(1, 1, work=uneven)], 2)[0]["pid"] == os.getpid()
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_blas_has_one_thread_and_gets_the_others_back(forking, jobs):
+    with threadpool_limits(2, "blas"):
+        assert run_plans([Listing(2, 2, work=uneven)], jobs)[0]["threads"].tolist() == [1, 1]
+        assert uneven(1)["threads"] == 2
+
+
+def test_workers_are_started_afresh_beside_other_threads(monkeypatch):
+    monkeypatch.setattr(threading, "active_count", lambda: 2)
+    monkeypatch.delattr(os, "fork")
+    assert orders(run_plans([Listing(9, 9)], 2)) == [list(range(9))]
+
+
+def test_a_run_goes_on_from_any_point():
+    plans = [Listing(3, 3), Listing(10**15, 1, wanted=4), Listing(1, 1)]
+    points = []
+    whole = orders(run_plans(plans, 1, watchers=[lambda progress: points.append(deepcopy(progress))]))
+    assert len(points) == 8
+    for done, point in enumerate(points, 1):
+        further = []
+        assert orders(run_plans(plans, 1, progress=point, watchers=[further.append])) == whole
+        assert len(further) == 8 - done
+
+
+def test_large_results_keep_the_window_small(forking):
+    plan, progress, ahead = Listing(50, 50, footprint=1 << 30), Progress(), []
+    plan.task = lambda index: ahead.append(index - progress.merged) or Listing.task(plan, index)
+    run_plans([plan], 2, progress=progress)
+    assert max(ahead) == 3
+
+
+def test_a_dead_worker_ends_the_run_and_the_other_workers(forking):
+    with pytest.raises(RunError, match="worker process died"):
+        run_plans([Listing(9, 9, work=fatal)], 2)
+    assert_no_children()
+
+
+def test_an_error_in_a_worker_reaches_the_caller(forking):
+    with pytest.raises(InputError, match="chunk 0"):
+        run_plans([Listing(4, 4, work=refused)], 2)
