@@ -54,8 +54,7 @@ def supply_runs(words, folder):
 @pytest.mark.skipif(os.name != "posix", reason="the manual's commands are for a POSIX shell")
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
 def test_the_manuals_commands_run(page, tmp_path):
-    for name in ("configs", "examples"):
-        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copytree(ROOT / "configs", tmp_path / "configs")
     for line in commands(page):
         words = shlex.split(line, comments=True)
         supply_runs(words, tmp_path)

@@ -13,7 +13,10 @@ from regcli.config.errors import InputError
 from regcli.config.spelling import quote
 
 MAX_BYTES = 4_000_000
+MAX_NODES = 30_000
 _FORM = 'write one "key: value" a line, with a space after the colon'
+_BACKSLASH = "a backslash in double quotes starts an escape; write paths in single quotes, or with /"
+_PASTED = "a no-break space, as pasted from a web page; type an ordinary space in its place"
 
 
 def read_document(path: Path) -> Entries:
@@ -29,12 +32,21 @@ def read_document(path: Path) -> Entries:
 
 
 def _compose(path: Path) -> list[yaml.Node]:
+    allowance = Allowance(MAX_NODES)
+
+    class Loader(yaml.BaseLoader):
+        """Gives up early on a huge list, which PyYAML would take a minute to read."""
+
+        def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+            allowance.spend(f"{path}:{self.line + 1}", depth=0)
+            return super().compose_node(parent, index)
+
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise InputError(f"{path}: larger than {MAX_BYTES // 10**6} MB; is it a config file?")
-        return list(yaml.compose_all(content, Loader=yaml.BaseLoader))
+        return list(yaml.compose_all(content, Loader=Loader))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; give the path of a YAML file") from None
     except RecursionError:
@@ -43,6 +55,10 @@ def _compose(path: Path) -> list[yaml.Node]:
         raise InputError(f"{path}: not text at position {error.position}; save it as UTF-8") from None
     except yaml.MarkedYAMLError as error:
         raise InputError(_explain(path, error)) from None
+    except InputError:
+        raise
+    except (ValueError, OverflowError):
+        raise InputError(f"{path}: {_BACKSLASH}") from None
 
 
 def _explain(path: Path, error: yaml.MarkedYAMLError) -> str:
@@ -52,13 +68,19 @@ def _explain(path: Path, error: yaml.MarkedYAMLError) -> str:
     place = f"{path}:{mark.line + 1}" if mark else str(path)
     if "'\\t'" in (error.problem or ""):
         return f"{place}: a tab, which YAML does not allow here; use spaces"
+    if "escape" in (error.problem or ""):
+        return f"{place}: {_BACKSLASH}"
+    before, pasted, _ = (getattr(mark, "buffer", None) or "").partition("\xa0")
+    line = len(f"{before}.".splitlines())
+    if pasted and mark and 0 <= mark.line + 1 - line <= 1:
+        return f"{path}:{line}: {_PASTED}"
     return f"{place}: not valid YAML ({error.problem}); {_FORM}, and put text with punctuation in quotes"
 
 
 class _Reader:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._allowance = Allowance()
+        self._allowance = Allowance(MAX_NODES)
         self._visits: Counter[yaml.Node] = Counter()
 
     def line(self, node: yaml.Node) -> str:
@@ -71,6 +93,9 @@ class _Reader:
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise InputError(f"{self.line(key)}: a key must be a word; {_FORM}")
+            # YAML does not count it as indentation, so the key would land at the wrong level.
+            if key.value.startswith("\xa0"):
+                raise InputError(f"{self.line(key)}: {_PASTED}")
             place = f"{self.line(key)}: {quote(key.value)[1:-1]}"
             entry = Entry(key.value, self._raw(value, place, depth + 1), place, self._path.parent)
             if key.value == "<<":

@@ -41,8 +41,8 @@ def _fit(fit: FitSettings, folder: str | os.PathLike[str] | None) -> dict[str, A
     values = in_effect(fit, "fit")
     for key in _PATHS:
         # On Windows no relative path leads to another drive.
-        if key in values and folder is not None and Path(values[key]).drive == Path(folder).absolute().drive:
-            values[key] = Path(os.path.relpath(values[key], folder)).as_posix()
+        if key in values and folder is not None and Path(values[key]).drive == Path(folder).resolve().drive:
+            values[key] = Path(os.path.relpath(values[key], Path(folder).resolve())).as_posix()
     return {key: values[key] for key in sorted(values, key=lambda key: key in declared(LearnerSettings))}
 
 

@@ -32,15 +32,16 @@ Raw = str | list["Raw"] | Entries
 class Allowance:
     """Stops aliases, cycles and endless iterables before they fill memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int) -> None:
+        self._most = most
         self._items = 0
 
     def spend(self, place: str, depth: int) -> None:
         self._items += 1
         if depth > MAX_DEPTH:
             raise InputError(f"{place}: nested more than {MAX_DEPTH} deep; write a plain list of values")
-        if self._items > MAX_ITEMS:
-            raise InputError(f"{place}: more than {MAX_ITEMS:,} items in all; write long grids as ranges")
+        if self._items > self._most:
+            raise InputError(f"{place}: more than {self._most:,} items in all; write long grids as ranges")
 
 
 def collect(entries: Iterable[Entry]) -> Entries:
@@ -54,7 +55,7 @@ def collect(entries: Iterable[Entry]) -> Entries:
 
 def from_python(settings: Mapping[str, object]) -> Entries:
     """Write flags or Python values as text, so that one parser checks everything. None means not set."""
-    allowance = Allowance()
+    allowance = Allowance(MAX_ITEMS)
 
     def entries(mapping: Mapping[str, object], within: str, depth: int) -> Iterator[Entry]:
         for key, value in mapping.items():

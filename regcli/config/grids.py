@@ -14,6 +14,7 @@ MAX_VALUES = 100_000
 _PARTS = ("from", "to", "step", "count", "scale")
 _FORMS = "write A:B, A:B:STEP or log:A:B:COUNT"
 _COUNT = Number(2, MAX_VALUES, whole=True)
+_LONGEST_LIST = 100  # more are written as one text, which YAML reads far faster
 _SHORTEST_RANGE = 5  # fewer values read better as a list
 
 
@@ -103,6 +104,11 @@ class Grid(Kind):
 
     def write(self, value: Any) -> str:
         pieces = self.pieces(value)
+        if len(pieces) >= _SHORTEST_RANGE and self._is_even(value):
+            start, end = self.number.write(value[0]), self.number.write(value[-1])
+            return f"{{from: {start}, to: {end}, count: {len(value)}}}"
+        if len(pieces) > _LONGEST_LIST:
+            return f'"{", ".join(pieces)}"'
         quoted = [f'"{piece}"' if ":" in piece else piece for piece in pieces]
         return quoted[0] if len(quoted) == 1 else bracket(quoted)
 
@@ -112,6 +118,11 @@ class Grid(Kind):
         zero = ["0"] if values[0] == 0 else []
         log = self._as_log(list(values[len(zero) :])) if len(runs) > len(zero) + 1 else None
         return [*zero, log] if log else runs
+
+    def _is_even(self, values: Sequence[float]) -> bool:
+        """Recognise even values whose step, such as 1/3, is no decimal."""
+        step = (_exact(values[-1]) - _exact(values[0])) / (len(values) - 1)
+        return not self.number.whole and self._linear(values[0], step, len(values)) == list(values)
 
     def _as_log(self, values: list[float]) -> str | None:
         size = len(values)
@@ -160,7 +171,11 @@ def _text_parts(entry: Entry, text: str) -> dict[str, Entry]:
 def _mapping_parts(entry: Entry, mapping: dict[str, Entry]) -> dict[str, Entry]:
     for name, part in mapping.items():
         if name not in _PARTS:
-            remedy = "write decimals with a point" if name.isdigit() else suggest(name, _PARTS)
+            remedy = (
+                "write decimals with a point, and A:B with no space"
+                if name.isdigit()
+                else suggest(name, _PARTS)
+            )
             raise entry.refuse(f"a range has no key {quote(part.key)}; {remedy}")
     if "from" not in mapping or "to" not in mapping:
         raise entry.refuse("a range needs both ends; write {from: A, to: B}")

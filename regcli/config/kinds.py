@@ -2,19 +2,30 @@
 
 import os
 import re
-import unicodedata
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from decimal import Decimal, InvalidOperation
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic_core import SchemaValidator, ValidationError, core_schema
 
-from regcli.config.entries import Entry
+from regcli.config.entries import MAX_ITEMS, Entry
 from regcli.config.spelling import find, listing, quote, suggest
 
 MAX_TEXT = 255
+_TEXT = SchemaValidator(core_schema.str_schema(max_length=MAX_TEXT, pattern=r"^[\n\P{Cc}]*$"))
+_FAULTS = {
+    "finite_number": "is not a finite number",
+    "decimal_max_places": "is not a whole number",
+    "greater_than": "is out of range",
+    "greater_than_equal": "is out of range",
+    "less_than_equal": "is out of range",
+    "string_too_long": "is too long",
+    "string_unicode": "is not valid text",
+    "string_pattern_mismatch": "holds a character that cannot be shown",
+}
 
 
 class Kind(ABC):
@@ -45,6 +56,8 @@ class Kind(ABC):
         if not entry.value:
             raise entry.refuse(f"no value; give {self.describe()}")
         if isinstance(entry.value, str):
+            if entry.value.count(",") > MAX_ITEMS:
+                raise entry.refuse(f"more than {MAX_ITEMS:,} items; give {self.describe()}")
             return [replace(entry, value=part.strip()) for part in entry.value.split(",")]
         items = entry.value if isinstance(entry.value, list) else [entry.value]
         return [Entry(entry.key, item, entry.place, entry.folder) for item in items]
@@ -64,24 +77,13 @@ class Number(Kind):
 
     def read(self, entry: Entry) -> Any:
         text = self.one(entry).strip()
-        exact = self._decimal(entry, text)
-        value = exact if self.whole else float(exact) + 0.0  # adding 0 turns −0 into 0
-        if not self.low <= value <= self.high or (self.above and value == self.low):
-            raise entry.refuse(f"{quote(text)} is out of range; give {self.describe()}")
-        if self.whole and exact != exact.to_integral_value():
-            raise entry.refuse(f"{quote(text)} is not a whole number; give {self.describe()}")
-        return int(value) if self.whole else value
-
-    def _decimal(self, entry: Entry, text: str) -> Decimal:
         try:
-            exact = Decimal(text.replace("−", "-"))
-        except InvalidOperation:
-            exact = Decimal("nan")
-        if exact.is_finite():
-            return exact
-        if re.fullmatch(r"-?\d+,\d+", text):
-            raise entry.refuse(f"{quote(text)} has a comma; write {self._without_comma(text)}")
-        raise entry.refuse(f"{quote(text)} is not a number; give {self.describe()}")
+            value = _validator(self).validate_python(text.replace("−", "-"))
+        except ValidationError as error:
+            if re.fullmatch(r"-?\d+,\d+", text):
+                raise entry.refuse(f"{quote(text)} has a comma; write {self._without_comma(text)}") from None
+            raise entry.refuse(f"{quote(text)} {_fault(error)}; give {self.describe()}") from None
+        return int(value) if self.whole else value + 0.0  # adding 0 turns −0 into 0
 
     def _without_comma(self, text: str) -> str:
         return text.replace(",", "" if self.whole else ".")
@@ -91,10 +93,10 @@ class Number(Kind):
         text = entry.value
         if not isinstance(text, str):
             return
-        found = re.search(r"\d+,0\d+", text)
+        found = re.search(r"\b\d+,0\d+", text)
         plainly_a_list = "." in text or re.fullmatch(r"-?\d+(,-?\d+){2,}", text)
         if entry.folder and not plainly_a_list:
-            found = found or re.search(r"\d+,\d{3}\b" if self.whole else r"\d+,\d+", text)
+            found = found or re.search(r"\b\d+,\d{3}\b" if self.whole else r"\b\d+,\d+", text)
         if found:
             one, two = self._without_comma(found[0]), found[0].replace(",", ", ")
             remedy = f"write {one} or [{two}]" if entry.folder else f"write {one}, or drop the leading zero"
@@ -111,6 +113,22 @@ class Number(Kind):
         short = f"{value:g}"
         text = short if not self.whole and float(short) == value else repr(value)
         return re.sub(r"e\+?(-?)0*", r"e\1", text)
+
+
+@cache
+def _validator(number: Number) -> SchemaValidator:
+    """Use pydantic's core alone: its models would add 90 ms to every start."""
+    bounds: dict[str, Any] = {"gt" if number.above else "ge": number.low, "le": number.high}
+    if not number.whole:
+        return SchemaValidator(core_schema.float_schema(allow_inf_nan=False, **bounds))
+    # As decimals, since pydantic's integers do not take 1e4.
+    steps = [core_schema.decimal_schema(**bounds), core_schema.decimal_schema(decimal_places=0)]
+    return SchemaValidator(core_schema.chain_schema(list(steps)))
+
+
+def _fault(error: ValidationError) -> str:
+    # Making the URL would import all of pydantic.
+    return _FAULTS.get(error.errors(include_url=False)[0]["type"], "is not a number")
 
 
 @dataclass(frozen=True)
@@ -186,11 +204,11 @@ class Text(Kind):
 
     def read(self, entry: Entry) -> Any:
         text = self.one(entry).strip()
-        if len(text) > MAX_TEXT:
-            raise entry.refuse(f"{quote(text)} is too long; keep it to {MAX_TEXT} characters")
-        if any(unicodedata.category(char) in ("Cc", "Cs") for char in text.replace("\n", "")):
-            raise entry.refuse(f"{quote(text)} holds a character that cannot be shown; remove it")
-        return text
+        try:
+            return _TEXT.validate_python(text)
+        except ValidationError as error:
+            remedy = f"give up to {MAX_TEXT} printable characters"
+            raise entry.refuse(f"{quote(text)} {_fault(error)}; {remedy}") from None
 
     def describe(self) -> str:
         return "text"
@@ -223,8 +241,10 @@ class File(Text):
         text = self.one(entry)
         if "\0" in text:
             raise entry.refuse(f"{quote(text)} is not a path; remove the null character")
-        # Unlike Path's methods, these keep symbolic links and leave a name such as ~$data.csv alone.
-        return os.path.abspath((entry.folder or Path()) / os.path.expanduser(text))  # noqa: PTH100, PTH111
+        # From the file's real folder, since that is where the system would start "..". Unlike Path's
+        # methods, these keep the name of a linked file and leave one such as ~$data.csv alone.
+        folder = (entry.folder or Path()).resolve()
+        return os.path.normpath(folder / os.path.expanduser(text))  # noqa: PTH111
 
     def describe(self) -> str:
         return "a path"

@@ -35,9 +35,7 @@ PRESETS = {
         {"n": "log:5:1000:40", "lambda": "0", "qf": "20", "sigma2": "0.1"},
         ({"title": "Simple model", "degree": "2"}, {"title": "Complex model", "degree": "10"}),
     ),
-    "degree-sweep": Preset(
-        {"degree": "0:40", "n": "20", "lambda": "0", "qf": "5", "sigma2": "0.1"}
-    ),
+    "degree-sweep": Preset({"degree": "0:40", "n": "20", "lambda": "0", "qf": "5", "sigma2": "0.1"}),
     "early-stopping": Preset(
         {"learner": "descent", "degree": "15", "n": "30", "lambda": "0", "qf": "15", "sigma2": "0.25,0.5"}
         | {"steps": "log:1:100000:51"}

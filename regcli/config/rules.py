@@ -62,7 +62,7 @@ def _one_each(section: LearnerSettings, keys: tuple[str, ...], layer: Layer, rea
 
 
 def check_size(panels: Sequence[Panel], layers: Sequence[Layer], experiment: str) -> None:
-    sizes = [_cells(panel, experiment) for panel in panels]
+    sizes = [count_cells(panel, experiment) for panel in panels]
     if sum(sizes) > MAX_CELLS:
         layer = layers[sizes.index(max(sizes))]
         grids = [key for key in ("n", "qf", "sigma2", "degree", *_STRENGTHS) if key in layer]
@@ -71,7 +71,7 @@ def check_size(panels: Sequence[Panel], layers: Sequence[Layer], experiment: str
         raise refuse(layer, longest, problem)
 
 
-def _cells(panel: Panel, experiment: str) -> int:
+def count_cells(panel: Panel, experiment: str) -> int:
     worlds = len(panel.n) * len(panel.qf) * len(panel.sigma2)
     if experiment == "heatmap":
         return worlds

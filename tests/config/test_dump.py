@@ -91,6 +91,17 @@ def test_shared_keys_are_hoisted_and_grids_are_ranges():
     assert 'steps: "log:1:1000:30"' in dump(resolve("early-stopping", None, {"steps": "log:1:1e3:30"}))
 
 
+def test_even_values_with_no_decimal_step_are_written_with_a_count():
+    config = resolve("lambda-sweep", None, {"lambda": {"from": 0, "to": 1, "count": 100}})
+    assert "lambda: {from: 0, to: 1, count: 100}\n" in dump(config)
+
+
+def test_a_long_irregular_grid_round_trips(load):
+    squares = [value**2 for value in range(1, 300)]
+    config = resolve("lambda-sweep", None, {"n": squares, "lambda": [value * 1e-9 for value in squares]})
+    assert load(dump(config), None) == config
+
+
 def test_an_automatic_title_follows_edits(load):
     text = dump(resolve("heatmap", None, {"qf": 5}))
     assert load(text.replace("qf: 5", "qf: 6"), None).panels[0].title == "Q_f = 6"
@@ -98,10 +109,11 @@ def test_an_automatic_title_follows_edits(load):
 
 def test_paths_are_written_relative_to_a_folder(tmp_path):
     config = resolve("fit", None, {"file": tmp_path / "data.csv"})
+    (tmp_path / "scratch/runs/data").mkdir(parents=True)
+    (tmp_path / "results").symlink_to(tmp_path / "scratch/runs")
     folder = tmp_path / "results/data"
-    folder.mkdir(parents=True)
     (folder / "config.yaml").write_text(dump(config, folder))
-    assert "file: ../../data.csv\n" in dump(config, folder)
+    assert "file: ../../../data.csv\n" in dump(config, folder)
     assert resolve(None, folder / "config.yaml", {}) == config
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from regcli.cli.flags import default_text
-from regcli.config import document, grids, rules
+from regcli.config import document, grids, kinds, rules
 from regcli.config.declaration import EXPERIMENTS, SIMULATIONS, declared
 from regcli.config.presets import PRESETS
 from regcli.config.resolve import dump, resolve
@@ -91,7 +91,8 @@ def test_the_reference_is_that_of_the_declarations(heading):
 
 def test_the_reference_states_the_limits():
     limits = REFERENCE.read_text(encoding="utf-8").partition("## Limits")[2]
-    for figure in (f"{rules.MAX_CELLS:,}", f"{grids.MAX_VALUES:,}", f"{document.MAX_BYTES // 10**6} MB"):
+    counts = (rules.MAX_CELLS, grids.MAX_VALUES, document.MAX_NODES, kinds.MAX_TEXT)
+    for figure in (*(f"{count:,}" for count in counts), f"{document.MAX_BYTES // 10**6} MB"):
         assert f"| {figure} |" in limits
 
 
