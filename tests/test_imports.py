@@ -31,8 +31,9 @@ def run_time_nodes(node):
 
 def imported(path, walk=ast.walk):
     for node in walk(ast.parse(path.read_text(encoding="utf-8"))):
+        # Any layer may read the package's version.
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            yield from (alias.name for alias in node.names if alias.name != "regcli")
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0, f"{path}:{node.lineno}: write the import in full"
             for alias in node.names:
@@ -58,10 +59,18 @@ def test_imports_point_down():
     assert not upward
 
 
+def test_only_the_version_is_taken_from_the_package_itself():
+    nodes = (node for path in MODULES.values() for node in ast.walk(ast.parse(path.read_bytes())))
+    names = {
+        node.attr for node in nodes if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "regcli"
+    }
+    assert names <= {"__version__"}
+
+
 def test_no_module_imports_itself_through_others():
     graph = TopologicalSorter()
     for module, name in imports(True, run_time_nodes):
-        graph.add(module, name)
+        graph.add(module, *{name} - {module})
     assert "regcli.config.errors" in list(graph.static_order())
 
 

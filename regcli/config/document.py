@@ -37,7 +37,7 @@ def _compose(path: Path) -> list[yaml.Node]:
     class Loader(yaml.BaseLoader):
         """Gives up early on a huge list, which PyYAML would take a minute to read."""
 
-        def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
             allowance.spend(f"{path}:{self.line + 1}", depth=0)
             return super().compose_node(parent, index)
 
