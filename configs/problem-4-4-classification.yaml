@@ -6,7 +6,7 @@ loss: squared
 degree: [2, 10]
 n: {from: 20, to: 120, step: 10}
 trials: 1000
-limit: 0.05      # of the colours: error rates differ by far less than squared errors do
+limit: 0.1       # of the colours: error rates differ by far less than squared errors do
 panels:
-  - {title: Stochastic noise, qf: 10, sigma2: {from: 0, to: 2, step: 0.25}}
+  - {title: Stochastic noise, qf: 3, sigma2: {from: 0, to: 2, step: 0.25}}
   - {title: Deterministic noise, qf: [1, 2, 3, 5, 7, 10, 15, 20, 30, 50], sigma2: 0.1}

@@ -6,5 +6,5 @@ basis: monomial
 penalty: [0, 0, 0, 1, 1]  # γ for w₀ … w₄
 lambda: [0, {from: 0.0001, to: 1000, count: 57, scale: log}]
 target: [0.3, 1, -0.6]    # a quadratic, by its Legendre coefficients
-n: 7
+n: 12
 sigma2: 0.05

@@ -4,6 +4,7 @@ experiment: learning-curve
 target: sin
 n: 2
 sigma2: 0
+trials: 100000
 panels:
   - {title: Constant, degree: 0}
   - {title: Line, degree: 1}

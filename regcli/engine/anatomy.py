@@ -29,12 +29,14 @@ def best_approximation(model: Model, target: Floats) -> Floats:
 
 def condition_numbers(problem: Problem, lam: Floats) -> Floats:
     """Return the condition number of ZᵀZ + λΓ at each λ; inf where float64 finds it singular."""
-    factor = np.linalg.qr(problem.z[0], "r")
-    roots = (np.vstack([factor, np.diag(np.sqrt(value * problem.gamma))]) for value in lam)
+    factor, finite = np.linalg.qr(problem.z[0], "r"), np.isfinite(lam)  # a budget of 0 has λ = ∞
+    roots = (
+        np.vstack([factor, np.diag(np.sqrt(value * problem.gamma))]) for value in np.where(finite, lam, 0)
+    )
     largest, smallest = np.array([np.linalg.svd(root, compute_uv=False)[[0, -1]] for root in roots]).T
     regular = smallest > 1000 * EPS * largest
     ratios: Floats = np.divide(largest, smallest, out=np.full(len(lam), np.inf), where=regular)
-    return ratios**2
+    return np.where(finite, ratios**2, np.nan)
 
 
 def prior_scales(learner: str, lam: Floats, variance: float) -> Floats:
@@ -51,7 +53,7 @@ def posterior_sd(problem: Problem, features: Floats, lam: float, sigma2: float) 
     """Return the standard deviation of f(x) under ridge's posterior; NaN if that is improper."""
     terms = len(problem.gamma)
     spectrum = decompose(np.pad(problem.z, ((0, 0), (0, terms), (0, 0))), problem.gamma)
-    precision = spectrum.singular[0] ** 2 + spectrum.damping(np.array([lam]))[0, 0]
+    precision = spectrum.singular[0] ** 2 + np.where(spectrum.penalised[0], lam, 0)
     if not precision.all():
         return np.full(len(features), np.nan)
     sd: Floats = np.sqrt(sigma2 * (features @ spectrum.right[0]) ** 2 @ (1 / precision))

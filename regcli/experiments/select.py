@@ -89,9 +89,7 @@ def _optimism(rows: Table) -> str:
     cell = row(rows, np.argmax(np.where(usable, np.abs(rows["optimism"]), -1)))
     gap = plus_minus(abs(cell["optimism"]), cell["optimism_se"])
     side = "below" if cell["optimism"] > 0 else "above"
-    return (
-        f"The validation estimate furthest from its E_out is that of {selector_name(cell)}, {gap} {side} it."
-    )
+    return f"The error that {selector_name(cell)} reports is on average {gap} {side} its E_out."
 
 
 def _edges(rows: Table) -> list[str]:

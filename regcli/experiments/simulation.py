@@ -14,7 +14,7 @@ from regcli.experiments.base import Report, Study
 from regcli.experiments.cells import cell_keys
 from regcli.experiments.panels import combine
 from regcli.experiments.rows import length, take
-from regcli.experiments.wording import counted, listed, percent, rival_names
+from regcli.experiments.wording import listed, percent, rival_names
 from regcli.tables.table import Arrays, Table
 
 MOST_SAVED_TRIALS = 5_000_000  # rows of trials.csv
@@ -84,11 +84,14 @@ def _trials(panel: Panel, answer: Answer) -> Table:
 def _statuses(table: Table) -> str:
     doubtful = table["status"] != "ok"
     kinds = Counter(zip(table["status"][doubtful], table["reason"][doubtful], strict=True))
-    counts = [f"{count:,} {status} ({reason})" for (status, reason), count in kinds.most_common()]
-    if not counts:
-        return "The one cell is ok." if len(doubtful) == 1 else f"All {len(doubtful):,} cells are ok."
-    ok = [f"{len(doubtful) - doubtful.sum():,} ok"]
-    return f"Status of the {counted(len(doubtful), 'cell')}: {listed(ok + counts)}."
+    counts = {"ok": len(doubtful) - doubtful.sum()} if not doubtful.all() else {}
+    counts |= {f"{status} ({reason})": count for (status, reason), count in kinds.most_common()}
+    if len(counts) == 1:
+        cells = "The one cell is" if len(doubtful) == 1 else f"All {len(doubtful):,} cells are"
+        return f"{cells} {next(iter(counts))}."
+    return (
+        f"Of the {len(doubtful):,} cells: {listed([f'{count:,} {kind}' for kind, count in counts.items()])}."
+    )
 
 
 def _separable(table: Table) -> str:

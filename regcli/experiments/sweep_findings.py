@@ -12,7 +12,7 @@ from regcli.experiments.rows import Row, evenly, length, row, split, varying
 from regcli.experiments.wording import best_phrase, listed, number, plus_minus, settings, stated, symbol
 from regcli.tables.table import Floats, Table
 
-MOST_CURVES = 6
+MOST_CURVES = 8
 # By whether a series ever rises and whether it ever falls.
 TRENDS = {(0, 0): "stays the same", (1, 0): "rises", (0, 1): "falls", (1, 1): "moves both ways"}
 
@@ -72,9 +72,9 @@ def _last_point(sweep: Sweep, curve: Table) -> str:
         bias, variance = (number(cell[part]) for part in ("bias", "variance"))
         claim += f" (bias {bias}, variance {variance}, σ² {number(cell['sigma2'])})"
     if math.isfinite(cell[sweep.e_in]):
-        claim += f" and E_in is {number(cell[sweep.e_in])}"
+        claim += f" and {_error_name(sweep).replace('out', 'in')} is {number(cell[sweep.e_in])}"
     if "deterministic_noise" in cell:
-        claim += f"; the deterministic noise is {number(cell['deterministic_noise'])}"
+        claim += f"; the expected deterministic noise is {number(cell['deterministic_noise'])}"
     return claim
 
 

@@ -92,6 +92,8 @@ def _comparison(rows: Table) -> str:
     medians = [f"{number(rival['e_out_median'])} for {rival['contender']}" for rival in rivals]
     means = [f"{stated(rival, 'e_out')} for {rival['contender']}" for rival in rivals]
     wins = f"{leader['contender']} wins {percent(leader['win_rate'])} of the trials. "
+    if np.isnan(leader["win_rate"]):
+        wins = "the win rates are unresolved. "
     return f"{wins}Median E_out is {listed(medians)}; the mean is {listed(means)}."
 
 

@@ -8,11 +8,11 @@ from regcli.engine.model import fits_table
 from regcli.engine.specimen import Fitted, Specimen, specimen
 from regcli.experiments.base import Report, Study
 from regcli.experiments.cells import tidy
-from regcli.experiments.curves import KEYS, strength_key
+from regcli.experiments.curves import KEYS, curve_keys, strength_key
 from regcli.experiments.panels import combine
 from regcli.experiments.picture import X, fit_curves, statuses
-from regcli.experiments.rows import evenly, labelled, length, only, row, stack, take
-from regcli.experiments.wording import number, setting, settings
+from regcli.experiments.rows import evenly, labelled, length, only, row, stack, take, varying
+from regcli.experiments.wording import counted, listed, number, settings
 from regcli.learners.base import Fault
 from regcli.tables.table import Ints, Table
 
@@ -129,16 +129,19 @@ def _two_weights(fitted: Fitted) -> list[Table]:
 def _sentence(path: Table, first: bool) -> str:
     lead = f"{'for' if first else 'For'} {settings(row(path, 0), ('learner', 'degree'))},"
     sound = take(path, path["status"] == "ok")
-    faulty = length(path) - length(sound)
-    reason = path["reason"][np.argmax(path["status"] != "ok")]
-    unresolved = f" {faulty} of its {length(path)} fits are unresolved ({reason})." * bool(faulty)
+    reasons = listed(sorted(set(path["reason"].tolist()) - {""}))
+    unresolved = f" It is unresolved for {counted(length(path) - length(sound), 'fit')} ({reasons})."
     if not length(sound):
-        return f"{lead} there is no fit to show.{unresolved}"
-    key, best = strength_key(path), row(sound, np.argmin(sound["e_out"]))
-    ends = [cell for cell in (row(sound, 0), row(sound, -1)) if cell[key] != best[key]]
-    others = " and ".join(f"{number(cell['e_out'])} at {setting(key, cell[key], 3)}" for cell in ends)
-    size = f"{best['nonzero']:.0f} non-zero weights"
-    if np.isfinite(best["d_eff"]):
-        size += f", {number(best['d_eff'])} effective parameters"
-    claim = f"{number(best['e_out'])} at {setting(key, best[key], 3)} ({size})"
-    return f"{lead} E_out is {f'at best {claim}, against {others}' if ends else claim}.{unresolved}"
+        return f"{lead} every fit is unresolved ({reasons})."
+    along = strength_key(path)
+    keys = [*varying(curve_keys(path, along)), along]
+    best = row(sound, np.argmin(sound["e_out"]))
+    claims = [
+        f"{number(cell['e_out'])} at {settings(cell, keys)}" for cell in (best, row(sound, 0), row(sound, -1))
+    ]
+    claim, *others = dict.fromkeys(claims)
+    claim += f" ({counted(int(best['nonzero']), 'non-zero weight')}"
+    claim += f", d_eff = {number(best['d_eff'])})" if np.isfinite(best["d_eff"]) else ")"
+    if others:
+        claim = f"at best {claim}, against {listed(others)}"
+    return f"{lead} E_out is {claim}.{unresolved * bool(reasons)}"

@@ -38,7 +38,7 @@ def plus_minus(value: float, se: float) -> str:
 def percent(share: float) -> str:
     """Give a share in per cent, never rounding a part to none or all."""
     if math.isnan(share):
-        return "an unresolved share"
+        return "unresolved"
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "under 0.1 %" if share < 0.5 else "over 99.9 %"
     return f"{100 * share:.1f}".removesuffix(".0") + " %"
@@ -98,7 +98,7 @@ def rival_names(panel: Panel) -> list[str]:
 
 
 def _rival_name(rival: LearnerSettings, rivals: Sequence[LearnerSettings]) -> str:
-    words = [f"H{rival.degree[0]}"]
+    words = []
     for field in fields(LearnerSettings):
         key, value = field.name, getattr(rival, field.name)
         if key == "degree" or value == field.default or (key == "lambda_" and value == (0,)):
@@ -106,4 +106,4 @@ def _rival_name(rival: LearnerSettings, rivals: Sequence[LearnerSettings]) -> st
         is_grid = isinstance(field.default, tuple)
         if is_grid or any(getattr(other, key) != value for other in rivals):
             words.append(setting(key.rstrip("_"), value[0] if is_grid else value))
-    return ", ".join(words)
+    return f"H{rival.degree[0]}" + f" with {listed(words)}" * bool(words)

@@ -1,5 +1,6 @@
 """Batched linear algebra that NumPy lacks."""
 
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -53,11 +54,16 @@ def with_probe(b: Floats) -> Floats:
 
 
 def solve(a: Floats, b: Floats) -> Floats:
-    """Solve A·X = B, with NaN for a singular trial where NumPy would fail the batch."""
+    """Solve A·X = B for positive definite A, with NaN for a trial that would fail NumPy's whole batch."""
+    trials, size, _ = b.shape
     try:
-        return np.asarray(np.linalg.solve(a, b), float)
+        # Cholesky is half the work of LU, but its substitutions are a Python loop that must pay its way.
+        if trials * size**2 < 20_000:
+            return np.asarray(np.linalg.solve(a, b), float)
+        lower = np.asarray(np.linalg.cholesky(a), float)
+        return back_substitute(lower.mT, forward_substitute(lower, b))
     except np.linalg.LinAlgError:
-        half = len(a) // 2
+        half = trials // 2
         if not half:
             return np.full(b.shape, np.nan)
         return np.concatenate([solve(a[:half], b[:half]), solve(a[half:], b[half:])])
@@ -65,15 +71,18 @@ def solve(a: Floats, b: Floats) -> Floats:
 
 def back_substitute(upper: Floats, b: Floats) -> Floats:
     """Solve R·X = B for upper triangular R, with B as (trials, size, columns)."""
-    x = np.empty(b.shape)
-    for row in reversed(range(b.shape[1])):
-        known = upper[:, row, None, row + 1 :] @ x[:, row + 1 :]
-        x[:, row] = (b[:, row] - known[:, 0]) / upper[:, row, row, None]
-    return x
+    return _substitute(upper, b, ((row, slice(row + 1, None)) for row in reversed(range(b.shape[1]))))
 
 
 def forward_substitute(lower: Floats, b: Floats) -> Floats:
-    return back_substitute(lower[:, ::-1, ::-1], b[:, ::-1])[:, ::-1]
+    return _substitute(lower, b, ((row, slice(row)) for row in range(b.shape[1])))
+
+
+def _substitute(a: Floats, b: Floats, order: Iterable[tuple[int, slice]]) -> Floats:
+    x = np.empty(b.shape)
+    for row, known in order:
+        x[:, row] = (b[:, row] - (a[:, row, None, known] @ x[:, known])[:, 0]) / a[:, row, row, None]
+    return x
 
 
 def triangle(z: Floats, y: Floats) -> Floats:

@@ -14,10 +14,12 @@ from regcli.learners.continuation import walk
 from regcli.learners.penalised import Penalised, Solver
 from regcli.learners.quadratic import Quadratic
 from regcli.learners.reduction import reduce
+from regcli.learners.spectrum import DOUBT
 from regcli.tables.table import Floats, Ints
 
-# Convergence is quadratic, so a last step of this relative size leaves an error of about its square.
-TOLERANCE = 1e-6
+# Newton has arrived when a step lands this close to where it aimed, as a share of the largest weight.
+TOLERANCE = 1e-10
+Pair = tuple[Floats, Floats]
 
 
 class Bridge(Penalised):
@@ -56,29 +58,31 @@ def _split(sums: Floats, log_price: Floats, power: float) -> tuple[Floats, Float
 def _newton(quadratic: Quadratic, log_price: Floats, power: float, start: Floats) -> tuple[Floats, Faults]:
     result, fault = start.copy(), np.full(len(start), Fault.UNCONVERGED, np.int8)
     live, (weights, push) = np.arange(len(start)), _split(start, log_price, power)
-    for _ in range(200):
-        sums = result[live]
+    for turn in range(500):
         bend = np.minimum(np.nan_to_num((power - 1) * push / weights, nan=1e30 * (power < 2)), 1e30)
-        found = replace(quadratic, damping=bend).minimum(
-            np.ones(sums.shape, bool), push - bend * weights, weights
-        )
-        step = found.weights + found.slope - sums
-        done = largest(step) <= TOLERANCE * largest(sums) / max(1, power - 1, 0.1 / (power - 1))
-        result[live], fault[live[done]] = sums + step, faults(~found.sound[done], Fault.SINGULAR)
-        kept = np.flatnonzero(~done & np.isfinite(step).all(axis=1))
+        damped = replace(quadratic, damping=bend)
+        found = damped.minimum(np.ones(bend.shape, bool), push - bend * weights, weights)
+        move = found.weights - weights
+        # Two equal expressions for the change in push, each used where it does not cancel.
+        shove = np.where(bend < 1, bend * move, found.slope - push)
+        weights, push = _backtrack(quadratic, log_price, power, (weights, push), (move, shove))
+        size = largest(weights) + 1e-250
+        # Where the columns are dependent the steps never shrink below rounding, so in the end they count
+        # only towards the fault.
+        moving = largest(move) > (1e-4 if turn < 30 else DOUBT) * size
+        done = (largest(weights - found.weights) <= TOLERANCE * size) & (~moving | (turn > 60))
+        result[live], fault[live[done]] = weights + push, faults(moving | ~found.sound, Fault.SINGULAR)[done]
+        kept = np.flatnonzero(~done & np.isfinite(size))
         if not len(kept):
             break
         live, quadratic, log_price = live[kept], quadratic.take(kept), log_price[kept]
-        weights, push = _backtrack(quadratic, log_price, power, weights[kept], push[kept], step[kept])
-        result[live] = weights + push
+        weights, push = weights[kept], push[kept]
     return result, fault
 
 
-def _backtrack(
-    quadratic: Quadratic, log_price: Floats, power: float, weights: Floats, push: Floats, step: Floats
-) -> tuple[Floats, Floats]:
-    """Halve each step until it does not raise the objective by more than rounding."""
-    z, y = quadratic.rows(np.arange(len(step)))
+def _backtrack(quadratic: Quadratic, log_price: Floats, power: float, point: Pair, step: Pair) -> Pair:
+    """Take each step in (w, push), halved until it does not raise the objective by more than rounding."""
+    z, y = quadratic.rows(np.arange(len(log_price)))
 
     def objective(weights: Floats, push: Floats) -> tuple[Floats, Floats]:
         residuals = y - times(z, weights)
@@ -86,11 +90,14 @@ def _backtrack(
         value = loss + 2 / power * np.vecdot(weights, push)
         return value, 64 * EPS * (value + np.sqrt(loss) * (largest(weights) + largest(y)))
 
-    before, rounding = objective(weights, push)
+    # Under a light penalty the weights would swamp push in their sum, so they are scaled down to match.
+    scale = np.clip(np.nan_to_num(largest(point[1]) / largest(point[0]), nan=1), 1e-60, 1)[:, None]
+    sums, change = scale * point[0] + point[1], scale * step[0] + step[1]
+    before, rounding = objective(*point)
     for _ in range(60):
-        moved = _split(weights + push + step, log_price, power)
-        worse = ~(objective(*moved)[0] <= before + rounding)
+        scaled, push = _split(sums + change, log_price - (power - 1) * np.log(scale), power)
+        worse = ~(objective(scaled / scale, push)[0] <= before + rounding)
         if not worse.any():
             break
-        step[worse] /= 2
-    return moved
+        change[worse] /= 2
+    return scaled / scale, push

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from regcli.learners.base import Faults
+from regcli.learners.base import Fault, Faults
 from regcli.tables.table import Bools, Floats, Ints
 
 # Takes some trials, with the λ and the starting point of each, and returns their fits and faults.
@@ -17,8 +17,8 @@ def approach(step: Step, trials: Ints, start: Floats, above: Floats, lam: Floats
     """Fit at `lam` from a fit at `above`, through a λ in every decade between them."""
     start, rung = start.copy(), np.minimum(above, lam * 1e40) / 10
     while (far := rung > 2 * lam).any():
-        start[far] = step(trials[far], rung[far], start[far])[0]
-        rung = rung / 10
+        start[far], fault = step(trials[far], rung[far], start[far])
+        rung[far] *= (fault != Fault.UNCONVERGED) / 10
     return step(trials, lam, start)
 
 

@@ -14,8 +14,8 @@ from regcli.tables.table import Bools, Floats, Ints
 
 # A column with less than this of its square outside the active ones is taken to depend on them.
 DEPENDENT = 1e-11
-# A λ that equals a knot up to rounding gets the side on which the weight is exactly 0.
-NUDGE = 1e-13
+# A weight below this share of the largest pull is what rounding left of a 0, at a knot or in a tie.
+DUST = 1e-13
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ def lasso_path(gram: Floats, pull: Floats, price: Floats, lam: Floats) -> tuple[
     weights = segments.rate[place, trials]
     weights *= -lam[..., None]
     weights += segments.level[place, trials]
+    weights[np.abs(weights) < DUST * largest(pull)[:, None, None]] = 0
     error = _violation(gram, pull, price, lam, weights)
     size = np.sqrt(np.einsum("tsq,tsq->ts", weights, weights)) + largest(pull)[:, None]
     # The first test bounds the error of the optimality conditions, the second that of the weights.
@@ -59,9 +60,8 @@ def _trace(gram: Floats, pull: Floats, price: Floats, floor: Floats) -> Segments
     for _ in range(20 + 10 * pull.shape[1]):
         term, next_knot = sweep.next_knot()
         knot, active = np.minimum(knot, next_knot), sweep.signs != 0
-        nudged = knot * np.where(active[sweep.trials, term], 1 + NUDGE, 1 - NUDGE)
-        records.append((nudged, sweep.level * active, sweep.rate * active, sweep.condition))
-        live = nudged > floor
+        records.append((knot, sweep.level * active, sweep.rate * active, sweep.condition))
+        live = knot > floor
         if not live.any():
             break
         knot = knot * live

@@ -13,8 +13,10 @@ from regcli.learners.separation import separating_direction
 from regcli.learners.spectrum import decompose
 from regcli.tables.table import Bools, Floats, Ints
 
-# Under separation with ties the margins grow by 1 a round, so this many cannot be mistaken for convergence.
-FIRST_ROUNDS = 18
+# Rounds of Newton's method before the exact test of separation, which takes one trial at a time.
+FIRST_ROUNDS = 30
+# Separation with ties flattens the loss until rounding mimics convergence, but only below this curvature.
+FLAT = 1e-11
 
 
 class Logistic(Penalised):
@@ -55,16 +57,16 @@ class Logistic(Penalised):
         free = gamma == 0
         if share == 0 and (z.shape[1] < z.shape[2] or free.sum() > 1):
             return _ridge_in_modes(problem, lam)
-        if free.sum() > 1:
-            # Dependent free terms would leave Newton's steps undetermined.
-            modes = decompose(z[..., free], gamma[free])
-            rank, z, turned = modes.singular.shape[1], z.copy(), np.zeros_like(start)
-            z[..., free] = 0
-            z[..., np.flatnonzero(free)[:rank]] = modes.left * modes.singular[:, None]
-            weights, fault = _walk(z, y, np.broadcast_to(gamma, start.shape), share, lam, turned)
-            weights[..., free] = weights[..., free][..., :rank] @ modes.right.mT
-            return weights, fault
-        return _walk(z, y, np.broadcast_to(gamma, start.shape), share, lam, start)
+        gammas = np.broadcast_to(gamma, start.shape)
+        if free.sum() <= 1:
+            return _walk(z, y, gammas, share, lam, start)
+        # Dependent free terms would leave Newton's steps undetermined, so their modes take their place.
+        modes, z = decompose(z[..., free], gamma[free]), z * ~free
+        places = np.flatnonzero(free)[: modes.singular.shape[1]]
+        z[..., places] = modes.left * modes.singular[:, None]
+        weights, fault = _walk(z, y, gammas, share, lam, np.zeros_like(start))
+        weights[..., free] = weights[..., places] @ modes.right.mT
+        return weights, fault
 
 
 def _walk(
@@ -105,14 +107,14 @@ def _fit_or_separate(basis: Floats, y: Floats) -> tuple[Floats, Faults]:
     """Most trials soon converge or separate strictly, and either is a proof. The rest get the exact test."""
     newton, zeros = Newton(basis, y), np.zeros((len(y), basis.shape[2]))
     weights, fault = newton.minimise(np.arange(len(y)), zeros, zeros, zeros, FIRST_ROUNDS, _separated)
+    flat = np.linalg.eigvalsh(newton.gram + np.eye(zeros.shape[1]) * ~basis.any(axis=1)[:, None]) < FLAT
+    fault[flat.any(axis=1) | (fault != Fault.NONE)] = Fault.UNCONVERGED
     fault[_separated(y * times(basis, weights))] = Fault.SEPARABLE
-    for trial in np.flatnonzero((fault != Fault.NONE) & (fault != Fault.SEPARABLE)):
-        direction = separating_direction(basis[trial] * y[trial, :, None])
-        if direction is None:
-            one = np.array([trial])
-            weights[one], fault[one] = newton.minimise(one, zeros[one], zeros[one], weights[one])
-        else:
+    for trial in np.flatnonzero(fault == Fault.UNCONVERGED):
+        if (direction := separating_direction(basis[trial] * y[trial, :, None])) is not None:
             weights[trial], fault[trial] = direction, Fault.SEPARABLE
+    if len(slow := np.flatnonzero(fault == Fault.UNCONVERGED)):
+        weights[slow], fault[slow] = newton.minimise(slow, zeros[slow], zeros[slow], weights[slow])
     return weights, fault
 
 

@@ -17,6 +17,7 @@ TOLERANCE = 1e-8
 STALE = 0.01
 # Beyond this margin a row's loss is under 1e-26, so its movement counts only in proportion.
 REMOTE = 60.0
+PATIENCE = 5
 CACHE = 2**15
 
 
@@ -60,6 +61,7 @@ class Newton:
         result, fault = start.copy(), np.full(len(start), Fault.UNCONVERGED, np.int8)
         live, z, y = np.arange(len(start)), _some(self.z, trials), _some(self.y, trials)
         margins = y * times(z, start)
+        stalls, last = np.zeros(len(start)), np.full(len(start), np.inf)
         for _ in range(rounds):
             weights, ridge, lasso = result[live], damping[live], threshold[live]
             quadratic, drift = self._model(trials[live], z, y, margins, weights, ridge)
@@ -74,7 +76,11 @@ class Newton:
             result[live], margins = aim, margins + shift
             done = size * (size + drift) < TOLERANCE
             fault[live[done]] = trouble[done]
-            kept = np.flatnonzero(~(done | ~np.isfinite(size) | (give_up(margins) if give_up else False)))
+            # Short steps shrink fast unless they are rounding, which no further round will mend.
+            stalls[live] += ((size < 0.5) & (size > last[live] / 2)) | (trouble == Fault.UNCONVERGED)
+            last[live] = size
+            done |= (stalls[live] > PATIENCE) | ~np.isfinite(size)
+            kept = np.flatnonzero(~(done | give_up(margins) if give_up else done))
             if not len(kept):
                 break
             live, z, y, margins = live[kept], _some(z, kept), _some(y, kept), _some(margins, kept)

@@ -112,6 +112,8 @@ def _modes(a: Floats, norms: Floats, complete: bool = False) -> tuple[Floats, Fl
                 ]
     noise = EPS * column_norms(norms[..., None] * v)
     s[s <= (4 + np.sqrt(max(a.shape[1:]))) * noise] = 0
+    if (empty := ~a.any(axis=1)).any():
+        v[empty[..., None] & (s > 0)[:, None]] = 0
     for trial in np.flatnonzero(((s[:, :-1] == 0) & (s[:, 1:] > 0)).any(axis=1)):
         order = np.argsort(s[trial] == 0, kind="stable")
         for array in (u, s, v, noise):

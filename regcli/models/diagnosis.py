@@ -89,7 +89,10 @@ def _beats_constant(measure: Error, held_out: float, constant: float, rows: int)
         return bool(rows * np.log(constant / held_out) > BEYOND_LUCK)
     if measure == "log-loss":
         return rows * (constant - held_out) > BEYOND_LUCK
-    return held_out < constant and rows * (constant - held_out) ** 2 > BEYOND_LUCK * constant * (1 - constant) / 2
+    return (
+        held_out < constant
+        and rows * (constant - held_out) ** 2 > BEYOND_LUCK * constant * (1 - constant) / 2
+    )
 
 
 def _sample(search: Search, seed: int) -> Rows:

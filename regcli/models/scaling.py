@@ -86,7 +86,9 @@ def scaled(z: Floats, terms: Terms, units: Units, settings: FitSettings) -> tupl
 
 def _size(rms: Floats, terms: Terms, shift: Floats, origin: Floats) -> Floats:
     """Bound each shifted term before any cancellation, with its share of the rounding of x itself."""
-    varying, whole = terms.shift(np.stack([rms * (terms.orders > 0), rms], axis=1), np.abs(shift)).swapaxes(0, 1)
+    varying, whole = terms.shift(np.stack([rms * (terms.orders > 0), rms], axis=1), np.abs(shift)).swapaxes(
+        0, 1
+    )
     inherited = np.abs(origin)[:, terms.factors] * whole[:, terms.lower] * (terms.factors >= 0)
     size: Floats = varying + inherited.sum(axis=-1) / 16
     return size

@@ -44,24 +44,24 @@ class Curve:
         return np.where(self.status == "ok", self.value, np.nan)
 
 
-def frame(cell: Cell, curves: Sequence[Curve], floor: float | None = 0) -> None:
-    """Set the y axis so that the low part of every curve is clear, and logarithmic if that needs it."""
+def frame(cell: Cell, curves: Sequence[Curve], valley: bool = True) -> None:
+    """Set the y axis so that no outlier flattens the curves, nor their `valley`; logarithmic if need be."""
     values = _known(curves)
     least, most = min(map(np.min, values)), max(map(np.max, values))
-    lows, middles = [np.min(value) for value in values], [np.median(value) for value in values]
+    low, middles = max(map(np.min, values)), [np.median(value) for value in values]
     bulk = max(np.quantile(value, 0.85, method="lower") for value in values)
-    wide = bulk > 25 * max(lows) > 1e-9 or max(middles) > 300 * min(middles) > 1e-9 or bulk > 1e3
+    wide = (valley and bulk > 25 * low > 1e-9) or max(middles) > 300 * min(middles) > 1e-9 or bulk > 1e3
     if wide and least >= 0:
-        frame_log(cell, curves, min(1e6 * max(*lows, 1e-3), 100 * bulk))
-    else:
-        bottom = least if floor is None else min(least, floor)
-        _frame_linear(cell, bottom, min(most, max(1.7 * max(middles), 1.2 * bulk)), bottom == floor)
+        frame_log(cell, curves, min(1e6 * max(low, 1e-3), 100 * bulk))
+        return
+    top = min(most, 1.7 * bulk, 4 * low) if valley and low > 1e-9 else min(most, max(3 * bulk, 1))
+    _frame_linear(cell, 0 if 0 <= least < 0.2 * top else least, top)
 
 
 def frame_low(cell: Cell, curves: Sequence[Curve], ceiling: float = 1.5) -> None:
     """Set a linear y axis from 0 to a ceiling, by default a little above the error of predicting nothing."""
     values = _known(curves)
-    _frame_linear(cell, 0, min(max(map(np.max, values)), max(ceiling, 2.5 * max(map(np.min, values)))), True)
+    _frame_linear(cell, 0, min(max(map(np.max, values)), max(ceiling, 2.5 * max(map(np.min, values)))))
 
 
 def frame_log(cell: Cell, curves: Sequence[Curve], ceiling: float = 1e100) -> None:
@@ -73,10 +73,10 @@ def frame_log(cell: Cell, curves: Sequence[Curve], ceiling: float = 1e100) -> No
     cell.axes.set_ylim(bottom / (top / bottom) ** 0.05, top * (top / bottom) ** 0.07)
 
 
-def _frame_linear(cell: Cell, bottom: float, top: float, on_floor: bool) -> None:
+def _frame_linear(cell: Cell, bottom: float, top: float) -> None:
     margin = 0.08 * (top - bottom) if top - bottom > 1e-12 else 0.1 * abs(top) + 1e-3
     linear_scale(cell.axes, "y")
-    cell.axes.set_ylim(bottom if on_floor else bottom - margin, top + margin)
+    cell.axes.set_ylim(bottom - margin if bottom else 0, top + margin)
 
 
 def _known(curves: Sequence[Curve]) -> list[Floats]:

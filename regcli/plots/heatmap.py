@@ -35,8 +35,23 @@ class View:
     title: str
 
     @property
+    def aliases(self) -> dict[str, str]:
+        """Letters for rivals whose names are too long for an axis."""
+        names = rival_names(self.part.panel)
+        return dict(zip("AB", names, strict=True)) if len("".join(names)) > 22 else {}
+
+    @property
+    def subtitle(self) -> str:
+        panel, first = self.part.panel, row(self.table, 0)
+        words = [caption(self.part, first, (key for key in WORLD if key not in world_grids(panel)))]
+        words += [f"{letter}: {name}" for letter, name in self.aliases.items()]
+        if not self.keys:
+            words.append(f"the estimate is {stated(first, MEASURES[panel.statistic])}")
+        return "; ".join(filter(None, words))
+
+    @property
     def label(self) -> str:
-        simple, complex_ = rival_names(self.part.panel)
+        simple, complex_ = self.aliases or rival_names(self.part.panel)
         if (statistic := self.part.panel.statistic) == "win-rate":
             return f"Win rate of {simple} against {complex_}"
         return f"{statistic.title()} of {E_OUT}({complex_}) − {E_OUT}({simple})"
@@ -56,10 +71,7 @@ def _figure(config: Config, tables: dict[str, Table]) -> Figure:
     sheet.note = " ".join(dict.fromkeys(filter(None, notes)))
     for index, (cell, view) in enumerate(zip(sheet.cells, views, strict=True)):
         panel = view.part.panel
-        fixed = caption(
-            view.part, row(view.table, 0), (key for key in WORLD if key not in world_grids(panel))
-        )
-        cell.title, cell.subtitle = view.title, fixed
+        cell.title, cell.subtitle = view.title, view.subtitle
         if len(view.keys) < 2:
             _draw_curve(cell, view)
             continue
@@ -116,4 +128,3 @@ def _draw_curve(cell: Cell, view: View) -> None:
     cell.xlabel, cell.ylabel = LABELS[along], view.label
     if not view.keys:
         cell.axes.set_xticks(curve.x)
-        cell.xlabel += f": the estimate is {stated(row(view.table, 0), MEASURES[statistic])}"

@@ -24,14 +24,15 @@ def draw_map(cell: Cell, x: Floats, y: Floats, values: Floats, status: NDArray[A
     axes = cell.axes
     across, up = _edges(axes, "x", x), _edges(axes, "y", y)
     _paint(axes, values, (across[0], across[-1], up[0], up[-1]))
-    if (values < 0).any() and (values > 0).any():
+    finite = np.where(np.isinf(values), np.nan, np.clip(values, -3, 3))
+    if (finite < 0).any() and (finite > 0).any():
         centres = [(edges[1:] + edges[:-1]) / 2 for edges in (across, up)]
-        axes.contour(*centres, np.clip(values, -3, 3), levels=[0], colors=INK, linewidths=1.5)
+        axes.contour(*centres, finite, levels=[0], colors=INK, linewidths=1.5)
     for word, hatch in HATCHES.items():
         if (marked := status == word).any():
             style: dict[str, Any] = {"hatch": hatch, "edgecolor": "white", "linewidth": 0}
             axes.add_artist(PathPatch(_outline(marked, across, up), fill=False, **style))
-            cell.key[word.replace("-", " ")] = Patch(facecolor=matplotlib.colormaps[DIVERGING](1.0), **style)
+            cell.key[word.replace("-", " ")] = Patch(facecolor=INK, **style)
     if np.isnan(values).any():
         cell.key["sign unknown"] = Patch(facecolor=UNKNOWN)
 

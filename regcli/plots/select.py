@@ -14,9 +14,9 @@ from regcli.experiments.panels import Part, parts, world_grids
 from regcli.experiments.rows import length, only, row, split, starts, take
 from regcli.experiments.select import CHOICES, measure_of, selector_name
 from regcli.experiments.wording import number, stated, symbol
-from regcli.plots.estimates import Z95, Curve, draw_curve, frame
+from regcli.plots.estimates import Z95, Curve, draw_curve, frame, frame_log, frame_low
 from regcli.plots.labels import LABELS, caption, error_label, selection_note
-from regcli.plots.scales import grid_scale, linear_scale
+from regcli.plots.scales import grid_scale, linear_scale, tamed
 from regcli.plots.sheet import Cell, Sheet
 from regcli.plots.theme import E_OUT, GREY, INK, colours
 from regcli.tables.table import Table
@@ -46,8 +46,6 @@ class View:
     @property
     def series(self) -> dict[str, Table]:
         hidden = only(self.table, ["selector"] + ["validation_size"] * (self.along != "validation_size"))
-        if self.along == "n" and not self.part.panel.validation_size:  # the default size follows N
-            hidden = only(hidden, ["selector"])
         names = np.array([selector_name(row(hidden, index)) for index in range(length(hidden))])
         return {name: take(self.table, names == name) for name in dict.fromkeys(names.tolist())}
 
@@ -92,19 +90,36 @@ def _draw_curves(cells: list[Cell], view: View) -> None:
     measure, series = measure_of(view.part.panel), view.series
     columns = {measure: error_label(view.part.panel, measure), "optimism": OPTIMISM}
     if view.choice:
-        columns[f"{view.choice}_median"] = f"Median {symbol(view.choice)} chosen"
+        columns[f"{view.choice}_median"] = f"Median and quartiles of {symbol(view.choice)}"
     for cell, (column, label) in zip(cells, columns.items(), strict=False):
         curves = {
             name: Curve.of(rows, view.along, column, column == measure) for name, rows in series.items()
         }
-        framed = [curve for name, curve in curves.items() if name != "in-sample"]
-        frame(cell, framed, floor=None if column == measure else 0)
+        if cell is cells[2]:
+            _draw_quartiles(cell, view, view.along)
+        else:
+            frame(
+                cell,
+                [curve for name, curve in curves.items() if name != "in-sample" or len(curves) == 1],
+                column == measure,
+            )
         grid_scale(cell.axes, view.table[view.along].astype(float))
         cell.xlabel, cell.ylabel = LABELS[view.along], label
         for (name, curve), colour in zip(curves.items(), colours(len(curves)), strict=True):
             if (curve.status != "").any():
-                beyond = " (above)" * bool((curve.value > cell.axes.get_ylim()[1]).all())
+                beyond = " (off the scale)" * bool((curve.value > cell.axes.get_ylim()[1]).all())
                 cell.legend[name + beyond] = draw_curve(cell, curve, colour)
+
+
+def _draw_quartiles(cell: Cell, view: View, along: str) -> None:
+    quartiles = (f"{view.choice}_q25", f"{view.choice}_q75")
+    framing = (
+        frame_log if view.choice in ("lambda", "budget", "steps") else partial(frame_low, ceiling=np.inf)
+    )
+    framing(cell, [Curve.of(view.table, along, column) for column in quartiles])
+    for rows, colour in zip(view.series.values(), colours(len(view.series)), strict=True):
+        low, high = (tamed(cell.axes, rows[column]) for column in quartiles)
+        cell.axes.fill_between(rows[along], low, high, color=colour, alpha=0.15, linewidth=0)
 
 
 def _draw_side_by_side(cells: list[Cell], view: View) -> None:
@@ -116,7 +131,7 @@ def _draw_side_by_side(cells: list[Cell], view: View) -> None:
     texts = [stated(row(view.table, index), measure) for index in range(count)]
     _draw_bars(error, Curve.of(view.table, "n", measure, headline=True), texts)
     gaps = Curve.of(view.table, "n", "optimism")
-    _draw_bars(optimism, gaps, ["no estimate" if np.isnan(gap) else number(gap, 2) for gap in gaps.value])
+    _draw_bars(optimism, gaps, list(map(_gap_text, view.table["selector"], gaps.value)))
     error.xlabel, optimism.xlabel = error_label(view.part.panel, measure), OPTIMISM.partition(": ")[2]
     for least in view.table[measure][(view.table["selector"] == "oracle") & (view.table["status"] == "ok")]:
         error.legend["oracle: the rest is regret"] = error.axes.axvline(
@@ -124,6 +139,10 @@ def _draw_side_by_side(cells: list[Cell], view: View) -> None:
         )
     if view.choice:
         _draw_boxes(choice, view.table, view.choice)
+
+
+def _gap_text(selector: str, gap: float) -> str:
+    return "makes no estimate" if selector in ("evidence", "oracle") else number(gap, 2)
 
 
 def _draw_bars(cell: Cell, curve: Curve, texts: list[str]) -> None:

@@ -39,7 +39,9 @@ def figures(config: Config, tables: dict[str, Table]) -> dict[str, Callable[[], 
     drawings: dict[str, Callable[[], Figure]] = {config.experiment: partial(_figure, config, tables)}
     if "target" in tables:
         if "bias" in tables[config.experiment]:
-            drawings["bias-variance"] = partial(split_figure, config, tables)
+            # One N makes no curve, so there the split is the main figure.
+            single = all(len(panel.n) == 1 for panel in config.panels) and not config.drawing.show
+            drawings[config.experiment if single else "bias-variance"] = partial(split_figure, config, tables)
         drawings["deterministic-noise"] = partial(target_figure, config, tables)
     return drawings
 
@@ -84,9 +86,8 @@ class Bundle:
         sweep = self.sweep
         errors = self._read(sweep.measure, headline=True)
         medians = self._read("e_out_median") if "e_out_median" in sweep.further else []
-        framing = frame_log if whole else frame_low if sweep.along in ("n", "degree") else frame
-        framing(cell, errors + medians)
         alone = sweep.experiment == "lambda-sweep"
+        (frame if alone else frame_log if whole else frame_low)(cell, errors + medians)
         label = error_label(sweep.panel, sweep.measure) if alone else both_errors_label(sweep.panel)
         self._label(cell, label + ", log axis" * whole)
         for rows, curve, best, colour in zip(self.curves, errors, self.bests, self.colours, strict=True):
@@ -113,7 +114,7 @@ class Bundle:
             return
         assert column is not None
         curves = self._read(column)
-        frame(cell, curves)
+        frame(cell, curves, valley=name in ("log_loss", "e_out_sd"))
         for curve, best, colour in zip(curves, self.bests, self.colours, strict=True):
             line = draw_curve(cell, curve, colour)
             if self.varying:

@@ -21,6 +21,7 @@ STYLE = {
     "text.parse_math": False,
     "font.family": "DejaVu Sans",
     "font.size": 12,
+    "text.hinting": "no_hinting",
     "text.color": INK,
     "figure.dpi": 120,
     "axes.labelsize": 13,

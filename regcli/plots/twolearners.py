@@ -65,7 +65,7 @@ def _figure(config: Config, tables: dict[str, Table], *columns: Callable[[Cell, 
         scenes += [Scene(part, row(rows, 0)) for rows in split(keys, starts(keys), MOST_WORLDS)]
         worlds += len(starts(only(part.tables["twolearners"], WORLD)))
     drawn = max(len(scene.rivals) for scene in scenes)
-    sheet = Sheet(2 * len(scenes), 2, (5.6, max(2.7, 0.5 * drawn)))
+    sheet = Sheet(2 * len(scenes), 2, (5.6, max(2.7, 0.75 * drawn)))
     rivals = max(len(rival_names(panel)) for panel in config.panels)
     notes = (selection_note(len(scenes), worlds, "worlds"), selection_note(drawn, rivals, "rivals"))
     sheet.note = " ".join(filter(None, notes))
@@ -99,8 +99,8 @@ def _draw_spread(cell: Cell, scene: Scene) -> None:
             axes.plot(x, [base, base], color=colour, linewidth=width, solid_capstyle="butt")
         axes.plot(summary["e_out_median"], base, "|", color=INK, markersize=18, markeredgewidth=1.5)
         axes.plot(trial["e_out"], base, color=INK, **SHOWN)
-        facts = f"median {number(summary['e_out_median'])}, wins {percent(summary['win_rate'])}"
-        text = f"{wrap(name, 1.7, SMALL, most=1)[0]}: {facts}, mean {stated(summary, 'e_out')}"
+        facts = f"median {number(summary['e_out_median'])}, win rate {percent(summary['win_rate'])}"
+        text = f"{wrap(name, 1.3, SMALL, most=1)[0]}: {facts}, mean {stated(summary, 'e_out')}"
         axes.text(0.01, base + 0.61, text, size=SMALL, transform=axes.get_yaxis_transform())
         reach += [edges[0], edges[-1]]
     regression = scene.part.panel.task == "regression"
@@ -108,6 +108,7 @@ def _draw_spread(cell: Cell, scene: Scene) -> None:
     axes.set(xlim=(min(reach), max(reach)), ylim=(base - 0.15, 0.85), yticks=[])
     axes.spines["left"].set_visible(False)
     cell.title, cell.xlabel = "All trials", E_OUT if regression else f"{E_OUT} (error rate)"
+    cell.subtitle = "each histogram is scaled to its own peak"
     cell.legend["quartiles"] = Line2D([], [], color=GREY, linewidth=6, solid_capstyle="butt")
     cell.legend["5 to 95 %"] = Line2D([], [], color=GREY, linewidth=1.5)
     cell.legend["the trial shown"] = Line2D([], [], color=INK, **SHOWN)

@@ -13,7 +13,7 @@ from regcli.config.settings import Config
 from regcli.experiments.cells import WORLD
 from regcli.experiments.curves import curve_keys, curve_starts, strength_key
 from regcli.experiments.panels import Part, parts
-from regcli.experiments.rows import Row, evenly, length, only, row, split, starts, take
+from regcli.experiments.rows import Row, evenly, only, row, split, starts, take
 from regcli.experiments.weight_paths import SHOWN_FITS
 from regcli.experiments.wording import number, setting, settings
 from regcli.plots.estimates import Z95, Curve, draw_curve, frame_log, frame_low
@@ -31,7 +31,7 @@ SCALES = {"Gaussian": "sd", "Laplace": "scale"}
 # Each column's title, axis label and kind of axis.
 MEASURES: dict[str, tuple[str, str, Callable[[Cell, list[Curve]], None]]] = {
     "e_out": ("Errors on this data set", E_OUT, frame_low),
-    "omega": ("The budget that λ implies", "C = Ω(w)", frame_log),
+    "omega": ("The size of the weights", "C = Ω(w)", frame_log),
     "d_eff": ("Effective number of parameters", "Parameters", partial(frame_low, ceiling=np.inf)),
     "condition": ("Condition number, for ridge", "Condition of ZᵀZ + λΓ", frame_log),
 }
@@ -153,21 +153,21 @@ def _draw_one_fit(cell: Cell, path: Path, fit: Table, colour: str) -> None:
 
 
 def _complexity(paths: list[Path]) -> Sheet:
-    """Draw each measure against the strength, in one row for the paths of a panel that share a key."""
-    groups: dict[tuple[str, str], list[Path]] = {}
-    for path in paths:
-        groups.setdefault((path.part.name, path.along), []).append(path)
-    sheet = Sheet(len(MEASURES) * len(groups), 2, (5.0, 2.8))
-    for cell, (group, column) in zip(sheet.cells, product(groups.values(), MEASURES), strict=True):
-        tables = [{column: np.full(length(path.table), np.nan)} | path.table for path in group]
-        curves = [Curve.of(table, group[0].along, column) for table in tables]
+    """Draw each measure against the strength, together for the paths of a panel that share a key."""
+    views: dict[tuple[str, str, str], list[tuple[Path, str]]] = {}
+    for path, colour in zip(paths, colours(len(paths)), strict=True):
+        for column, values in only(path.table, MEASURES).items():
+            if column == "e_out" or (values > 0).any():
+                views.setdefault((path.part.name, path.along, column), []).append((path, colour))
+    sheet = Sheet(len(views), size=(5.0, 2.8))
+    for cell, ((_, along, column), group) in zip(sheet.cells, views.items(), strict=True):
+        curves = [Curve.of(path.table, along, column) for path, _ in group]
         cell.title, ylabel, framing = MEASURES[column]
         framing(cell, curves)
-        group[0].label(cell, ylabel)
-        for path, curve, colour in zip(group, curves, colours(len(group)), strict=True):
-            if not np.isnan(curve.value).all():
-                cell.legend[path.name] = draw_curve(cell, curve, colour)
+        group[0][0].label(cell, ylabel)
+        for (path, colour), curve in zip(group, curves, strict=True):
+            cell.legend[path.name] = draw_curve(cell, curve, colour)
             if column == "e_out":
                 cell.key[E_IN] = Line2D([], [], color=GREY, linestyle="--", linewidth=1.6)
-                draw_curve(cell, Curve.of(path.table, path.along, "e_in"), colour, "--", 1.6)
+                draw_curve(cell, Curve.of(path.table, along, "e_in"), colour, "--", 1.6)
     return sheet

@@ -11,6 +11,8 @@ from regcli.tables.spelling import NO_CATEGORY, NO_NUMBER, Number, folded, is_da
 from regcli.tables.stores import Cells
 from regcli.tables.table import Bools, Floats
 
+_ENOUGH_TEXTS = 2000  # different ones, to judge a column by
+
 
 @dataclass(frozen=True)
 class Column:
@@ -32,6 +34,9 @@ class Unreadable(Exception):
 
 def holds_numbers(cells: Cells) -> bool:
     """Words are categories only if they outnumber the numbers, and in variety too. Dates are neither."""
+    if not cells.texts:
+        return True
+    cells = cells.head(cells.first_row(_ENOUGH_TEXTS)) if len(cells.texts) > _ENOUGH_TEXTS else cells
     plain = len(cells.plain) - len(cells.rows)
     kinds = [_kind(text) for text in cells.texts]
     rows: Counter[str] = Counter(number=plain)

@@ -35,15 +35,20 @@ def _is_footer(columns: Sequence[Cells], numeric: Collection[int], row: int, fil
         return len(filled) < len(columns) and _sums_the_rest([columns[at] for at in filled], row)
     first = words[0]
     label = folded(filled[first])
-    if folded(columns[first].text_at(row)) in map(folded, columns[first].head(row).texts):
-        return False  # a category like any other
+    numbers = [columns[at] for at in filled if at not in words]
     if _SUMMARY.fullmatch(label):
         # "average" is also a grade, so among categories it must be borne out by the numbers.
-        numbers = [columns[at] for at in filled if at not in words]
-        return "total" in label or first in numeric or (first == min(filled) and _sums_up(numbers, row))
+        meant = "total" in label or first in numeric or (first == min(filled) and _sums_up(numbers, row))
+        return meant and _is_new(columns[first], row)
     if len(columns) > 1 and first == 0 and len(words) == len(filled):
-        return is_prose(" ".join(filled.values())) or label.startswith(("*", "("))
-    return _sums_the_rest([columns[at] for at in filled if at not in words], row)
+        is_note = is_prose(" ".join(filled.values())) or label.startswith(("*", "("))
+        return is_note and _is_new(columns[first], row)
+    return _sums_the_rest(numbers, row) and _is_new(columns[first], row)
+
+
+def _is_new(column: Cells, row: int) -> bool:
+    """A label that earlier rows have too is a category like any other."""
+    return folded(column.text_at(row)) not in map(folded, column.head(row).texts)
 
 
 def _sums_up(columns: Sequence[Cells], row: int) -> bool:

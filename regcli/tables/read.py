@@ -30,7 +30,8 @@ def read_sheet(
     if not body.lines:
         raise InputError(f"{file.name}: there are no rows of data below line {layout.start - 1}")
     columns = [store.cells() for store in body.stores]
-    columns = [replace(cells, texts=list(map(body.restore, cells.texts))) for cells in columns]
+    if layout.swapped:
+        columns = [replace(cells, texts=list(map(body.restore, cells.texts))) for cells in columns]
     length, footer = data_rows(columns, layout.numeric)
     columns = [cells.head(length) for cells in columns]
     names = [tidy(unguard(name)) for name in layout.header.cells] if layout.header else [""] * layout.width

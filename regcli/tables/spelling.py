@@ -42,6 +42,7 @@ _DAY = (
     rf"|(?:\w+, )?(?:\d\d?\.?[- ]?{_MONTH}(?:[-, ]*\d{{2,4}})?|{_MONTH}[- ]\d{{1,4}}(?:,? \d{{4}})?)"
 )
 _DATE = re.compile(rf"(?:{_DAY})(?:[T, ]+{_TIME})?|{_TIME}", re.IGNORECASE)
+_NO_GROUPS = str.maketrans("", "", ",' ")
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'", "\u200b": None, "\ufeff": None, "\0": None})
 
 
@@ -69,19 +70,19 @@ def is_number(text: str) -> bool:
 
 
 def number(text: str) -> Number | None:
-    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).strip()
+    text = (text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)).strip()
     bracketed = text.startswith("(") and text.endswith(")")  # an accountant's minus
     parts = _DRESSED.fullmatch(text[1:-1] if bracketed else text)
     if parts is None:
         return None
-    signs = [sign for sign in (*parts.group("sign", "inner", "late"), "-" * bracketed) if sign]
-    unit = ((parts["before"] or "") + (parts["after"] or "")).strip()
-    power = int(parts["power"] or 0) - 2 * (unit == "%")
-    values = {}
-    for mark, digits in ((".", parts["digits"]), (",", parts["digits"].translate(SWAP_MARKS))):
-        if _DIGITS.fullmatch(digits) and not (mark == "," and digits.endswith(",")):
-            bare = re.sub("[,' ]", "", digits)
-            values[mark] = float(f"{''.join(signs[:1])}{bare}e{power}")
-    if not values or len(signs) > 1 or (parts["after"] and is_date(text)):
+    sign, before, inner, digits, power, after, late = parts.groups("")
+    sign += inner + late + "-" * bracketed
+    unit = (before + after).strip()
+    if len(sign) > 1 or (after[-1:].isalpha() and is_date(text)):
         return None
-    return Number(values, unit)
+    exponent = int(power or 0) - 2 * (unit == "%")
+    values = {}
+    for mark, spelt in (".", digits), (",", digits.translate(SWAP_MARKS)):
+        if _DIGITS.fullmatch(spelt):
+            values[mark] = float(f"{sign}{spelt.translate(_NO_GROUPS)}e{exponent}")
+    return Number(values, unit) if values else None

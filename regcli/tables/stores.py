@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import nan
 
@@ -63,10 +62,7 @@ class Numbers:
         self._values.frombytes(values.tobytes())
 
     def add_cells(self, cells: Sequence[str]) -> None:
-        if "_" not in "".join(cells):  # Python reads 2024_01 as a number
-            with suppress(ValueError):
-                return self.add_values(np.array([cell or "nan" for cell in cells], dtype=float), cells)
-        return self.add_values(np.array([_float(cell) for cell in cells]), cells)
+        self.add_values(np.fromiter(map(_float, cells), float, len(cells)), cells)
 
 
 class Texts:
@@ -97,6 +93,6 @@ def text_cells(cells: Sequence[str]) -> Cells:
 
 def _float(cell: str) -> float:
     try:
-        return nan if "_" in cell else float(cell)
+        return nan if "_" in cell else float(cell)  # Python reads 2024_01 as a number
     except ValueError:
         return nan

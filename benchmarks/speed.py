@@ -1,0 +1,174 @@
+"""Time and peak memory of every feature, and its ratio to the best peer, all measured in this run.
+
+    python benchmarks/speed.py [headline] [simulations] [scaling] [paths] [fitting]
+
+A ratio is the peer's cost over ours, so larger is better. Run it on an idle machine.
+"""
+
+import os
+import sys
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import fitting
+import numpy as np
+import paths
+from clock import REGCLI, cost_of
+from peers import TRIALS, time_cell
+
+import regcli
+from regcli.config.resolve import resolve
+
+SAMPLED_CELLS = 12
+ONE_FIGURE = (
+    "from matplotlib.figure import Figure; f = Figure(); f.subplots().plot([0, 1]); f.savefig('a.png')"
+)
+CUBE = {"qf": "1:100", "n": "20:120:5", "sigma2": "0:2:0.05"}
+CURVE = {"qf": 15, "sigma2": 0.5, "lambda": "0.02:2:0.02"}
+CLASSES = {"task": "classification", "qf": 10, "sigma2": 0.1}
+
+# What is timed, the command, its settings, and the peer.
+SIMULATIONS = [
+    ("default", "twolearners", {}, "per-cell NumPy"),
+    ("100,000 trials", "twolearners", {"trials": 100_000}, "per-cell NumPy"),
+    ("default", "heatmap", {}, "per-cell NumPy"),
+    ("one cell", "heatmap", {"n": 80, "qf": 20, "sigma2": 1}, "per-cell NumPy"),
+    ("one N", "heatmap", {"n": 80}, "per-cell NumPy"),
+    ("N = 300, 3,000, 30,000", "heatmap", {"n": "300,3000,30000"}, "per-cell NumPy"),
+    ("degree 40", "heatmap", {"degree": "2,40", "n": "240:520:4"}, "per-cell NumPy"),
+    ("Q_f to 500", "heatmap", {"qf": "5:500:5", "sigma2": 0.1}, "per-cell NumPy"),
+    ("λ = 0.5", "heatmap", {"lambda": 0.5}, "per-cell NumPy"),
+    ("Problem 4.4", "heatmap", CUBE, "per-cell NumPy"),
+    ("Problem 4.4, medians", "heatmap", CUBE | {"statistic": "median"}, "per-cell NumPy"),
+    ("win rates", "heatmap", {"statistic": "win-rate"}, "per-cell NumPy"),
+    ("method plain", "heatmap", {"method": "plain"}, "per-cell NumPy"),
+    ("classes", "heatmap", CLASSES | {"n": "20:120:5", "sigma2": "0:2:0.2"}, "per-cell NumPy"),
+    ("default", "lambda-sweep", {}, "batched SVD"),
+    ("5 λ, one curve", "lambda-sweep", CURVE | {"lambda": "0.2:1:0.2"}, "batched SVD"),
+    ("2,001 λ", "lambda-sweep", {"lambda": "0:2:0.001"}, "batched SVD"),
+    ("degree 40, N = 300", "lambda-sweep", {"degree": 40, "n": 300}, "batched SVD"),
+    ("medians", "lambda-sweep", {"statistic": "median"}, "batched SVD"),
+    ("lasso", "lambda-sweep", CURVE | {"learner": "lasso"}, "lars_path"),
+    ("elastic net", "lambda-sweep", CURVE | {"learner": "elastic-net"}, "enet_path"),
+    ("bridge", "lambda-sweep", CURVE | {"learner": "bridge"}, "L-BFGS-B"),
+    (
+        "subset",
+        "lambda-sweep",
+        {"learner": "subset", "degree": 10, "subset_size": "1:11", "qf": 15},
+        "every subset",
+    ),
+    ("logistic", "lambda-sweep", CLASSES | {"lambda": "log:0.01:100:20"}, "LogisticRegression"),
+    ("default", "learning-curve", {}, "batched SVD"),
+    ("N = 30 to 400", "learning-curve", {"n": "30:400"}, "per-cell NumPy"),
+    ("default", "degree-sweep", {}, "batched SVD"),
+    ("means, N = 300", "degree-sweep", {"n": 300, "degree": "0:40", "statistic": "mean"}, "per-cell NumPy"),
+    ("default", "early-stopping", {}, "batched SVD"),
+    ("loo", "select", {"selector": "loo"}, "RidgeCV"),
+    ("loo, N = 300", "select", {"selector": "loo", "n": 300}, "RidgeCV"),
+    ("cv and one-se", "select", {"selector": "cv,one-se"}, "RidgeCV, 10 folds"),
+    ("holdout", "select", {"selector": "holdout"}, "Ridge, held out"),
+    ("evidence", "select", {"selector": "evidence"}, "BayesianRidge"),
+    ("default", "select", {}, "RidgeCV, 10 folds"),
+]
+
+
+def command_line(experiment, settings):
+    flags = (text for key, value in settings.items() for text in (f"--{key.replace('_', '-')}", value))
+    return [*REGCLI, experiment, *flags]
+
+
+def from_python(experiment, settings):
+    """Return the CPU seconds of `regcli.run`, workers included, and its table."""
+    start = sum(os.times()[:4])
+    run = regcli.run(experiment, **{"lambda_" if key == "lambda" else key: v for key, v in settings.items()})
+    return sum(os.times()[:4]) - start, run.tables[experiment]
+
+
+def peer_seconds(experiment, settings, peer, table):
+    """Time a sample of the cells and scale up. A sweep's means are matched in standard error, not in trials."""
+    config = resolve(experiment, None, settings)
+    cells = [
+        (panel, n, qf, s) for panel in config.panels for n in panel.n for qf in panel.qf for s in panel.sigma2
+    ]
+    picked = np.random.default_rng(0).permutation(len(cells))[:SAMPLED_CELLS]
+    seconds = []
+    for panel, n, qf, sigma2 in (cells[index] for index in picked):
+        each, variances = time_cell(peer, panel, n, qf, sigma2)
+        trials = config.trials or (10_000 if experiment == "twolearners" else TRIALS)
+        if peer in ("batched SVD", "per-cell NumPy") and "e_out_se" in table and "learner" in table:
+            rows = (table["panel"] == panel.title) & (table["n"] == n) & (table["qf"] == qf)
+            rows &= (table["sigma2"] == sigma2) & (table["learner"] == panel.learner[0])
+            se = table["e_out_se"][rows & np.isin(table["degree"], panel.degree)]
+            if (usable := se > 0).any() and experiment != "twolearners":
+                trials = np.median(variances[usable] / se[usable] ** 2)
+        seconds.append(each * trials)
+    return np.mean(seconds) * len(cells)
+
+
+def headline():
+    print("| what | regcli | against | ratio |\n|---|---|---|---|")
+    for experiment, peer in ("heatmap", "per-cell NumPy"), ("lambda-sweep", "batched SVD"):
+        ours = cost_of([*REGCLI, experiment], repeats=5)
+        theirs = peer_seconds(experiment, {}, peer, from_python(experiment, {})[1])
+        what = f"{ours.cpu:.2f} CPU s, {ours.wall:.2f} s, {ours.megabytes:.0f} MB"
+        print(f"| `regcli {experiment}` | {what} | {peer}, {theirs:.0f} CPU s | {theirs / ours.cpu:.0f} |")
+    one, two = (cost_of([*REGCLI, "heatmap", "--trials", 40_000, "--jobs", jobs]).wall for jobs in (1, 2))
+    print(f"| the map at 40,000 trials, two cores | {two:.1f} s | one core, {one:.1f} s | {one / two:.2f} |")
+    numpy = cost_of([sys.executable, "-c", "import numpy"], repeats=20).wall
+    for arguments, status in (["--help"], 0), (["heatmap", "--n", "12.5"], 2):
+        ours = cost_of([*REGCLI, *arguments], status, repeats=20).wall
+        against = f"`import numpy`, {numpy * 1e3:.0f} ms"
+        print(f"| `regcli {' '.join(arguments)}` | {ours * 1e3:.0f} ms | {against} | {numpy / ours:.2f} |")
+
+
+def simulations():
+    start_up = cost_of([sys.executable, "-c", ONE_FIGURE]).cpu
+    print(f"The peer's command line is charged {start_up:.2f} CPU s to start and to draw one plain figure.\n")
+    print("| command | what | command line, CPU s | MB | Python, CPU s | peer | its CPU s | ratios |")
+    print("|---|---|---|---|---|---|---|---|")
+    for what, experiment, settings, peer in SIMULATIONS:
+        whole = cost_of(command_line(experiment, settings), repeats=2)
+        inside, table = from_python(experiment, settings)
+        theirs = peer_seconds(experiment, settings, peer, table)
+        ratios = f"{(theirs + start_up) / whole.cpu:.3g}, {theirs / max(inside, 0.01):.3g}"
+        ours = f"{whole.cpu:.2f} | {whole.megabytes:.0f} | {inside:.2f}"
+        print(f"| {experiment} | {what} | {ours} | {peer} | {theirs:.4g} | {ratios} |", flush=True)
+    whole = cost_of([*REGCLI, "weight-paths"])
+    inside = from_python("weight-paths", {})[0]
+    print(f"| weight-paths | default | {whole.cpu:.2f} | {whole.megabytes:.0f} | {inside:.2f} | none | | |")
+
+
+def scaling():
+    print("| the map, with | CPU s | MB | time ÷ default |\n|---|---|---|---|")
+    default = cost_of([*REGCLI, "heatmap"])
+    sizes = {"defaults": {}, "10 × trials": {"trials": 10_240}, "100 × trials": {"trials": 102_400}}
+    sizes |= {"10 × N": {"n": "600:1300:10"}, "10 × Q_f": {"qf": "1:1000", "sigma2": 0.1}}
+    sizes |= {"five million cells": {"qf": "1:500", "sigma2": "0.01:1:0.01", "n": "61:160"}}
+    for what, settings in sizes.items():
+        cost = cost_of(command_line("heatmap", settings)) if settings else default
+        print(
+            f"| {what} | {cost.cpu:.1f} | {cost.megabytes:.0f} | {cost.cpu / default.cpu:.1f} |", flush=True
+        )
+
+
+def races(rows):
+    print("| what | regcli | peer | its cost | ratio |\n|---|---|---|---|---|")
+    for what, ours, peer, theirs in rows:
+        print(f"| {what} | {ours:.3g} | {peer} | {theirs:.3g} | {theirs / ours:.3g} |", flush=True)
+
+
+PARTS = {
+    "headline": headline,
+    "simulations": simulations,
+    "scaling": scaling,
+    "paths": lambda: races(
+        (what, ours * 1e3, peer, theirs * 1e3) for what, ours, peer, theirs in paths.rows()
+    ),
+    "fitting": lambda: races(fitting.rows()),
+}
+
+if __name__ == "__main__":
+    np.ones(2**21 + 2**20)  # warm the peers: glibc stops mapping mid-sized arrays once a larger one is freed
+    for name in sys.argv[1:] or PARTS:
+        print(f"\n## {name}\n")
+        PARTS[name]()
