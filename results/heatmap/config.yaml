@@ -1,0 +1,24 @@
+experiment: heatmap
+name: heatmap
+seed: 0
+n: "60:130"
+target: legendre
+noise: gaussian
+task: regression
+method: auto
+statistic: mean
+learner: ridge
+degree: [2, 10]
+lambda: 0
+penalty: uniform
+basis: legendre
+intercept: penalised
+loss: squared
+panels:
+  - title: Stochastic noise
+    qf: 20
+    sigma2: "0:2.5:0.05"
+  - title: Deterministic noise
+    qf: "1:100"
+    sigma2: 0.1
+format: png
