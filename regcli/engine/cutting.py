@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from regcli.config.settings import Config
+from regcli.engine.columns import SLAB
 from regcli.engine.job import Job
-from regcli.engine.linear import SLAB, nests
 from regcli.engine.model import Model
+from regcli.engine.nested import nests
 from regcli.engine.plans import MeanPlan, Pace, RankPlan
 from regcli.engine.ranks import level_of
 from regcli.learners.base import LinearLearner

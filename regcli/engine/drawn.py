@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from regcli.engine.columns import Columns
 from regcli.engine.job import Job
-from regcli.engine.linear import Columns, linear_fits
+from regcli.engine.linear import LinearFits, world_faults
 from regcli.engine.model import Model
+from regcli.engine.nested import Nested
 from regcli.learners.base import LinearLearner, Path, Problem
 from regcli.tables.table import Arrays, Floats
 from regcli.world.draws import Draws
@@ -36,13 +38,14 @@ class DataSets:
         return DataSets(self.job, self.x[1::2], self.targets[0::2], chance)
 
     @cached_property
-    def columns(self) -> Columns:
-        return Columns(self.x, self.job.targets.degree, self.targets, self.chance.noise)
+    def linear(self) -> LinearFits:
+        columns = Columns(self.x, self.job.targets.degree, self.targets, self.chance.noise)
+        return LinearFits(columns, self.job.sizes, self.job.models)
 
     def worlds(self) -> Iterator[tuple[Regression, Floats]]:
         """Yield each world's task and its y."""
         job = self.job
-        f = np.concatenate([values for _, values in self.columns.slabs(self.x.shape[1])], axis=1)
+        f = np.concatenate([values for _, values in self.linear.columns.slabs(self.x.shape[1])], axis=1)
         for column, sigma2 in zip(job.columns, job.sigma2, strict=True):
             task = make_task(job.panel, self.targets[..., column], sigma2, job.degree)
             yield task, task.observe(f[..., column], self.chance)
@@ -57,8 +60,9 @@ def stacked(rows: Rows) -> Arrays:
 def drawn_measures(model: Model, data: DataSets) -> Arrays:
     """Return `fault` and the measures of every trial; `bias` has one entry for each pair of trials."""
     job = data.job
-    if job.linear(model) and not job.asks & {"e_in", "e_aug", "bias", "d_eff", "nonzero", "lambda"}:
-        return _linear_e_out(model, data)
+    from_weights = job.asks & {"e_in", "e_aug", "bias", "d_eff", "nonzero", "lambda"}
+    if job.linear(model) and from_weights <= ({"e_in"} if data.linear.nested(model) else set()):
+        return _linear_errors(model, data)
     rows: Rows = []
     twins = _fits(model, data.twins()) if job.paired else None
     for task, fitted in _fits(model, data):
@@ -117,16 +121,26 @@ def _solver(model: Model, design: Problem) -> Callable[[Problem], Path]:
     return lambda problem: Path(smoother.weights(problem.y), lam, smoother.fault)
 
 
-def _linear_e_out(model: Model, data: DataSets) -> Arrays:
-    """With u the error of the fit to the target and v the fit to the noise, E_out = σ² + ‖u + σv‖²."""
-    job, errors, found = data.job, [], []
-    for fit in linear_fits(model, data.columns, job.sizes):
-        squares = fit.error.dot(fit.error) + fit.beyond[:, None]
-        cross = fit.error.dot(fit.error.take(columns=slice(-1, None)))
-        e_out = cross[..., job.columns] * (2 * np.sqrt(job.sigma2))
-        e_out += squares[..., job.columns]
-        e_out += job.sigma2 * (1 + squares[..., -1:])
-        errors.append(e_out)
-        found.append(fit.fault)
+def _linear_errors(model: Model, data: DataSets) -> Arrays:
+    """With u the error of the fit to the target and v that to the noise, E_out = σ² + ‖u + σv‖²; so E_in."""
+    job = data.job
+
+    def combined(squares: Floats, cross: Floats, floor: float = 0.0) -> Floats:
+        errors: Floats = cross[..., job.columns] * (2 * np.sqrt(job.sigma2))
+        errors += squares[..., job.columns]
+        errors += job.sigma2 * (floor + squares[..., -1:])
+        return errors
+
+    pieces: list[Arrays] = []
+    for fit in data.linear.of(model):
+        squares, cross = fit.error.dot(fit.error), fit.error.dot_last()
+        pieces.append(
+            {
+                "e_out": combined(squares + fit.beyond[:, None], cross, 1.0),
+                "fault": world_faults(fit, job.sigma2),
+            }
+        )
+        if "e_in" in job.asks and isinstance(fit, Nested):
+            pieces[-1]["e_in"] = combined(*fit.residual_products()) / job.sizes[:, None]
     shape = len(data.x), len(job.sizes), model.fits, -1
-    return {"e_out": np.hstack(errors).reshape(shape), "fault": np.hstack(found).reshape(shape)}
+    return {name: np.hstack([piece[name] for piece in pieces]).reshape(shape) for name in pieces[0]}

@@ -8,35 +8,38 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from regcli.engine.columns import Columns
 from regcli.engine.groups import Groups
 from regcli.engine.job import Job
-from regcli.engine.linear import Columns, ManySizes, OneSize, linear_fits
+from regcli.engine.linear import LinearFits, OneSize, world_faults
 from regcli.engine.model import Model
+from regcli.engine.nested import HIDES, Nested
 from regcli.learners.base import Faults
 from regcli.tables.table import Arrays, Floats
 
 
-def target_parts(job: Job, x: Floats) -> Columns:
+def target_parts(job: Job, x: Floats) -> LinearFits:
     fixed = job.targets.fixed
-    return Columns(x, job.targets.degree, None if fixed is None else fixed[None])
+    return LinearFits(
+        Columns(x, job.targets.degree, None if fixed is None else fixed[None]), job.sizes, job.models
+    )
 
 
-def exact_means(job: Job, model: Model, parts: Columns, groups: Groups) -> tuple[Arrays, Faults]:
-    """Return the group means, (groups, sizes, fits, worlds), and the faults, (trials, sizes, fits, 1)."""
+def exact_means(job: Job, model: Model, parts: LinearFits, groups: Groups) -> tuple[Arrays, Faults]:
+    """Return the group means, (groups, sizes, fits, worlds), and each trial's faults."""
     pieces, found, done = [], [], 0
-    for fit in linear_fits(model, parts, job.sizes):
+    for fit in parts.of(model):
         sizes = slice(done, done + fit.fault.shape[1] // model.fits)
         pieces.append(dict(_Means(job, model, fit, groups.at(sizes), sizes)))
-        found.append(fit.fault.reshape(len(fit.fault), -1, model.fits, 1))
+        fault = world_faults(fit, job.sigma2)
+        found.append(fault.reshape(len(fault), -1, model.fits, fault.shape[2]))
         done = sizes.stop
     means = {name: np.concatenate([piece[name] for piece in pieces], axis=1) for name in pieces[0]}
     return means, np.concatenate(found, axis=1)
 
 
 class _Means:
-    def __init__(
-        self, job: Job, model: Model, fit: OneSize | ManySizes, groups: Groups, sizes: slice
-    ) -> None:
+    def __init__(self, job: Job, model: Model, fit: OneSize | Nested, groups: Groups, sizes: slice) -> None:
         self.job, self.model, self.fit, self.groups = job, model, fit, groups
         self.n = job.sizes[sizes, None, None]
         self.pool = job.targets.squares if job.targets.fixed is None else np.ones((1, 1))
@@ -45,7 +48,7 @@ class _Means:
     def __iter__(self) -> Iterator[tuple[str, Floats]]:
         asks, fit = self.job.asks, self.fit
         ones = self.groups.ones[..., None, None]
-        noise = self.groups.mean(self._sound(fit.gain()[..., None], fit.fault))
+        noise = self.groups.mean(self._sound(fit.gain[..., None], fit.fault))
         yield "e_out", self._products(None) + self.job.sigma2 * (noise + ones)
         if self.job.paired:
             yield "bias", self._products(self.groups.pairs())
@@ -63,8 +66,15 @@ class _Means:
 
     def _products(self, pairs: Groups | None) -> Floats:
         """Average the noiseless error's inner product with itself or, for the bias, with its neighbour's."""
+        fit = self.fit
+        products = self._sound_products(pairs, fit.fault)
+        if np.array_equal(fit.fault, fit.noiseless_fault):
+            return products
+        return np.where(self.job.sigma2 > HIDES, products, self._sound_products(pairs, fit.noiseless_fault))
+
+    def _sound_products(self, pairs: Groups | None, fault: Faults) -> Floats:
         a = b = self.fit.error
-        groups, fault = self.groups, self.fit.fault
+        groups = self.groups
         if pairs is not None:
             a, b = a.take(slice(0, None, 2)), a.take(slice(1, None, 2))
             groups, fault = pairs, fault[0::2] | fault[1::2]

@@ -6,7 +6,7 @@ import numpy as np
 
 from regcli.engine.tilt import log_depth_density
 from regcli.tables.table import Floats
-from regcli.world.legendre import norms, polynomials
+from regcli.world.orthogonal import orthogonal
 
 # Depth is charted by its rarity r: a gap that deep has probability exp(−r²). The mass spans about 1 in r.
 PROBES = np.linspace(0.5, 9.5, 13)
@@ -76,11 +76,7 @@ def _designs(depth: Floats, stragglers: int, n: int) -> Floats:
 
 
 def _gains(u: Floats, degree: int) -> Floats:
-    """Return tr (ΦᵀΦ)⁻¹ at every degree: the factors of lower degrees are leading blocks of the last."""
-    factor = np.linalg.qr(polynomials(2 * u - 1, degree) / norms(degree), mode="r")
-    diagonal = np.einsum("tkk->tk", factor)
-    diagonal[np.abs(diagonal) < 1e-16] = 1e-16
-    with np.errstate(over="ignore", invalid="ignore"):
-        gains = np.square(np.linalg.inv(factor)).sum(axis=1).cumsum(axis=1)
-    capped: Floats = np.fmin(gains, 1e60)
+    """Return tr (ΦᵀΦ)⁻¹ at every degree."""
+    coefficients = orthogonal(2 * u - 1, u.shape[1], degree).coefficients
+    capped: Floats = np.fmin(np.einsum("tqk,tqk->tk", coefficients, coefficients).cumsum(axis=1), 1e60)
     return capped

@@ -79,6 +79,11 @@ class Tails:
         return plain
 
     @property
+    def projected(self) -> Bools:
+        """Which fits have accurate residuals in any design, since they need no weights: (sizes, fits)."""
+        return self._each(lambda m, n: np.full(m.fits, m.least_squares and self.job.exact(m)))
+
+    @property
     def perfect(self) -> Bools:
         """Where the fit is the target itself."""
         degree, n = self._degrees[:, None], self.job.sizes[:, None, None]
@@ -142,11 +147,10 @@ class Tails:
         """A brake cuts the tail off, which helps once many designs are weak enough to feel it."""
         brake = model.brake(n)
         penalised = model.gamma[model.gamma > 0]
-        firm: Bools = (
-            brake * (1.0 if model.learner.brakes_free_terms else penalised.min(initial=np.inf)) >= FIRM_BRAKE
-        )
+        weakest_gamma = 1.0 if model.learner.brakes_free_terms else penalised.min(initial=np.inf)
+        firm: Bools = (brake * weakest_gamma >= FIRM_BRAKE) & (brake > 0)
         if (firm | (brake == 0)).all():
-            return firm & (brake > 0)
+            return firm
         z = model.features(Draws(0, 0, PILOT_DESIGNS).inputs(n)) / np.sqrt(
             np.where(model.gamma > 0, model.gamma, 1)
         )

@@ -17,10 +17,13 @@ CANCELLED = 1e-8
 
 
 class Vectors(Protocol):
-    def take(self, trials: slice = ..., columns: slice = ...) -> Self: ...
+    def take(self, trials: slice) -> Self: ...
 
     def dot(self, other: Self) -> Floats:
         """Return the inner products, as (trials, fits, columns)."""
+
+    def dot_last(self) -> Floats:
+        """Return the inner products with the last column's vector."""
 
     def pooled_dot(self, other: Self, pool: Floats) -> Floats:
         """Return `dot(other) @ pool`."""
@@ -35,13 +38,14 @@ class Filtered:
     modes: Floats  # (trials, modes, columns)
     truth: Floats  # (trials, rows, columns)
 
-    def take(self, trials: slice = slice(None), columns: slice = slice(None)) -> Self:
-        pick = (trials, slice(None), columns)
-        return type(self)(self.right[trials], self.filters[trials], self.modes[pick], self.truth[pick])
+    def take(self, trials: slice) -> Self:
+        return type(self)(self.right[trials], self.filters[trials], self.modes[trials], self.truth[trials])
 
     def dot(self, other: Self) -> Floats:
-        products: Floats = np.einsum("...rc,...rc->...c", self._vectors, other._vectors)
-        return products
+        return _products(self._vectors, other._vectors)
+
+    def dot_last(self) -> Floats:
+        return _products(self._vectors, self._vectors[..., -1:])
 
     def pooled_dot(self, other: Self, pool: Floats) -> Floats:
         """With many strengths, a quadratic form in the filters is cheaper."""
@@ -82,12 +86,14 @@ class Running:
     modes: Floats  # (trials, modes, columns)
     stops: Ints
 
-    def take(self, trials: slice = slice(None), columns: slice = slice(None)) -> Self:
-        return type(self)(self.right[trials], self.modes[trials, :, columns], self.stops)
+    def take(self, trials: slice) -> Self:
+        return type(self)(self.right[trials], self.modes[trials], self.stops)
 
     def dot(self, other: Self) -> Floats:
         """Add up what each mode adds to the product."""
-        angles = self.right.mT @ other.right
+        if len(self.stops) == 1:
+            return _products(self._last, other._last)
+        angles = self._angles if other.right is self.right else self.right.mT @ other.right
         lower = np.tri(angles.shape[1])
         if other is self:
             steps = (angles * (2 * lower - np.eye(len(lower)))) @ self.modes
@@ -100,3 +106,21 @@ class Running:
 
     def pooled_dot(self, other: Self, pool: Floats) -> Floats:
         return self.dot(other) @ pool
+
+    def dot_last(self) -> Floats:
+        if len(self.stops) == 1:
+            return _products(self._last, self._last[..., -1:])
+        return self.dot(replace(self, modes=self.modes[..., -1:]))
+
+    @cached_property
+    def _angles(self) -> Floats:
+        return self.right.mT @ self.right
+
+    @cached_property
+    def _last(self) -> Floats:
+        return (self.right @ self.modes)[:, None]
+
+
+def _products(a: Floats, b: Floats) -> Floats:
+    products: Floats = np.einsum("...rc,...rc->...c", a, b)
+    return products

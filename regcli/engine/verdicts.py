@@ -61,8 +61,8 @@ class Verdicts:
         bound = self._lower_bound(moments)
         for where, reason in (
             (self._few, Reason.FEW_TRIALS),
-            (heavy, Reason.HEAVY_TAIL),
             (lost, Reason.FLOAT64),
+            (heavy, Reason.HEAVY_TAIL),
         ):
             estimate = estimate.but(where, Status.AT_LEAST, reason, bound)
         blank = ~np.isfinite(moments.raw_mean) | (moments.raw_mean < RESOLUTION) & self.job.regression
@@ -125,7 +125,8 @@ class Verdicts:
         moments = self._moments(name)
         estimate = Estimate.ok(moments.mean, moments.se).but(self._few, Status.UNRESOLVED, Reason.FEW_TRIALS)
         rounding = (moments.mean != 0) & (np.abs(moments.mean) < RESOLUTION)
-        lost = (self._share(Fault.SINGULAR) > STRAY_FAULTS) | rounding | ~np.isfinite(moments.mean)
+        singular = (self._share(Fault.SINGULAR) > STRAY_FAULTS) & ~self.tails.projected[..., None]
+        lost = singular | rounding | ~np.isfinite(moments.mean)
         estimate = estimate.but(lost, Status.UNRESOLVED, Reason.FLOAT64)
         separable = self._share(Fault.SEPARABLE) > (0 if name == "log_loss" else STRAY_FAULTS)
         estimate = self._converged(estimate.but(separable, Status.UNRESOLVED, Reason.SEPARABLE))

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from regcli.config.settings import Panel
-from regcli.engine import linear
+from regcli.engine import columns
+from regcli.engine.linear import LinearFits
 from regcli.engine.model import models_of
 from regcli.world.draws import Draws
 
@@ -30,8 +31,8 @@ def true_errors(x, degree, qf, lam):
 
 def errors(x, degree, qf, lambdas, sizes):
     (model,) = models_of(Panel(degree=(degree,), lambda_=lambdas, loss="squared"))
-    (fit,) = linear.linear_fits(model, linear.Columns(x, qf), np.array(sizes))
-    return fit.gain(), fit.error.pooled_dot(fit.error, np.ones((qf + 1, 1)))[..., 0], fit.fault
+    (fit,) = LinearFits(columns.Columns(x, qf), np.array(sizes), (model,)).of(model)
+    return fit.gain, fit.error.pooled_dot(fit.error, np.ones((qf + 1, 1)))[..., 0], fit.fault
 
 
 @pytest.mark.parametrize(
@@ -66,5 +67,5 @@ def test_updates_match_mpmath_when_a_late_point_fills_a_gap():
 def test_long_designs_are_read_in_slabs_with_the_same_result(monkeypatch):
     x = Draws(0, 0, 2).inputs(300)
     whole = errors(x, 3, 20, (0.0,), [290, 300])
-    monkeypatch.setattr(linear, "SLAB", 1000)
+    monkeypatch.setattr(columns, "SLAB", 1000)
     np.testing.assert_allclose(errors(x, 3, 20, (0.0,), [290, 300]), whole, rtol=1e-10)
