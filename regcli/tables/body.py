@@ -1,7 +1,7 @@
 """Parsing the rows of a file whose layout is known, a block of lines at a time.
 
-Each block goes to the fastest library that can take it: a JSON parser if it holds numbers alone,
-NumPy if its rows are regular, and the csv module otherwise.
+NumPy parses them. It cannot say which rows it skipped or what was wrong with one, so a block that holds
+a blank row, a comment or a fault is split into records, as the head was, to keep each row's line.
 """
 
 from array import array
@@ -36,7 +36,7 @@ class Body:
         size = max(_BLOCK_CHARACTERS, _CHARACTERS_PER_COLUMN * layout.width)
         with file.lines(layout.start) as rest:
             while block := list(self._swapped(rest.readlines(size))):
-                if self._add_json(block) or self._add_regular(block):
+                if self._add_regular(block):
                     self.lines.extend(range(self._line, self._line + len(block)))
                     self._line += len(block)
                 else:
@@ -47,28 +47,6 @@ class Body:
 
     def _swapped(self, lines: Iterable[str]) -> Iterable[str]:
         return map(self.restore, lines) if self._layout.swapped else lines
-
-    def _add_json(self, block: list[str]) -> bool:
-        """This parser rounds as exactly as NumPy's, and takes a third of the time over 17 digits."""
-        numbers = [store for store in self.stores if isinstance(store, Numbers) and not store.odd]
-        if len(numbers) < len(self.stores) or not self.lines:  # a small file does not repay the import
-            return False
-        from pydantic_core import from_json
-
-        delimiter = self._delimiter
-        text = f"{delimiter}NaN{delimiter}".join(block)  # NaN marks the end of each row
-        if any(mark in text for mark in '"ul' + "," * (delimiter != ",")):  # strings, true, false, null
-            return False
-        try:
-            values = np.fromiter(from_json(f"[{text.replace(delimiter, ',')},NaN]"), dtype=float)
-            columns = values.reshape(len(block), len(numbers) + 1).T[:-1].copy()
-        except (ValueError, TypeError, OverflowError):
-            return False
-        if np.isnan(columns).any():
-            return False
-        for store, column in zip(numbers, columns, strict=True):
-            store.add_values(column)
-        return True
 
     def _add_regular(self, block: list[str]) -> bool:
         parsed = [isinstance(store, Numbers) and not store.odd for store in self.stores]

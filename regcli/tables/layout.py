@@ -61,8 +61,6 @@ def _head(file: TextFile, first: int) -> list[str]:
             size += len(line)
             if len(head) >= _HEAD_LINES or (size > _HEAD_CHARACTERS and len(head) >= _LEAST_LINES):
                 break
-    if 4 * "".join(head).count("\0") > size:
-        raise file.undecodable()
     return head
 
 

@@ -52,24 +52,21 @@ class TextFile:
     @contextmanager
     def lines(self, first: int) -> Iterator[TextIO]:
         """Open the file at a line, counted from 1."""
-        self._check_kind()
+        self._check()
         try:
             with self.path.open(encoding=self.encoding) as file:
                 for _ in islice(file, first - 1):
                     pass
                 yield file
         except UnicodeError as error:
-            raise self.undecodable() from error
+            raise InputError(
+                f"{self.name}: this is not {self.encoding.removesuffix('-sig')} text; save it as CSV in "
+                "UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16"
+            ) from error
         except (FileNotFoundError, IsADirectoryError, PermissionError, NotADirectoryError) as error:
             raise InputError(f"{self.name}: {error.strerror}") from error
 
-    def undecodable(self) -> InputError:
-        return InputError(
-            f"{self.name}: this is not {self.encoding.removesuffix('-sig')} text; save it as CSV in UTF-8, "
-            "or name its encoding, such as --encoding cp1252 or --encoding utf-16"
-        )
-
-    def _check_kind(self) -> None:
+    def _check(self) -> None:
         ending = self.path.suffix.lower()
         if ending in _WORKBOOKS | _OTHER_FORMATS:
             raise InputError(f"{self.name}: regcli does not read {ending} files; save it as CSV")

@@ -1,4 +1,4 @@
-"""Reading back the tables that `write_csv` wrote."""
+"""Reading back the tables that `csv_blocks` wrote."""
 
 import csv
 from collections.abc import Iterator, Sequence

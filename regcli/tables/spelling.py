@@ -43,7 +43,7 @@ _DAY = (
 )
 _DATE = re.compile(rf"(?:{_DAY})(?:[T, ]+{_TIME})?|{_TIME}", re.IGNORECASE)
 _NO_GROUPS = str.maketrans("", "", ",' ")
-_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'", "\u200b": None, "\ufeff": None, "\0": None})
+_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'", "\u200b": None, "\ufeff": None})
 
 
 class Number(NamedTuple):
@@ -53,7 +53,7 @@ class Number(NamedTuple):
 
 def tidy(text: str) -> str:
     """Drop the differences that nobody sees: padding, and how accents are composed."""
-    return " ".join(unicodedata.normalize("NFC", text).split()).strip("\u200b\ufeff\0")
+    return " ".join(unicodedata.normalize("NFC", text).split()).strip("\u200b\ufeff")
 
 
 def folded(text: str) -> str:

@@ -1,7 +1,7 @@
 """Tables as CSV: the shortest digits that give each float back, an empty cell for NaN."""
 
 from collections.abc import Iterator
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,18 +10,11 @@ from regcli.tables.cells import spell
 from regcli.tables.formulas import guard
 from regcli.tables.table import Table
 
-__all__ = ["csv_blocks", "guard", "write_csv"]
-
 _BLOCK_CELLS = 1 << 18
 
 
-def write_csv(table: Table, file: TextIO) -> None:
-    """Write to a file that was opened with `newline=""`."""
-    file.writelines(csv_blocks(table))
-
-
 def csv_blocks(table: Table) -> Iterator[str]:
-    """Yield the CSV in pieces of bounded size."""
+    """Yield the CSV in pieces of bounded size, for a file that does not translate line ends."""
     lengths = {len(column) for column in table.values()}
     if len(lengths) != 1:
         raise ValueError(f"a table needs columns of one length, not {sorted(lengths)}")

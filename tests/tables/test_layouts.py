@@ -140,7 +140,6 @@ def test_awkward_tables(columns, content, expected):
         ("x,x,y\n1,2,3\n", 'columns 1 and 2 are both called "x"'),
         ("x,y\n1,é\n".encode("cp1252"), "not utf-8 text; .* --encoding"),
         ("x,y\n1,2\n".encode("utf-16"), "--encoding utf-16"),
-        ("x,y\n1,2\n".encode("utf-16-le"), "--encoding utf-16"),
     ],
 )
 def test_what_cannot_be_read_is_named(columns, content, message):
@@ -194,7 +193,7 @@ def test_a_long_preamble_is_passed_over(shared, name, rows, skip_rows):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_long_files_give_every_value_and_line(sheet, monkeypatch, seed):
-    """Blocks are made tiny, so that every parser meets every kind of row at the edge of one."""
+    """Blocks are made tiny, so that every kind of row falls at the edge of one."""
     monkeypatch.setattr("regcli.tables.body._BLOCK_CHARACTERS", 200)
     monkeypatch.setattr("regcli.tables.body._CHARACTERS_PER_COLUMN", 1)
     rng = random.Random(seed)

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from regcli import InputError
 from regcli.tables.saved import read_csv
-from regcli.tables.write import csv_blocks, write_csv
+from regcli.tables.write import csv_blocks
 
 
 def text_of(table):
     file = io.StringIO(newline="")
-    write_csv(table, file)
+    file.writelines(csv_blocks(table))
     return file.getvalue()
 
 
