@@ -88,7 +88,7 @@ def edges(search: Search) -> Iterator[str]:
             yield (
                 "That λ is the top of the grid, where every penalised weight is as good as zero."
                 if top
-                else "That λ is the bottom of the grid: these data need no brake."
+                else "That λ is the bottom of the grid: no brake improves this model."
             )
         elif value > 0 and not (key == "subset_size" and value >= np.count_nonzero(fitter.problem.gamma)):
             yield _edge(key, value, top)

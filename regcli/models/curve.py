@@ -1,13 +1,11 @@
 """The learning curve of the chosen fit, from the folds' own blocks."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from regcli.config.errors import InputError
-from regcli.learners.catalogue import make_learner
 from regcli.models.design import Block
 from regcli.models.fitter import Fitter
 from regcli.models.scheme import FOLDS
@@ -15,19 +13,20 @@ from regcli.models.search import Search, reported
 from regcli.selection.errors import Error, Score
 from regcli.tables.table import Floats, Ints
 
-# Further folds are held out in turn until they have this many rows between them.
-ENOUGH_HELD = 5000
+# Further folds are held out in turn until they have this many rows between them, or this many numbers.
+ENOUGH_ROWS, ENOUGH_NUMBERS = 5000, 100_000
 FEWEST_TURNS = 3
 
 
 def learning_curve(search: Search) -> tuple[Ints, dict[Error, tuple[Floats, Score]]]:
     """Return the sizes, and under each measure the training and held-out errors. The strength stays fixed."""
-    fitter, design = _chosen_alone(search), search.design
+    fitter, design = search.alone, search.design
     groups = np.array_split(np.arange(len(design.parts)), min(FOLDS, len(design.parts)))
     parts = [np.concatenate([design.parts[at] for at in group]) for group in groups]
     terms = len(fitter.terms)
     blocks = [design.union([design.part_blocks[at].leading(terms) for at in group]) for group in groups]
-    turns = min(len(parts), max(FEWEST_TURNS, -(-ENOUGH_HELD // len(parts[0]))))
+    wanted = math.ceil(min(ENOUGH_ROWS, ENOUGH_NUMBERS / terms) / len(parts[0]))
+    turns = min(len(parts), max(FEWEST_TURNS, wanted))
     judges = [fitter.judged_by(error) for error in search.measures]
     sizes, results = [], []
     for training in _training_sets(fitter, parts, blocks, turns):
@@ -37,18 +36,7 @@ def learning_curve(search: Search) -> tuple[Ints, dict[Error, tuple[Floats, Scor
             continue
         sizes.append(round(np.mean([block.points for _, block in training])))
         sides = training, list(zip(parts, blocks, strict=True))
-        results.append(
-            [
-                [
-                    [
-                        judge.errors_on_part(w, block, rows)
-                        for w, (rows, block) in zip(weights, side, strict=False)
-                    ]
-                    for side in sides
-                ]
-                for judge in judges
-            ]
-        )
+        results.append([[_errors(judge, weights, side) for side in sides] for judge in judges])
     errors = np.array(results).reshape(len(sizes), len(judges), 2, turns).transpose(1, 2, 3, 0)
     scaled = {error: reported(error) * each for error, each in zip(search.measures, errors, strict=True)}
     return np.array(sizes, np.intp), {
@@ -56,15 +44,9 @@ def learning_curve(search: Search) -> tuple[Ints, dict[Error, tuple[Floats, Scor
     }
 
 
-def _chosen_alone(search: Search) -> Fitter:
-    fitter, at = search.chosen
-    grids: dict[str, Any] = {"lambda_": (), "budget": ()}
-    for key, values in fitter.learner.grid.items():
-        grids["lambda_" if key == "lambda" else key] = (
-            int(values[at]) if key in ("steps", "subset_size") else values[at],
-        )
-    learner = make_learner(fitter.learner.name, replace(search.settings, **grids), fitter.learner.loss)
-    return Fitter(fitter.posed, learner, fitter.error)
+def _errors(judge: Fitter, weights: Floats, sets: list[tuple[Ints, Block]]) -> list[Floats]:
+    """Score each turn's fit on that turn's rows."""
+    return [judge.errors_on_part(fit, block, rows) for fit, (rows, block) in zip(weights, sets, strict=False)]
 
 
 def _training_sets(

@@ -71,7 +71,7 @@ def read_dataset(settings: FitSettings, sheet: Sheet) -> Dataset:
 
 def _choose(settings: FitSettings, sheet: Sheet, marker: int | None) -> tuple[list[int], int, dict[str, str]]:
     """Return the places of the inputs and of y, and why each other column is not used."""
-    unused = {place: "excluded" for place in map(sheet.find, settings.exclude)}
+    unused = dict.fromkeys(map(sheet.find, settings.exclude), "excluded")
     if marker is not None:
         unused[marker] = "it splits the rows"
     named = list(dict.fromkeys(map(sheet.find, settings.x)))

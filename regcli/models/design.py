@@ -83,6 +83,14 @@ class Design:
         return [self.block(part) for part in self.parts]
 
     @cached_property
+    def part_of(self) -> Ints:
+        """Each row's part."""
+        labels = np.empty(len(self.rows), np.intp)
+        for label, part in enumerate(self.parts):
+            labels[part] = label
+        return labels
+
+    @cached_property
     def whole(self) -> Block:
         return self.union(self.part_blocks)
 

@@ -1,43 +1,20 @@
-"""Overfitting, underfitting or neither.
+"""Overfitting, underfitting or neither."""
 
-Training, held-out and constant errors show overfitting and a model that has learnt nothing. They cannot
-tell a line through a curve from a line through noise, so well-braked rivals of nearby degrees are tried.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from regcli.config.settings import FitSettings
-from regcli.learners.catalogue import make_learner
-from regcli.models.design import Design, Rows, Units
-from regcli.models.fitter import Fitter
-from regcli.models.posed import Posed
-from regcli.models.schema import Schema
+from regcli.models.rivals import CLEARLY_LOWER, Rival, rivals
 from regcli.models.search import Search, reported
-from regcli.models.strengths import lambda_grid
-from regcli.models.terms import Terms, count_terms
-from regcli.selection.contest import Contest
-from regcli.selection.errors import Error
-from regcli.selection.folds import cut
+from regcli.selection.errors import Error, Score
 
 Verdict = Literal["overfitting", "underfitting", "nothing learnt", "neither"]
 
 WIDE_GAP = 1.5  # held-out over training error
 NOTICEABLE = 0.05  # of the constant's error; also the least gain from more data that counts as help
-CLEARLY_LOWER = 0.9
 BEYOND_LUCK = 10  # twice a log-likelihood ratio that the best of a grid seldom reaches on pure noise
 EXACT = 1e-20  # of the constant's error
-RIVAL_ROWS, RIVAL_TERMS, RIVAL_FOLDS, RIVAL_LAMBDAS = 2000, 130, 5, 10
-
-
-@dataclass(frozen=True)
-class Rival:
-    degree: int
-    error: float  # cross-validated
-    ceiling: float  # two standard errors higher
 
 
 @dataclass(frozen=True)
@@ -47,46 +24,62 @@ class Diagnosis:
     training: float
     held_out: float
     constant: float
-    better: Rival | None  # a rival that bears the verdict out
-    tried: int  # the highest degree among the rivals; 0 if there were too many inputs for any
-    data_gain: float  # the share of the held-out error that more data could remove
-    exact: bool = False
+    rivals: list[Rival]
+    better: Rival | None  # the simplest of the rivals that do best, if their error is clearly lower
+    test_excess: float | None  # the test error over the held-out error, where chance cannot explain it
+
+    @property
+    def exact(self) -> bool:
+        return self.held_out <= EXACT * self.constant
+
+    @property
+    def data_gain(self) -> float:
+        """The share of the held-out error that more rows could remove: the two errors meet about half way."""
+        return 0.0 if self.exact else (1 - self.training / self.held_out) / 2
 
 
 def diagnose(search: Search, seed: int) -> Diagnosis:
     classes_by_sign = search.loss == "squared" and len(search.measures) > 1
     measure = "error-rate" if classes_by_sign else search.score
-    errors, (fitter, at) = search.errors[measure], search.chosen
-    training, held_out = float(errors.training[search.index]), float(errors.held_out[search.index])
-    constant = errors.constant
-    if held_out <= EXACT * constant:
-        return Diagnosis("neither", measure, training, held_out, constant, None, 0, 0.0, exact=True)
-    rows = _sample(search, seed)
-    rivals = list(_rivals(search, rows, measure))
-    best = min(rivals, key=lambda rival: rival.ceiling, default=Rival(0, np.inf, np.inf))
-    own = reported(measure) * fitter.judged_by(measure).mean_errors_on(fitter.solution.weights[[at]], rows)[0]
-    gap = held_out - training
+    training = float(search.errors[measure].training[search.index])
+    held_out, constant, rows = _held_out(search, measure)
+    found = [] if held_out <= EXACT * constant else rivals(search, measure, seed)
+    better = _simplest_best([rival for rival in found if rival.lower and rival.own > EXACT * constant])
     wide = not held_out <= WIDE_GAP * training  # a held-out error that does not exist is wide too
     verdict: Verdict = "neither"
-    better = None
-    if own > EXACT * constant and best.ceiling < CLEARLY_LOWER * min(own, held_out):
-        verdict = "underfitting"
-        better = next(
-            rival for rival in sorted(rivals, key=lambda rival: rival.degree) if rival.error <= best.ceiling
-        )
-    elif wide and (not gap <= NOTICEABLE * constant or best.ceiling < held_out / 2):
-        verdict, better = "overfitting", best if best.ceiling < CLEARLY_LOWER * held_out else None
-    elif not _beats_constant(measure, held_out, constant, search.scheme.scored):
+    if better and better.sure:
+        verdict = "underfitting" if better.freer and not (wide and held_out > constant) else "overfitting"
+    elif wide and (not held_out - training <= NOTICEABLE * constant or (better and not better.freer)):
+        verdict = "overfitting"
+    elif not _beats_constant(measure, held_out, constant, rows):
         verdict = "nothing learnt"
-    # With more rows the two errors meet, about half way for a fit that is linear in y.
-    gain = gap / 2 / held_out if held_out > 0 else 0.0
-    tried = max((rival.degree for rival in rivals), default=0)
-    return Diagnosis(verdict, measure, training, held_out, constant, better, tried, gain)
+    excess = _test_excess(search, measure, max(held_out, EXACT * constant))
+    return Diagnosis(verdict, measure, training, held_out, constant, found, better, excess)
+
+
+def _held_out(search: Search, measure: Error) -> tuple[float, float, int]:
+    """Return the fit's error, the constant's, and the number of rows behind them.
+
+    One held-out part of a file is often easier or harder than the rest, so every fold is asked instead.
+    """
+    errors, scheme = search.errors[measure], search.scheme
+    if scheme.held is None:
+        return float(errors.held_out[search.index]), errors.constant, scheme.scored
+    scheme, (fitter, at) = replace(scheme, selector="cv", held=None), search.cross_validated
+    score = scheme.validate([each.judged_by(measure) for each in (fitter, search.constant)]).score
+    own, constant = reported(measure) * score.mean[0, [at, -1]]
+    return own, constant, scheme.scored
+
+
+def _simplest_best(lower: list[Rival]) -> Rival | None:
+    lower = [rival for rival in lower if rival.sure] or lower
+    least = min((rival.error for rival in lower), default=0)
+    return next((rival for rival in lower if CLEARLY_LOWER * rival.error <= least), None)
 
 
 def _beats_constant(measure: Error, held_out: float, constant: float, rows: int) -> bool:
     if measure == "squared":
-        return bool(rows * np.log(constant / held_out) > BEYOND_LUCK)
+        return bool(held_out * np.exp(BEYOND_LUCK / rows) < constant)
     if measure == "log-loss":
         return rows * (constant - held_out) > BEYOND_LUCK
     return (
@@ -95,36 +88,11 @@ def _beats_constant(measure: Error, held_out: float, constant: float, rows: int)
     )
 
 
-def _sample(search: Search, seed: int) -> Rows:
-    train, rng = search.data.train, np.random.Generator(np.random.PCG64(seed))
-    return train[rng.choice(len(train), min(len(train), RIVAL_ROWS), replace=False)]
-
-
-def _rivals(search: Search, rows: Rows, measure: Error) -> Iterator[Rival]:
-    schema, degree, loss = search.data.schema, search.chosen[0].posed.degree, search.settings.loss
-    settings, units = FitSettings(loss=loss), Units.of(rows.x, centred=True)
-    folds = cut(
-        np.arange(len(rows)), min(RIVAL_FOLDS, len(rows)), rows.y > 0 if schema.target.levels else None
-    )
-    for terms, degrees in _rival_terms(schema, degree):
-        design = Design(rows, terms, units, loss == "squared", folds)
-        for each in degrees:
-            posed = Posed(design, each, settings)
-            grid = FitSettings(lambda_=lambda_grid("ridge", settings, posed.problem, RIVAL_LAMBDAS))
-            choice = Contest([Fitter(posed, make_learner("ridge", grid, str(loss)), measure)], folds).cv()
-            error, se = (
-                reported(measure) * float(v[0, choice.index[0]]) for v in (choice.score.mean, choice.score.se)
-            )
-            if np.isfinite(error):
-                yield Rival(each, error, error + 2 * se)
-
-
-def _rival_terms(schema: Schema, degree: int) -> Iterator[tuple[Terms, list[int]]]:
-    """Use all monomials while they are few, and then the powers of single inputs."""
-    wanted = sorted({1, 2, 3, max(degree, 1), degree + 1, degree + 2})
-    numbers, indicators = schema.widths
-    crossed = [each for each in wanted if count_terms(numbers, indicators, each) <= RIVAL_TERMS]
-    powers = [each for each in wanted[len(crossed) :] if numbers * each + sum(indicators) < RIVAL_TERMS]
-    for degrees, cross in ((crossed, True), (powers, False)):
-        if degrees:
-            yield Terms.up_to(degrees[-1], schema.partners, cross), degrees
+def _test_excess(search: Search, measure: Error, held_out: float) -> float | None:
+    if search.data.test is None:
+        return None
+    fitter, at = search.chosen
+    errors = fitter.judged_by(measure).errors_on(fitter.solution.weights[[at]], search.data.test)
+    test = Score.of(reported(measure) * errors[None])
+    se = np.hypot(test.se.item(), search.errors[measure].held_out_se[search.index])
+    return test.mean.item() / held_out if test.mean.item() > WIDE_GAP * held_out + 2 * se else None

@@ -60,7 +60,7 @@ class Fitter:
         height = max(len(self.posed.whole.matrix), self.sound.shape[1])
         size = max(1, BATCH // (height * len(self.terms)))
         for _, alike in groupby(blocks, key=lambda block: block.points):
-            while batch := list(islice(alike, size)):  # noqa: B031
+            while batch := list(islice(alike, size)):
                 problem, scaling = self.posed.pose(batch)
                 path = self.learner.path(problem)
                 weights = scaling.restore(self._with_intercept(path.weights))
@@ -97,10 +97,13 @@ class Fitter:
 
     def fold_errors(self, folds: Sequence[Ints]) -> Floats:
         """The folds are the design's parts."""
-        blocks = [block.leading(len(self.terms)) for block in self.design.part_blocks]
-        if "folds" not in self._refitted:
-            self._refitted["folds"] = np.concatenate(list(self.refits(self.design.complements(blocks))))
-        return np.array([list(map(self.errors_on_part, self._refitted["folds"], blocks, folds))])
+        return np.array([list(map(self.errors_on_part, self._fold_weights(), self._fold_blocks(), folds))])
+
+    def fold_errors_at(self, strength: int, rows: Ints) -> Floats:
+        """Return the error at each of these rows, of one fit made without the row's fold."""
+        weights = self._fold_weights()[self.design.part_of[rows], strength]
+        matrix = self.design.expand(self.design.rows[rows], self.terms)
+        return pointwise(self.error, np.vecdot(matrix[:, :-1], weights), matrix[:, -1])
 
     def loo_errors(self) -> Floats:
         """Each row has its own scaling, so no closed form applies: every row is refitted."""
@@ -112,6 +115,15 @@ class Fitter:
                 done += len(weights)
             self._refitted["loo"] = np.concatenate(signals)
         return pointwise(self.error, self._refitted["loo"], self.design.rows.y[:, None])[None]
+
+    def _fold_blocks(self) -> list[Block]:
+        return [block.leading(len(self.terms)) for block in self.design.part_blocks]
+
+    def _fold_weights(self) -> Floats:
+        if "folds" not in self._refitted:
+            others = self.design.complements(self._fold_blocks())
+            self._refitted["folds"] = np.concatenate(list(self.refits(others)))
+        return self._refitted["folds"]
 
     def _expanded(self, rows: Rows, fits: int) -> Iterator[Floats]:
         return (self.design.expand(part, self.terms) for part in rows.pieces(max(fits, len(self.terms))))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from regcli.config.settings import FitSettings
+from regcli.learners.algebra import column_norms
 from regcli.learners.base import EPS, Problem
 from regcli.learners.catalogue import gamma
-from regcli.learners.algebra import column_norms
 from regcli.models.design import Block, Design
 from regcli.models.scaling import Scaling, scaled
 from regcli.tables.table import Bools, Floats

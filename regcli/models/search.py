@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -77,11 +78,31 @@ class Search:
         return [(each, at) for each in self.fitters for at in range(each.sound.size)][self.index]
 
     @cached_property
-    def errors(self) -> dict[Error, Errors]:
+    def alone(self) -> Fitter:
+        """The chosen fit, as a learner of one strength."""
+        fitter, at = self.chosen
+        grids: dict[str, Any] = {"lambda_": (), "budget": ()}
+        for key, values in fitter.learner.grid.items():
+            value = int(values[at]) if key in ("steps", "subset_size") else values[at]
+            grids["lambda_" if key == "lambda" else key] = (value,)
+        learner = make_learner(fitter.learner.name, replace(self.settings, **grids), fitter.learner.loss)
+        return Fitter(fitter.posed, learner, fitter.error)
+
+    @property
+    def cross_validated(self) -> tuple[Fitter, int]:
+        """The chosen fit in the form whose refits on the folds cost least: they may have been made."""
+        return self.chosen if self.scheme.selector in ("cv", "one-se", "evidence") else (self.alone, 0)
+
+    @cached_property
+    def constant(self) -> Fitter:
+        """The model that ignores the inputs."""
         settings = FitSettings(lambda_=(0.0,))
         learner = make_learner("ridge", settings, str(self.settings.loss))
-        constant = Fitter(Posed(self.design, 0, settings), learner, self.score)
-        return {error: self._measure([*self.fitters, constant], error) for error in self.measures}
+        return Fitter(Posed(self.design, 0, settings), learner, self.score)
+
+    @cached_property
+    def errors(self) -> dict[Error, Errors]:
+        return {error: self._measure([*self.fitters, self.constant], error) for error in self.measures}
 
     def model(self) -> Model:
         (fitter, at), units = self.chosen, self.design.units
