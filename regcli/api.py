@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from regcli.config.document import YAML_ENDINGS
 from regcli.config.errors import InputError
 from regcli.config.resolve import resolve
 from regcli.config.settings import Config
@@ -15,7 +16,7 @@ from regcli.engine.schedule import Progress
 from regcli.experiments.base import Report
 from regcli.runs.compute import compute, study_of
 from regcli.runs.inputs import input_hashes
-from regcli.runs.options import Options
+from regcli.runs.options import Options, read_jobs, read_scheduler
 from regcli.runs.run import Run
 
 __all__ = ["Run", "fit", "load", "run"]
@@ -38,14 +39,19 @@ def run(
 
     `config` is a YAML file or a dict, and keywords override it. Nothing is written until `Run.save`.
     """
-    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
-        raise InputError(f"jobs: {jobs!r} is not a number of workers; give 1 or more")
+    if str(experiment).endswith(YAML_ENDINGS):
+        raise InputError(f"experiment: this is a file; write regcli.run(config={str(experiment)!r})")
     resolved = resolve(experiment, config, settings)
-    options = Options(jobs=jobs, scheduler=scheduler, quiet=quiet, save_trials=save_trials)
+    options = Options(
+        jobs=read_jobs(jobs, "jobs"),
+        scheduler=read_scheduler(scheduler, "scheduler"),
+        quiet=quiet,
+        save_trials=bool(save_trials),
+    )
     hashes, progress = input_hashes(resolved), Progress()
     report = compute(study_of(resolved, options), options, progress)
     _warn(report)
-    return Run.of(resolved, report, hashes, save_trials, progress.mixed)
+    return Run.of(resolved, report, hashes, options.save_trials, progress.mixed)
 
 
 def fit(X: Any, y: Any = None, config: Source = None, **settings: object) -> Run:
@@ -69,7 +75,7 @@ def fit(X: Any, y: Any = None, config: Source = None, **settings: object) -> Run
 
 def load(folder: str | PathLike[str]) -> Run:
     """Read a run back from its folder."""
-    return Run.load(Path(folder))
+    return Run.load(Path(folder).expanduser())
 
 
 def _without_file(config: Config) -> Config:
@@ -79,5 +85,6 @@ def _without_file(config: Config) -> Config:
 
 
 def _warn(report: Report) -> None:
-    for message in report.warnings:
+    missed = [] if report.precise else ["max_se was not reached; raise trials, which is its cap"]
+    for message in (*report.warnings, *missed):
         warnings.warn(message, stacklevel=3)

@@ -10,6 +10,7 @@ from regcli.cli.flags import PATH, given, options, run_flags, setting_flags
 from regcli.cli.help import Command
 from regcli.cli.output import file_on_stdout, warn
 from regcli.config.declaration import EXPERIMENTS, Setting
+from regcli.config.document import YAML_ENDINGS
 from regcli.config.errors import InputError
 from regcli.config.layers import keys_of
 from regcli.config.resolve import dump, resolve
@@ -18,12 +19,24 @@ from regcli.runs.options import Options
 
 
 def experiment_command(experiment: str) -> Command:
-    def start(config: Path | None, file: str | None = None, **values: Any) -> int:
-        return _start([_resolve(experiment, config, given(values) | {"FILE": file})], values)
+    def start(config: tuple[Path, ...], file: str | None = None, **values: Any) -> int:
+        if len(config) > 1:
+            raise InputError("--config: given more than once; to run several files, write regcli run FILE...")
+        if file and file.endswith(YAML_ENDINGS):
+            raise InputError(f"{file}: these are settings, not data; write regcli fit --config {file}")
+        return _start(
+            [_resolve(experiment, next(iter(config), None), given(values) | {"FILE": file})], values
+        )
 
     params = [
         *([click.Argument(["file"], required=False)] if experiment == "fit" else []),
-        click.Option(["--config"], type=PATH, metavar="FILE", help="Settings in YAML; flags override them."),
+        click.Option(
+            ["--config"],
+            type=PATH,
+            metavar="FILE",
+            multiple=True,
+            help="Settings in YAML; flags override them.",
+        ),
         *setting_flags(keys_of(experiment), experiment),
         *run_flags(simulates=experiment != "fit"),
     ]

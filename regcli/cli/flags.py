@@ -8,18 +8,16 @@ from typing import Any
 import click
 
 from regcli.config.declaration import EXPERIMENTS, Setting, attribute, declared
-from regcli.config.entries import Entry
 from regcli.config.errors import InputError
 from regcli.config.grids import Grid
-from regcli.config.kinds import Columns, Mappings, Number, Switch, Word, Words
+from regcli.config.kinds import Columns, Mappings, Switch, Word, Words
 from regcli.config.layers import keys_of, section_of
 from regcli.config.presets import PRESETS
 from regcli.config.settings import Config, Drawing, LearnerSettings
 from regcli.config.spelling import squash
-from regcli.runs.options import Options
+from regcli.runs.options import Options, read_jobs, read_scheduler
 
 PATH = click.Path(path_type=Path, readable=False)
-_JOBS = Number(1, 1_024, whole=True)
 
 
 def flag(key: str) -> str:
@@ -102,7 +100,7 @@ def given(values: Mapping[str, Any]) -> dict[str, object]:
 
 def worker_flags() -> list[click.Parameter]:
     return [
-        click.Option(["--jobs"], metavar="NUMBER", help="Workers to use. [default: all cores]"),
+        click.Option(["--jobs"], metavar="NUMBER", help="Workers on this machine. [default: all cores]"),
         click.Option(["--scheduler"], metavar="ADDRESS", help="Send the work to this Dask scheduler."),
         click.Option(["--quiet", "-q"], is_flag=True, help="Show no progress and no finding."),
     ]
@@ -114,7 +112,7 @@ def run_flags(simulates: bool) -> list[click.Parameter]:
     )
     return [
         click.Option(["--out"], type=PATH, metavar="DIR", help="The run's folder. [default: results/NAME]"),
-        click.Option(["--force"], is_flag=True, help="Let --out replace other work."),
+        click.Option(["--force"], is_flag=True, help="Replace another run that is in the folder."),
         click.Option(["--dry-run"], is_flag=True, help="Check the settings, print them as YAML, and stop."),
         *worker_flags(),
         *([save_trials] if simulates else []),
@@ -122,12 +120,11 @@ def run_flags(simulates: bool) -> list[click.Parameter]:
 
 
 def options(values: Mapping[str, Any]) -> Options:
-    jobs = values["jobs"]
     return Options(
         out=values.get("out"),
         force=values.get("force", False),
-        jobs=None if jobs is None else _JOBS.read(Entry("jobs", jobs, "--jobs")),
-        scheduler=values["scheduler"],
+        jobs=read_jobs(values["jobs"], "--jobs"),
+        scheduler=read_scheduler(values["scheduler"], "--scheduler"),
         quiet=values["quiet"],
         save_trials=values.get("save_trials", False),
     )

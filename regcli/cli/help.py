@@ -4,6 +4,7 @@ import click
 
 from regcli.cli.flags import SettingFlag
 from regcli.config.declaration import EXPERIMENTS
+from regcli.config.document import YAML_ENDINGS
 from regcli.config.errors import InputError
 from regcli.config.layers import keys_of, takers, why_not
 from regcli.config.spelling import find, quote, suggest
@@ -102,19 +103,25 @@ class Command(click.Command):
         except click.NoSuchOption as error:
             raise InputError(f"{error.option_name}: {self._why_not(error.option_name, ctx)}") from None
         if extra and not ctx.resilient_parsing:
-            remedy = "join a flag's values with commas, and put text with spaces in quotes"
-            if extra[0].endswith((".yaml", ".yml")):
-                remedy = f"write --config {extra[0]}"
-            raise InputError(f"unexpected argument {quote(extra[0])}; {remedy}")
+            raise InputError(f"unexpected argument {quote(extra[0])}; {self._instead_of(extra[0], ctx)}")
         return extra
+
+    def _instead_of(self, argument: str, ctx: click.Context) -> str:
+        if argument.endswith(YAML_ENDINGS) and self.name in EXPERIMENTS:
+            return f"write --config {argument}"
+        if flag := find(argument.partition("=")[0], self._flags(ctx)):
+            return f"write {flag}, with its two hyphens"
+        return "join a flag's values with commas, and put text with spaces in quotes"
+
+    def _flags(self, ctx: click.Context) -> list[str]:
+        return [flag for param in self.get_params(ctx) for flag in param.opts if flag.startswith("--")]
 
     def _why_not(self, name: str, ctx: click.Context) -> str:
         if find(name, ("panels", "contenders")):
             return "it nests, so it has no flag; set it in a config file"
         if self.name in EXPERIMENTS and takers(name) and self.name not in takers(name):
             return why_not(name, self.name, keys_of(self.name))
-        flags = [flag for param in self.get_params(ctx) for flag in param.opts if flag.startswith("--")]
-        return f"unknown flag; {suggest(name, flags, f'see {ctx.command_path} --help')}"
+        return f"unknown flag; {suggest(name, self._flags(ctx), f'see {ctx.command_path} --help')}"
 
 
 class Group(click.Group):
@@ -127,7 +134,10 @@ class Group(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name = find(args[0], self.commands)
         if name is None and not ctx.resilient_parsing:
-            raise InputError(f"unknown command {quote(args[0])}; {suggest(args[0], self.commands)}")
+            remedy = suggest(args[0], self.commands, "see regcli --help")
+            if args[0].endswith(YAML_ENDINGS):
+                remedy = f"write regcli run {args[0]}"
+            raise InputError(f"unknown command {quote(args[0])}; {remedy}")
         return name, self.commands.get(name or ""), args[1:]
 
 

@@ -12,6 +12,7 @@ from regcli.config.entries import MAX_DEPTH, Allowance, Entries, Entry, Raw, col
 from regcli.config.errors import InputError
 from regcli.config.spelling import quote
 
+YAML_ENDINGS = (".yaml", ".yml")
 MAX_BYTES = 4_000_000
 MAX_NODES = 30_000
 _FORM = 'write one "key: value" a line, with a space after the colon'
@@ -68,6 +69,8 @@ def _explain(path: Path, error: yaml.MarkedYAMLError) -> str:
     place = f"{path}:{mark.line + 1}" if mark else str(path)
     if "'\\t'" in (error.problem or ""):
         return f"{place}: a tab, which YAML does not allow here; use spaces"
+    if "'`'" in (error.problem or ""):
+        return f"{place}: a backtick, as in a Markdown code fence; remove it, or put the text in quotes"
     if "escape" in (error.problem or ""):
         return f"{place}: {_BACKSLASH}"
     before, pasted, _ = (getattr(mark, "buffer", None) or "").partition("\xa0")
@@ -111,7 +114,9 @@ class _Reader:
         if isinstance(node, yaml.SequenceNode):
             _refuse_decimal_commas(node.value, place)
             return [self._raw(item, place, depth + 1) for item in node.value]
-        return str(node.value)
+        # What programs write for "no value" must not become a title or a file called null.
+        empty = isinstance(node, yaml.ScalarNode) and not node.style and node.value in ("null", "~")
+        return "" if empty else str(node.value)
 
 
 def _bases(entry: Entry) -> Entries:

@@ -214,7 +214,7 @@ class Text(Kind):
         return "text"
 
     def write(self, value: Any) -> str:
-        if re.fullmatch(r"[\w./][\w ./=()-]*(?<! )", value):
+        if re.fullmatch(r"[\w./][\w ./=()-]*(?<! )", value) and value != "null":
             return str(value)
         return yaml.dump(value, default_style='"', allow_unicode=True, width=10**9).rstrip("\n")
 

@@ -58,7 +58,8 @@ def takers(word: str) -> list[str]:
 
 def why_not(word: str, experiment: str, settings: dict[str, Setting]) -> str:
     if flag := find(word, _FLAGS_ONLY):
-        return f"not a setting; give it on the command line as --{flag}"
+        in_python = ", or call the run's save() in Python" * (flag in ("out", "force"))
+        return f"not a setting; give it on the command line as --{flag}{in_python}"
     others = takers(word)
     if experiment in others:
         return "cannot be set at this level; move it to the top level"

@@ -37,7 +37,7 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError as error:
         raise InputError(
-            "--scheduler needs Dask; install regcli with its extra, as regcli[cluster]"
+            '--scheduler needs Dask, which is regcli\'s extra "cluster"; add it with pip install distributed'
         ) from error
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]

@@ -66,10 +66,8 @@ def local_pool(jobs: int) -> Iterator[Pool]:
             idle.put(worker)
 
     try:
-        # Forking costs no imports, but is safe only on Linux and with no other thread, so not in a notebook.
-        can_fork = sys.platform == "linux" and threading.active_count() == 1
         for _ in range(jobs):
-            workers.append(_fork(workers) if can_fork else _spawn())
+            workers.append(_start(workers))
             idle.put(workers[-1])
         yield Pool(lambda task: couriers.submit(run, task), lambda: jobs)
     finally:
@@ -107,6 +105,15 @@ class _Worker:
         self.results.close()
         with suppress(OSError):  # part of a task may still be waiting for a worker that has gone
             self.tasks.close()
+
+
+def _start(siblings: list[_Worker]) -> _Worker:
+    # Forking costs no imports, but is safe only on Linux and with no other thread, so not in a notebook.
+    can_fork = sys.platform == "linux" and threading.active_count() == 1
+    try:
+        return _fork(siblings) if can_fork else _spawn()
+    except OSError as error:
+        raise RunError(f"a worker could not be started ({error.strerror}); use fewer --jobs") from error
 
 
 def _fork(siblings: list[_Worker]) -> _Worker:

@@ -20,20 +20,23 @@ def study_of(config: Config, options: Options) -> Study:
         return prepare(config, options.save_trials)
 
 
-def compute(study: Study, options: Options, progress: Progress, save: Watcher | None = None) -> Report:
+def compute(study: Study, options: Options, progress: Progress, *watchers: Watcher) -> Report:
     with _bar(study.plans, progress, options.quiet) as bar:
-        watchers = [watcher for watcher in (save, bar) if watcher]
         results = run_plans(
-            study.plans, options.jobs, scheduler=options.scheduler, progress=progress, watchers=watchers
+            study.plans,
+            options.jobs,
+            scheduler=options.scheduler,
+            progress=progress,
+            watchers=[*watchers, bar],
         )
     with steady_arithmetic():
         return study.report(results)
 
 
 @contextmanager
-def _bar(plans: Sequence[Plan], start: Progress, quiet: bool) -> Iterator[Watcher | None]:
+def _bar(plans: Sequence[Plan], start: Progress, quiet: bool) -> Iterator[Watcher]:
     if quiet or not plans or not sys.stderr.isatty():
-        yield None
+        yield lambda _: None
         return
     from tqdm import tqdm
 

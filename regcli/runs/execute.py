@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 from regcli.config.settings import Config
@@ -28,11 +29,18 @@ def execute(config: Config, options: Options) -> Outcome:
     with claim(identity, config.name, options.out, options.force) as place:
         checkpoint = Checkpoint(place.work, identity, options.save_trials)
         progress = checkpoint.restore()
+        if options.scheduler and not study.plans:
+            place.warnings.append(f"--scheduler was not used; {config.experiment} runs on this machine")
         if progress.results or progress.merged:
             print("Resuming from the checkpoint of an interrupted run.", file=sys.stderr)
-        report = compute(study, options, progress, checkpoint)
+        report = compute(study, options, progress, checkpoint, _load_plots)
         run = Run.of(config, report, hashes, options.save_trials, progress.mixed)
         del study, progress  # data and tallies need not share memory with the figures
         run.write(place)
         checkpoint.remove()
     return Outcome(place.folder, report.finding, (*report.warnings, *place.warnings), report.precise)
+
+
+def _load_plots(_: object) -> None:
+    """Import matplotlib while the workers are busy; afterwards, every other core would wait for it."""
+    import_module("regcli.plots.catalogue")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from regcli.config.errors import InputError, RunError
 from regcli.runs.lock import locked
-from regcli.runs.manifest import MANIFEST, Manifest, held_run
+from regcli.runs.manifest import MANIFEST, Manifest, file_hash, held_run
 
 RESULTS = Path("results")
 
@@ -29,6 +29,7 @@ class Claim:
         self._stage = work / f"{folder.resolve().name}.stage"
         self._hashes: dict[str, str] = {}
         self._kept: dict[str, str] = {}
+        self._inputs: set[str] = set()
 
     def keep(self, hashes: dict[str, str]) -> None:
         """Leave these files of the folder's run as they are."""
@@ -45,8 +46,16 @@ class Claim:
             os.fsync(file.fileno())  # some file systems report a full disk only now
         self._hashes[name] = digest.hexdigest()
 
+    def stage_input(self, name: str, content: bytes) -> None:
+        """Add a user's data. The manifest does not list it as the run's, so no later run removes it."""
+        self.stage(name, [content])
+        self._inputs.add(name)
+
     def commit(self, manifest: Manifest) -> None:
-        manifest = replace(manifest, files=dict(sorted((self._kept | self._hashes).items())))
+        files = sorted((self._kept | self._hashes).items())
+        manifest = replace(
+            manifest, files={name: digest for name, digest in files if name not in self._inputs}
+        )
         self.stage(MANIFEST, [manifest.text().encode()])
         with _uninterrupted():
             if self.folder.exists():
@@ -64,8 +73,9 @@ class Claim:
         # The manifest goes first, so that after a crash the same command knows the folder and mends it.
         names = sorted(self._hashes, key=lambda name: name != MANIFEST)
         for name in sorted(set(names) - ours):
-            if os.path.lexists(self.folder / name):
-                self._set_aside(self.folder / name)
+            path = self.folder / name
+            if os.path.lexists(path) and not (path.is_file() and file_hash(path) == self._hashes[name]):
+                self._set_aside(path)
         for name in ours.difference(names, self._kept):
             (self.folder / name).unlink(missing_ok=True)
         for name in names:

@@ -90,8 +90,15 @@ class Run:
 
     def save(self, folder: str | PathLike[str], *, force: bool = False) -> Path:
         """Write the folder that the command line would. One that holds other work needs `force`."""
-        run = self._with_data_file() if self._data else self
-        with claim(run._manifest.identity, run.config.name, Path(folder), force) as place:
+        from regcli.tables.frames import sheet_text
+
+        path = Path(folder).expanduser()
+        # A fit of arrays gets a file, so that its folder can be repeated and verified like any other.
+        data = sheet_text(self._data) if self._data else ""
+        run = self._fitted_to(path.resolve() / DATA, text_hash(data)) if data else self
+        with claim(run._manifest.identity, run.config.name, path, force) as place:
+            if data:
+                place.stage_input(DATA, data.encode())
             run.write(place)
         for message in place.warnings:
             warn(message, stacklevel=2)
@@ -120,25 +127,16 @@ class Run:
                 for ending in self.config.drawing.format:
                     names.append(f"{stem}.{ending}")
                     place.stage(names[-1], [render(figure, ending)])
-        folder = place.folder.resolve()
-        config = with_inputs(self.config, {"file": folder / DATA} if DATA in self._texts else {})
-        place.stage(CONFIG, [dump(config, folder).encode()])
-        place.stage(SUMMARY, [summary_text(config, self._manifest, list(painters)).encode()])
+        place.stage(CONFIG, [dump(self.config, place.folder).encode()])
+        place.stage(SUMMARY, [summary_text(self.config, self._manifest, list(painters)).encode()])
         place.commit(replace(self._manifest, matplotlib=sys.modules["matplotlib"].__version__))
         return names
 
-    def _with_data_file(self) -> "Run":
-        """Give a fit of arrays a file, so that its folder can be repeated and verified like any other."""
-        from regcli.tables.frames import sheet_text
-
-        assert self._data
-        text = sheet_text(self._data)
-        config = with_inputs(self.config, {"file": Path(DATA)})
-        hashes = {"file": text_hash(text)} | self._manifest.inputs
-        texts = self._texts | {DATA: text}
-        identity = run_identity(config, hashes)
-        manifest = replace(self._manifest, identity=identity, inputs=hashes, texts=list(texts))
-        return Run(config, self.tables, texts, manifest)
+    def _fitted_to(self, file: Path, digest: str) -> "Run":
+        config = with_inputs(self.config, {"file": file})
+        hashes = {"file": digest} | self._manifest.inputs
+        manifest = replace(self._manifest, identity=run_identity(config, hashes), inputs=hashes)
+        return Run(config, self.tables, self._texts, manifest)
 
     def _painters(self) -> dict[str, Callable[[], "Figure"]]:
         from regcli.plots.catalogue import figures  # matplotlib takes longer to import than most runs take

@@ -15,7 +15,6 @@ from regcli.runs.compute import compute, study_of
 from regcli.runs.inputs import found_again, run_identity
 from regcli.runs.manifest import CONFIG, MANIFEST, SUMMARY, Manifest, file_hash, read_manifest, this_setup
 from regcli.runs.options import Options
-from regcli.runs.run import DATA
 from regcli.tables.write import csv_blocks
 
 
@@ -113,7 +112,7 @@ def _difference(path: Path, report: Report, tolerance: Tolerance | None) -> str 
 
 def _unexpected(folder: Path, manifest: Manifest, report: Report) -> Iterator[str]:
     made = {*(f"{name}.csv" for name in report.tables), *report.files}
-    listed = {*(f"{name}.csv" for name in manifest.tables), *manifest.texts} - {DATA}
+    listed = {*(f"{name}.csv" for name in manifest.tables), *manifest.texts}
     for name in sorted(listed - made):
         yield f"{folder / name}: the rerun does not make it"
     for name in sorted((made - listed) | ((made | {CONFIG}) - set(manifest.files))):

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from regcli.config.declaration import EXPERIMENTS, declared
@@ -75,6 +75,7 @@ def test_settings_are_refused_or_round_trip(load, experiment, data):
 
 @seeded(150)
 @given(text=TEXT.filter(str.strip))
+@example(text="null")
 def test_users_text_round_trips(load, text):
     config = resolve("fit", None, {"name": text, "x": [text, text], "file": text})
     assert load(dump(config), None) == config

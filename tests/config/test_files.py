@@ -35,6 +35,7 @@ CLEAN = "# σ² is the noise\nn: 60\nsigma2: [0, 0.5]\ntitle: Größe\n"
         ("penalty: [9, 0, 0, 1]", "penalty", (9, 0, 0, 1)),
         ("target: [0, −1, 0]", "target", (0, -1, 0)),
         ("title: =1+1", "title", "=1+1"),
+        ('title: "null"', "title", "null"),
         ("title: 010", "title", "010"),
     ],
 )
@@ -97,6 +98,9 @@ def test_saved_forms_equal_the_clean_file(load, content):
         ("sigma2: 0:2.5", ["sigma2", "misses the end"]),
         ("lambda: log:0:1:10", ["lambda", "cannot start at 0"]),
         ("n:", ["run.yaml:1: n", "no value"]),
+        ("title: null", ["title", "no value"]),
+        ("name: ~", ["name", "no value"]),
+        ("```yaml\nn: 5\n```", ["run.yaml:1", "code fence"]),
         ("n: []", ["n:", "no value"]),
         ("seed: [1, 2]", ["seed", "one value"]),
         ("", ["run.yaml", "empty"]),

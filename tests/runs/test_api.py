@@ -8,6 +8,7 @@ import pytest
 
 import regcli
 from regcli.config.resolve import resolve
+from regcli.runs.execute import execute
 from regcli.runs.forecast import forecast
 from regcli.runs.options import Options
 from regcli.runs.verify import verify
@@ -38,9 +39,11 @@ def test_a_loaded_run_is_the_run_that_was_saved(contents, title):
 
 
 def test_bad_input_is_an_input_error():
-    for settings in {"trails": 5}, {"jobs": 0}, {"lambda_": -1}:
+    for settings in {"trails": 5}, {"jobs": 0}, {"lambda_": -1}, {"scheduler": ""}:
         with pytest.raises(regcli.InputError):
             regcli.run("heatmap", **settings)
+    with pytest.raises(regcli.InputError, match=r"config='a\.yaml'"):
+        regcli.run(Path("a.yaml"))
     with pytest.raises(regcli.InputError, match=r"no manifest\.json"):
         regcli.load(".")
 
@@ -81,8 +84,24 @@ def test_a_saved_fit_of_a_data_frame_verifies_and_predicts(contents):
     assert verify(folder, Options()).problems == ()
     loaded = regcli.load(folder)
     np.testing.assert_array_equal(loaded.model.predict(frame), run.model.predict(frame))
-    assert contents(loaded.save("copy")) == contents(folder)
+    assert verify(loaded.save("copy"), Options()).problems == ()
     np.testing.assert_equal(regcli.fit(frame[["a", "g"]], frame["price"]).tables, run.tables)
+
+
+def test_the_data_of_a_saved_fit_outlives_any_later_run(contents, save):
+    run = regcli.fit(np.random.default_rng(0).normal(size=(30, 3)))
+    folder = run.save("fit")
+    before = contents(folder)
+    assert contents(run.save("fit")) == before
+    execute(resolve(None, folder / "config.yaml", {}), Options(out=folder))
+    assert (folder / "fit.csv").read_bytes() == before["fit.csv"]
+    save(out=folder, force=True)
+    assert (folder / "data.csv").read_bytes() == before["data.csv"]
+
+
+def test_a_missed_precision_is_a_warning():
+    with pytest.warns(UserWarning, match="max_se"):
+        regcli.run("heatmap", **SMALL | {"jobs": np.int64(1)}, max_se=1e-9)
 
 
 def test_a_forecast_scales_with_the_job():
