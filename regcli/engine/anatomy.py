@@ -46,7 +46,8 @@ def prior_scales(learner: str, lam: Floats, variance: float) -> Floats:
     √(variance/λ) and the lasso a Laplace law of scale 2·variance/λ.
     """
     ratio = np.divide(variance, lam, out=np.full(len(lam), np.inf), where=lam > 0)
-    return np.sqrt(ratio) if learner == "ridge" else 2 * ratio
+    scales: Floats = np.sqrt(ratio) if learner == "ridge" else 2 * ratio
+    return scales
 
 
 def posterior_sd(problem: Problem, features: Floats, lam: float, sigma2: float) -> Floats:

@@ -31,7 +31,7 @@ def centile(errors: Floats, values: Floats) -> Floats:
     """Return the percentage of the errors that lie below each value, counting ties by half."""
     ordered, values = np.sort(np.maximum(errors, FLOOR)), np.maximum(values, FLOOR)
     below = np.searchsorted(ordered, values * (1 - 1e-9)) + np.searchsorted(ordered, values * (1 + 1e-9))
-    return np.where(np.isnan(values), np.nan, 50 * below / len(errors))
+    return np.where(np.isnan(values) | np.isnan(errors).all(), np.nan, 50 * below / len(errors))
 
 
 def histogram(errors: Floats, log: bool) -> Table:
@@ -51,9 +51,16 @@ def running(errors: Floats) -> Table:
     with np.errstate(over="ignore"):
         means = np.cumsum(errors)[counts - 1] / counts
     ranked = _ranked(errors)
-    medians = np.array([np.median(ranked[:count]) for count in counts])
+    medians = np.array([_median(ranked[:count]) for count in counts.tolist()])
     medians[medians >= HUGE / 2] = np.nan
     return {"trials": counts, "running_mean": means, "running_median": medians}
+
+
+def _median(values: Floats) -> float:
+    """Several times as fast as `np.median`, which partitions at three places."""
+    half = len(values) // 2
+    parted = np.partition(values, half)
+    return float(parted[half] if len(values) % 2 else (parted[half] + parted[:half].max()) / 2)
 
 
 def choice_quantiles(values: Floats, shares: Floats, levels: Sequence[float]) -> list[Floats]:

@@ -11,13 +11,15 @@ KEYS = ("learner", "degree", "qf", "sigma2", "n", "lambda", "steps", "subset_siz
 def curve_keys(table: Table, along: str) -> Table:
     """Return the columns that tell curves apart."""
     keys = only(table, (key for key in KEYS if key != along))
+    if along in ("lambda", "budget"):  # best subset has neither, and makes one curve along its size
+        keys.pop("subset_size", None)
     if "budget" in table and "lambda" in keys:  # under a budget, λ is a result
         keys["lambda"] = np.where(np.isnan(table["budget"]), table["lambda"], np.nan)
     return keys
 
 
 def by_curve(table: Table, along: str) -> Table:
-    """Sort the rows so that each curve is one run of them. The learners, which come in runs, keep their order."""
+    """Sort the rows so that each curve is one run of them. The learners keep their order."""
     keys = curve_keys(table, along) | {along: table[along]}
     firsts = starts(only(keys, ["learner"]))
     keys["learner"] = np.repeat(firsts, np.diff(firsts, append=length(table)))
@@ -42,11 +44,10 @@ def optimum(table: Table, along: str, measure: str) -> Table:
     unknown = (status == "unresolved") | ((status == "at-least") & (value < np.repeat(lowest, sizes)))
     doubt = np.logical_or.reduceat(unknown, firsts)
 
-    result = take(curve_keys(table, along), best) | {along: table[along][best]}
-    if not found.all():
-        result[along] = np.where(found, result[along], np.nan)
-    if along == "budget":
-        result["lambda"] = np.where(found, table["lambda"][best], np.nan)
+    result = take(curve_keys(table, along), best)
+    chosen = {"lambda": ["subset_size"], "budget": ["lambda", "subset_size"]}.get(along, [])
+    for key, column in only(table, [along, *chosen]).items():
+        result[key] = column[best] if found.all() else np.where(found, column[best], np.nan)
     if along in ("lambda", "budget"):
         result["lambda_over_n"] = result["lambda"] / result["n"]
     return result | {
@@ -59,8 +60,7 @@ def optimum(table: Table, along: str, measure: str) -> Table:
 
 
 def strength_key(table: Table) -> str:
-    """Name the key along which one learner's strength was set."""
-    used = (
-        key for key in ("steps", "subset_size", "budget") if key in table and np.isfinite(table[key]).any()
-    )
-    return next(used, "lambda")
+    """Name the key along which one learner's strength varies or, if none does, was set."""
+    strengths = only(table, ("steps", "subset_size", "budget", "lambda"))
+    used = {key: column for key, column in strengths.items() if np.isfinite(column).any()}
+    return next(iter(varying(used) or used))

@@ -11,7 +11,7 @@ from regcli.experiments.cells import cell_keys, extras, headline, settled
 from regcli.experiments.panels import world_grids
 from regcli.experiments.rows import evenly, labelled, length, only, row, take
 from regcli.experiments.simulation import Inquiry, simulate
-from regcli.experiments.wording import counted, listed, rival_names, settings, stated
+from regcli.experiments.wording import counted, listed, rival_names, settings, stated, symbol
 from regcli.tables.table import Floats, Table
 
 MEASURES = {"mean": "overfit", "median": "overfit_median", "win-rate": "win_rate"}
@@ -100,5 +100,7 @@ def _crossing_sentence(panel: Panel, crossings: Table) -> str:
         claims.append(f"N = {firsts[index]:.0f}" + f" ({place})" * bool(place))
     sentence = f"The estimates favour {name} onwards from {listed(claims)}."
     if missed := len(firsts) - len(reached):
-        sentence += f" In {missed:,} of the {len(firsts):,} rows they do not, even at N = {panel.n[-1]}."
+        keys = listed([symbol(key) for key in world_grids(panel) if key != "n"])
+        share = f"{missed:,} of the {len(firsts):,} settings of {keys}"
+        sentence += f" For {share} they do not, even at N = {panel.n[-1]}."
     return sentence

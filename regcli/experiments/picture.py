@@ -9,6 +9,8 @@ from regcli.tables.table import Floats, Table
 
 # Crowded towards ±1, where polynomials turn fastest.
 X = np.sin(np.linspace(-np.pi / 2, np.pi / 2, 401)).round(6)
+# An error below this share of the mean y² differs between processors.
+ROUNDING = 1e-20
 REASONS = {
     Fault.NONE: Reason.NONE,
     Fault.SINGULAR: Reason.FLOAT64,
@@ -19,8 +21,7 @@ REASONS = {
 
 def polynomial(coefficients: Floats) -> Floats:
     """Return a Legendre series at X."""
-    values: Floats = np.polynomial.legendre.legval(X, coefficients)
-    return values
+    return np.asarray(np.polynomial.legendre.legval(X, coefficients), float)
 
 
 def fit_curves(one: Specimen, fitted: Fitted, strength: int) -> Table:
@@ -28,6 +29,13 @@ def fit_curves(one: Specimen, fitted: Fitted, strength: int) -> Table:
     fit = polynomial(fitted.model.to_legendre @ fitted.path.weights[0, strength])
     sound = fitted.path.fault[0, strength] == Fault.NONE
     return {"x": X, "target": polynomial(one.target), "fit": np.where(sound, fit, np.nan)}
+
+
+def errors(one: Specimen, fitted: Fitted) -> Table:
+    """Return each strength's errors: 0 where they are only rounding, empty where the fit is unresolved."""
+    sound, rounding = fitted.path.fault[0] == Fault.NONE, ROUNDING * np.mean(one.y**2)
+    both = {"e_in": fitted.e_in, "e_out": fitted.e_out}
+    return {name: np.where(sound, value * (value > rounding), np.nan) for name, value in both.items()}
 
 
 def statuses(fitted: Fitted) -> Table:

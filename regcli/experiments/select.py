@@ -1,5 +1,6 @@
 """`select`: ways of choosing λ without knowing the target, tried on the same data sets."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -32,18 +33,32 @@ def selector_name(cell: Row) -> str:
 
 
 def prepare(config: Config, save_trials: bool) -> Study:
-    queries = [Query(panel, (measure_of(panel), "regret", "optimism", "chosen")) for panel in config.panels]
-    inquiries = [Inquiry((query,), partial(_report, query.panel)) for query in queries]
-    return simulate(config, inquiries, save_trials)
+    return simulate(config, list(map(_inquiry, config.panels)), save_trials)
 
 
-def _report(panel: Panel, answer: Answer) -> Report:
+def _inquiry(panel: Panel) -> Inquiry:
+    queries = [Query(panel, (measure_of(panel), *_further(panel), "chosen"))]
+    if panel.loss == "logistic" and 0 in panel.lambda_:
+        # Selectors pass over a candidate with no finite fit, so such data sets are counted apart.
+        queries.append(Query(replace(panel, selector=(), validation_size=(), lambda_=(0.0,)), ("separable",)))
+    return Inquiry(tuple(queries), partial(_report, panel))
+
+
+def _further(panel: Panel) -> tuple[str, ...]:
+    return ("regret", "optimism") + ("log_loss",) * (panel.loss == "logistic")
+
+
+def _report(panel: Panel, answer: Answer, unpenalised: Answer | None = None) -> Report:
     assert answer.chosen is not None
     keys = cell_keys(panel, answer.fits)
     keys = only(keys, WORLD) | keys
     shares = answer.chosen.reshape(length(keys), -1)
-    table = keys | headline(answer, measure_of(panel)) | measures(answer, ("regret", "optimism"))
+    table = keys | headline(answer, measure_of(panel)) | measures(answer, _further(panel))
+    if unpenalised is not None:
+        table["separable"] = np.resize(unpenalised.estimates["separable"].value.max(axis=0), length(keys))
     table |= _spread(answer.candidates, shares)
+    if len(panel.learner) > 1:
+        table |= {_share(name): shares @ (answer.candidates["learner"] == name) for name in panel.learner}
     order = np.arange(length(keys)).reshape(length(answer.fits), -1).T.ravel()  # selectors side by side
     table = take(table, order)
     cell, candidate = shares[order].nonzero()
@@ -54,8 +69,16 @@ def _report(panel: Panel, answer: Answer) -> Report:
     for rows in split(table, starts(only(table, WORLD)), MOST_WORLDS):
         place = settings(row(rows, 0), world_grids(panel))
         lead = f"{'At' if finding else 'at'} {place}, " if place else ""
-        finding += [lead + _ranking(rows, measure_of(panel)), _optimism(rows), *_edges(rows)]
+        finding.append(lead + _ranking(rows, measure_of(panel)))
+        if length(real := take(rows, ~np.isin(rows["selector"], YARDSTICKS))):
+            finding += [_regret(real), _optimism(real), _favourite(panel, real), *_edges(real)]
+    if {"cv", "one-se"} & set(panel.selector) and panel.folds > panel.n[0]:
+        finding.append(f"Where N is below the {panel.folds} folds, each point is a fold of its own.")
     return Report({"select": table, "chosen": chosen}, tuple(finding))
+
+
+def _share(learner: str) -> str:
+    return f"{learner.replace('-', '_')}_share"
 
 
 def _spread(candidates: Table, shares: Floats) -> Table:
@@ -71,7 +94,7 @@ def _spread(candidates: Table, shares: Floats) -> Table:
 
 
 def _ranking(rows: Table, measure: str) -> str:
-    cells = [row(rows, index) for index in np.argsort(rows[measure], kind="stable")]
+    cells = [row(rows, index) for index in np.lexsort([rows[measure], rows["status"] != "ok"])]
     sizes = [cell for cell in cells if cell["selector"] == "holdout"]
     claims = [f"{stated(cell, measure)} for {selector_name(cell)}" for cell in cells if cell not in sizes[1:]]
     sentence = f"the {'mean' if measure == 'e_out' else 'median'} E_out is {listed(claims)}."
@@ -82,8 +105,24 @@ def _ranking(rows: Table, measure: str) -> str:
     return sentence
 
 
+def _regret(rows: Table) -> str:
+    if np.isnan(rows["regret"]).all():
+        return ""
+    cell = row(rows, np.nanargmin(rows["regret"]))
+    regret = plus_minus(cell["regret"], cell["regret_se"])
+    return f"The mean regret of {selector_name(cell)} against the oracle is {regret}."
+
+
+def _favourite(panel: Panel, rows: Table) -> str:
+    if len(panel.learner) == 1:
+        return ""
+    cell = row(rows, 0)
+    learner = max(panel.learner, key=lambda name: cell[_share(name)])
+    return f"In {percent(cell[_share(learner)])} of trials {selector_name(cell)} chooses {learner}."
+
+
 def _optimism(rows: Table) -> str:
-    usable = np.isfinite(rows["optimism_se"]) & ~np.isin(rows["selector"], YARDSTICKS)
+    usable = np.isfinite(rows["optimism_se"])
     if not usable.any():
         return ""
     cell = row(rows, np.argmax(np.where(usable, np.abs(rows["optimism"]), -1)))
@@ -93,13 +132,10 @@ def _optimism(rows: Table) -> str:
 
 
 def _edges(rows: Table) -> list[str]:
-    usable = ~np.isin(rows["selector"], YARDSTICKS)
     sentences = []
     for key in CHOICES:
-        shares = np.where(usable, rows.get(f"{key}_at_edge", 0), 0)
+        shares = rows.get(f"{key}_at_edge", np.zeros(1))
         if shares.max() >= 0.1:
-            name = selector_name(row(rows, np.argmax(shares)))
-            sentences.append(
-                f"An end of the {symbol(key)} grid is the choice of {name} in {percent(shares.max())} of trials."
-            )
+            name, share = selector_name(row(rows, np.argmax(shares))), percent(shares.max())
+            sentences.append(f"In {share} of trials {name} chooses an end of the {symbol(key)} grid.")
     return sentences

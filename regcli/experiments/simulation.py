@@ -64,7 +64,8 @@ def _check_size(kept: int, save_trials: bool) -> None:
     remedy = "lower `trials` or use smaller grids"
     if save_trials and kept > MOST_SAVED_TRIALS:
         raise InputError(
-            f"--save-trials: trials.csv would have {kept:,} rows, and the limit is {MOST_SAVED_TRIALS:,}; {remedy}"
+            f"--save-trials: trials.csv would have {kept:,} rows, "
+            f"and the limit is {MOST_SAVED_TRIALS:,}; {remedy}"
         )
     if kept > MOST_KEPT_TRIALS:
         raise InputError(
@@ -97,12 +98,14 @@ def _statuses(table: Table) -> str:
 def _separable(table: Table) -> str:
     shares = [np.fmax.reduce(column) for name, column in table.items() if name in SEPARABLE]
     most = np.fmax.reduce([0, *shares])
-    return f" In the worst cell, {percent(most)} of the data sets are separable." if most else ""
+    return f" Up to {percent(most)} of the data sets are separable, and need a penalty." if most else ""
 
 
 def _precision(config: Config, trials: int, precise: bool) -> str:
     if config.max_se is None:
         return ""
     if precise:
-        return f" Every ok cell reached max_se = {config.max_se:g}, in at most {trials:,} trials."
-    return f" The run stopped at {trials:,} trials, before every ok cell reached max_se = {config.max_se:g}."
+        return f" Every ok estimate reached max_se = {config.max_se:g}, in at most {trials:,} trials."
+    return (
+        f" The run stopped at {trials:,} trials, before every ok estimate reached max_se = {config.max_se:g}."
+    )

@@ -5,16 +5,21 @@ from collections import Counter
 
 import numpy as np
 
-from regcli.experiments.curves import KEYS, by_curve, curve_keys, curve_starts
+from regcli.experiments.curves import by_curve, curve_keys, curve_starts
 from regcli.experiments.panels import world_grids
 from regcli.experiments.presets import Sweep
-from regcli.experiments.rows import Row, evenly, length, row, split, varying
+from regcli.experiments.rows import Row, evenly, length, row, split, take, varying
 from regcli.experiments.wording import best_phrase, listed, number, plus_minus, settings, stated, symbol
 from regcli.tables.table import Floats, Table
 
 MOST_CURVES = 8
 # By whether a series ever rises and whether it ever falls.
-TRENDS = {(0, 0): "stays the same", (1, 0): "rises", (0, 1): "falls", (1, 1): "moves both ways"}
+TRENDS: dict[tuple[int, ...], str] = {
+    (0, 0): "stays the same",
+    (1, 0): "rises",
+    (0, 1): "falls",
+    (1, 1): "moves both ways",
+}
 
 
 def sweep_finding(sweep: Sweep, table: Table, best: Table) -> tuple[str, ...]:
@@ -29,8 +34,10 @@ def sweep_finding(sweep: Sweep, table: Table, best: Table) -> tuple[str, ...]:
     sentences = [claims[0], *(claim.replace("for", "For", 1) for claim in claims[1:])]
     if len(curves) < length(best):
         sentences.append(f"These are {len(curves)} of the {length(best):,} curves.")
-    if sweep.along == "lambda":
-        sentences += [_trend(best, key) for key in world_grids(sweep.panel)]
+    if sweep.along == "lambda" and len(sweep.panel.lambda_) > 1:
+        sentences += [
+            _trend(take(best, best["learner"] != "subset"), key) for key in world_grids(sweep.panel)
+        ]
     if sweep.along != "n":
         sentences += _caveats(sweep, table, best)
     return tuple(sentences)
@@ -47,7 +54,7 @@ def _lowest_point(sweep: Sweep, best: Row, curve: Table) -> str:
     elif best["status"] != "ok":
         claim = f"no cell is ok, so no best {symbol(along)} can be named"
     else:
-        claim = f"{name} is lowest, {stated(best, sweep.measure)}, at {best_phrase(along, best[along])}"
+        claim = f"{name} is lowest, {stated(best, sweep.measure)}, at {best_phrase(best, along)}"
     if along == "steps" and math.isfinite(best["ridge_lambda"]):
         value = plus_minus(best[f"ridge_{sweep.measure}"], best[f"ridge_{sweep.measure}_se"])
         edge = ", the end of its grid" * best["ridge_at_edge"]
@@ -80,8 +87,7 @@ def _last_point(sweep: Sweep, curve: Table) -> str:
 
 def _trend(best: Table, key: str) -> str:
     """Say how the best λ on the grid moves along one key of the world, all else being equal."""
-    keys = {name: best[name] for name in KEYS if name in best and name != "lambda"}
-    series = by_curve(keys | {"λ*": best["lambda"], "λ*/N": best["lambda_over_n"]}, key)
+    series = by_curve(curve_keys(best, "lambda") | {"λ*": best["lambda"], "λ*/N": best["lambda_over_n"]}, key)
     firsts = curve_starts(series, key)
     names = ("λ*", "λ*/N") if key == "n" else ("λ*",)
     claims = [f"{name} {claim}" for name in names if (claim := _direction(series[name], len(firsts)))]
@@ -92,7 +98,7 @@ def _direction(values: Floats, count: int) -> str:
     series = values.reshape(count, -1)
     series = series[~np.isnan(series).any(axis=1)]
     changes = np.diff(series)
-    kinds = Counter(zip((changes > 0).any(axis=1).tolist(), (changes < 0).any(axis=1).tolist(), strict=True))
+    kinds = Counter(map(tuple, np.array([changes > 0, changes < 0]).any(axis=2).T.tolist()))
     if count > 1 or not kinds:
         return listed([f"{TRENDS[kind]} in {times:,} of {count:,} series" for kind, times in kinds.items()])
     (kind,) = kinds

@@ -11,8 +11,8 @@ from regcli.engine.specimen import specimen
 from regcli.experiments.base import Report, Study
 from regcli.experiments.cells import WORLD, cell_keys, extras, headline, measures
 from regcli.experiments.panels import world_grids
-from regcli.experiments.picture import fit_curves, statuses
-from regcli.experiments.rows import Row, evenly, labelled, length, only, row, split, stack, starts, take
+from regcli.experiments.picture import errors, fit_curves, statuses
+from regcli.experiments.rows import evenly, labelled, length, only, row, split, stack, starts, take
 from regcli.experiments.simulation import Inquiry, simulate
 from regcli.experiments.wording import listed, number, percent, rival_names, settings, stated
 from regcli.tables.table import Floats, Table
@@ -50,34 +50,32 @@ def _report(config: Config, panel: Panel, answer: Answer) -> Report:
 
     e_out = answer.samples["e_out"].reshape(*answer.samples["e_out"].shape[:2], -1)
     worlds = split(table, starts(only(table, WORLD)), MOST_WORLDS)
-    pictures, finding = [], []
+    pictures = []
+    finding: list[str] = []
     for rows, index in zip(worlds, evenly(e_out.shape[2], MOST_WORLDS), strict=True):
-        world = row(only(rows, WORLD), 0)
-        pictures.append(_picture(config, panel, world, e_out[:, :, index]))
-        place = settings(world, world_grids(panel))
+        pictures.append(_picture(config, panel, rows, e_out[:, :, index]))
+        place = settings(row(rows, 0), world_grids(panel))
         lead = f"{'At' if finding else 'at'} {place}, " if place else ""
         finding += [lead + _comparison(rows), _single_trial(config, pictures[-1]["trial"], len(e_out))]
     tables = {stem: stack([picture[stem] for picture in pictures]) for stem in pictures[0]}
     return Report({"twolearners": table} | tables, tuple(finding))
 
 
-def _picture(config: Config, panel: Panel, world: Row, e_out: Floats) -> dict[str, Table]:
+def _picture(config: Config, panel: Panel, rivals: Table, e_out: Floats) -> dict[str, Table]:
     """Tabulate one trial and the spread of all trials in one world; `e_out` is (trials, rivals)."""
+    world = row(only(rivals, WORLD), 0)
     trial = typical_trial(e_out) if config.trial is None else config.trial - 1
     one = specimen(panel, config.seed, trial, world["n"], world["qf"], world["sigma2"])
     pieces: dict[str, list[Table]] = {"trial": [], "fits": [], "distribution": [], "running": []}
-    for name, fitted, errors in zip(rival_names(panel), one.fitted, e_out.T, strict=True):
+    # Where separable data sets are too many for a median, they are too many for a histogram.
+    e_out = np.where(np.isnan(rivals["e_out_median"]) & (rivals.get("separable", 0) > 0), np.nan, e_out)
+    for name, fitted, every in zip(rivals["contender"], one.fitted, e_out.T, strict=True):
+        shown = {"trial": np.array([trial + 1])} | errors(one, fitted)
         own = {
-            "trial": {
-                "trial": np.array([trial + 1]),
-                "e_in": fitted.e_in,
-                "e_out": fitted.e_out,
-                "e_out_centile": centile(errors, fitted.e_out),
-            }
-            | statuses(fitted),
+            "trial": shown | {"e_out_centile": centile(every, shown["e_out"])} | statuses(fitted),
             "fits": fit_curves(one, fitted, 0),
-            "distribution": histogram(errors, log=panel.task == "regression"),
-            "running": running(errors),
+            "distribution": histogram(every, log=panel.task == "regression"),
+            "running": running(every),
         }
         for stem, table in own.items():
             pieces[stem].append(labelled({"contender": name}, table))
@@ -94,9 +92,10 @@ def _comparison(rows: Table) -> str:
     wins = f"{leader['contender']} wins {percent(leader['win_rate'])} of the trials. "
     if np.isnan(leader["win_rate"]):
         wins = "the win rates are unresolved. "
-    return f"{wins}Median E_out is {listed(medians)}; the mean is {listed(means)}."
+    rest = f" The table has all {length(rows)} rivals." * (length(rows) > MOST_RIVALS)
+    return f"{wins}Median E_out is {listed(medians)}; the mean is {listed(means)}.{rest}"
 
 
 def _single_trial(config: Config, shown: Table, trials: int) -> str:
-    rule = "as asked" if config.trial else f"which has the median gap of the {trials:,}"
+    rule = "as asked" if config.trial else f"whose gap in E_out is the median of all {trials:,}"
     return f"The figure shows trial {shown['trial'][0]}, {rule}; it is one draw, not an average."

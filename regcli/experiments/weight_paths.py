@@ -8,24 +8,27 @@ from regcli.engine.model import fits_table
 from regcli.engine.specimen import Fitted, Specimen, specimen
 from regcli.experiments.base import Report, Study
 from regcli.experiments.cells import tidy
-from regcli.experiments.curves import KEYS, curve_keys, strength_key
+from regcli.experiments.curves import KEYS, curve_keys, curve_starts, strength_key
 from regcli.experiments.panels import combine
-from regcli.experiments.picture import X, fit_curves, statuses
-from regcli.experiments.rows import evenly, labelled, length, only, row, stack, take, varying
+from regcli.experiments.picture import X, errors, fit_curves, statuses
+from regcli.experiments.rows import evenly, labelled, length, only, row, split, stack, take, varying
 from regcli.experiments.wording import counted, listed, number, settings
 from regcli.learners.base import Fault
 from regcli.tables.table import Ints, Table
+from regcli.world.tasks import Classification
 
 PRIORS = {"ridge": "Gaussian", "lasso": "Laplace"}
 SHOWN_FITS = 4
-MOST_MODELS = 6  # that are described
+MOST_LAMBDAS = 3  # at which descent's path along its steps is drawn
 
 
 def prepare(config: Config) -> Study:
     def report(_results: object) -> Report:
         trial = config.trial or 1
         whole = combine(config, [_report(panel, config.seed, trial) for panel in config.panels])
-        caveat = f"All this is one data set, trial {trial}, and another gives other numbers; lambda-sweep averages."
+        caveat = (
+            f"This is one data set, trial {trial}. Others give other numbers, which lambda-sweep averages."
+        )
         return Report(whole.tables, (*whole.finding, caveat))
 
     return Study((), report)
@@ -34,32 +37,34 @@ def prepare(config: Config) -> Study:
 def _report(panel: Panel, seed: int, trial: int) -> Report:
     world = {"qf": panel.qf[0], "sigma2": panel.sigma2[0], "n": panel.n[0]}
     one = specimen(panel, seed, trial - 1, panel.n[0], panel.qf[0], panel.sigma2[0])
-    paths = [_path(panel, fitted) for fitted in one.fitted]
-    both = list(zip(one.fitted, paths, strict=True))
+    models = [_path(panel, one, fitted) for fitted in one.fitted]
+    both = list(zip(one.fitted, models, strict=True))
     tables = {
-        "weight-paths": labelled(world | {"trial": trial}, stack(paths)),
+        "weight-paths": labelled(world | {"trial": trial}, stack(models)),
         "weights": stack([_weights(fitted, path) for fitted, path in both]),
         "fits": stack([fit for fitted, path in both for fit in _fits(panel, one, fitted, path)]),
         "points": {"x": one.x, "y": one.y},
     }
     if panel.loss != "logistic" and (pieces := _two_weights(one.fitted[-1])):
         tables["two-weights"] = stack(pieces)
-    sentences = [_sentence(paths[index], first=index == 0) for index in evenly(len(paths), MOST_MODELS)]
+    sentences = [_sentence(model, first=model is models[0]) for model in models]
     return Report(tables, tuple(sentences))
 
 
-def _path(panel: Panel, fitted: Fitted) -> Table:
+def _path(panel: Panel, one: Specimen, fitted: Fitted) -> Table:
     model, path, problem = fitted.model, fitted.path, fitted.problem
     learner, lam, weights = model.learner, path.lam[0], path.weights[0]
     sound = path.fault[0] == Fault.NONE
-    omega = learner.omega(weights, model.gamma)
-    results = {
-        "e_in": fitted.e_in,
-        "e_out": fitted.e_out,
-        "omega": omega,
+    results = errors(one, fitted) | {
+        "omega": learner.omega(weights, model.gamma),
         "d_eff": learner.effective_parameters(problem, path)[0],
         "nonzero": np.count_nonzero(weights, axis=1),
     }
+    if learner.loss == "logistic":
+        task = Classification(
+            panel, one.target[None], panel.sigma2[0], max(model.degree, len(one.target) - 1)
+        )
+        results["log_loss"] = task.log_loss(path.weights @ model.to_legendre.T)[0]
     table = tidy(fits_table((model,))) | {"lambda": lam}
     table |= (
         results if sound.all() else {name: np.where(sound, value, np.nan) for name, value in results.items()}
@@ -88,6 +93,11 @@ def _weights(fitted: Fitted, path: Table) -> Table:
     }
 
 
+def paths_of(model: Table) -> list[Table]:
+    """Cut one model's rows into the paths that are drawn."""
+    return split(model, curve_starts(model, strength_key(model)), MOST_LAMBDAS)
+
+
 def _shown(path: Table) -> Ints:
     """Choose a few strengths from one end of the path to the other, the best among them."""
     sound = np.flatnonzero(path["status"] == "ok")
@@ -101,7 +111,8 @@ def _shown(path: Table) -> Ints:
 
 def _fits(panel: Panel, one: Specimen, fitted: Fitted, path: Table) -> list[Table]:
     model, pieces = fitted.model, []
-    for index in _shown(path):
+    numbered = paths_of(path | {"index": np.arange(length(path))})
+    for index in np.concatenate([rows["index"][_shown(rows)] for rows in numbered]):
         cell = row(path, index)
         table = fit_curves(one, fitted, index)
         if cell.get("prior") == "Gaussian" and model.learner.loss == "squared":

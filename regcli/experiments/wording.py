@@ -29,7 +29,8 @@ def plus_minus(value: float, se: float) -> str:
     """Give a value to the decimal place of its standard error, if that is not absurdly far down."""
     if not se > 1e-6 * abs(value):
         return number(value, 4)
-    places = 1 - math.floor(math.log10(se)) - int(f"{se:.0e}"[0] not in "12")
+    lead, _, power = f"{se:.1e}".partition("e")
+    places = (float(lead) < 2.5) - int(power)
     if 0 <= places <= 6:
         return f"{value:.{places}f} ± {se:.{places}f}".replace("-", "−")
     return f"{number(value)} ± {number(se, 2)}"
@@ -64,7 +65,7 @@ def listed(items: Sequence[str]) -> str:
 def setting(key: str, value: Any, digits: int = 4) -> str:
     """Return "λ = 0.5", "H10" or "lasso", or nothing for a key that does not apply."""
     if isinstance(value, str):
-        return value if key in ("learner", "selector") else f"{value} {key}"
+        return value if key in ("learner", "selector", "task") else f"{value} {key}".replace("none", "no")
     if isinstance(value, tuple):
         return f"{key} = {', '.join(map(number, value))}"
     if value is None or math.isnan(value):
@@ -76,10 +77,13 @@ def settings(row: Mapping[str, Any], keys: Iterable[str]) -> str:
     return ", ".join(filter(None, (setting(key, row[key]) for key in keys if key in row)))
 
 
-def best_phrase(key: str, value: float) -> str:
-    """Name the best point of a sweep."""
-    phrase = {"lambda": "λ* = {}", "degree": "degree {}", "steps": "step {}"}.get(key)
-    return phrase.format(number(value)) if phrase else setting(key, value, 3)
+def best_phrase(best: Mapping[str, Any], along: str) -> str:
+    """Name the best point of a curve. Among learners that have a λ, best subset has a size."""
+    key = "subset_size" if math.isnan(best[along]) else along
+    phrase = {"lambda": "λ* = {}", "degree": "degree {:.0f}", "steps": "step {:,.0f}"}.get(key)
+    if phrase is None:
+        return setting(key, best[key], 3)
+    return phrase.format(number(best[key]) if key == "lambda" else best[key])
 
 
 def distinct(names: Sequence[str]) -> list[str]:
@@ -101,9 +105,10 @@ def _rival_name(rival: LearnerSettings, rivals: Sequence[LearnerSettings]) -> st
     words = []
     for field in fields(LearnerSettings):
         key, value = field.name, getattr(rival, field.name)
-        if key == "degree" or value == field.default or (key == "lambda_" and value == (0,)):
+        if key in ("degree", "learner") or value == field.default or (key == "lambda_" and value == (0,)):
             continue
         is_grid = isinstance(field.default, tuple)
         if is_grid or any(getattr(other, key) != value for other in rivals):
             words.append(setting(key.rstrip("_"), value[0] if is_grid else value))
-    return f"H{rival.degree[0]}" + f" with {listed(words)}" * bool(words)
+    learner = f" {rival.learner[0]}" * (rival.learner != ("ridge",))
+    return f"H{rival.degree[0]}{learner}" + f" with {listed(words)}" * bool(words)

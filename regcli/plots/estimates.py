@@ -29,6 +29,7 @@ class Curve:
     value: Floats
     se: Floats
     status: NDArray[Any]
+    skewed: bool = False  # a median of errors, whose interval lies mostly above it
 
     @classmethod
     def of(cls, table: Table, along: str, measure: str, headline: bool = False) -> "Curve":
@@ -36,12 +37,20 @@ class Curve:
         value = table[measure].astype(float)
         se = table.get(f"{measure}_se", np.full(len(value), np.nan))
         implied = np.where(np.isinf(value), "infinite", np.where(np.isnan(value), "", "ok"))
-        return cls(table[along].astype(float), value, se, table["status"] if headline else implied)
+        status = table["status"] if headline else implied
+        return cls(table[along].astype(float), value, se, status, measure in ("e_in_median", "e_out_median"))
 
     @property
     def ok(self) -> Floats:
         """The values that are ok, with gaps for the others."""
         return np.where(self.status == "ok", self.value, np.nan)
+
+    @property
+    def band(self) -> tuple[Floats, Floats]:
+        """The 95 % interval. A skewed one has the same width, but is symmetric on a log axis."""
+        margin = Z95 * self.se
+        middle = np.hypot(self.ok, margin) if self.skewed else self.ok
+        return middle - margin, middle + margin
 
 
 def frame(cell: Cell, curves: Sequence[Curve], valley: bool = True) -> None:
@@ -97,7 +106,7 @@ def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: f
     (line,) = axes.plot(x, y, color=colour, linestyle=style, linewidth=width)
     if dots.any():
         line.set(marker="o", markersize=2.5 * width, markevery=dots.tolist())
-    low, high = (tamed(cell.axes, curve.ok + side * Z95 * curve.se) for side in (-1, 1))
+    low, high = (tamed(cell.axes, edge) for edge in curve.band)
     if len(x) == 1:
         axes.vlines(x, low, high, color=colour, linewidth=width)
     elif np.isfinite(low).any():
@@ -115,6 +124,6 @@ def draw_marks(cell: Cell, curve: Curve, colour: str, off_scale: bool = False) -
     for name, marked in kinds.items():
         if marked.any():
             rows = np.flatnonzero(marked)[:: 1 + len(marked) // MOST_MARKS]
-            style = {"linestyle": "", "markersize": 7} | MARKS[name]
+            style: dict[str, Any] = {"linestyle": "", "markersize": 7} | MARKS[name]
             cell.axes.plot(curve.x[rows], places[rows], color=colour, clip_on=False, zorder=4, **style)
             cell.key[name] = Line2D([], [], color=GREY, **style)

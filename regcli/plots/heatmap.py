@@ -73,7 +73,7 @@ def _figure(config: Config, tables: dict[str, Table]) -> Figure:
         panel = view.part.panel
         cell.title, cell.subtitle = view.title, view.subtitle
         if len(view.keys) < 2:
-            _draw_curve(cell, view)
+            _draw_curve(cell, view, config.drawing.limit)
             continue
         level, limit = LEVELS[panel.statistic], config.drawing.limit or LIMITS[panel.statistic]
         _draw_map(cell, view, limit)
@@ -85,7 +85,7 @@ def _figure(config: Config, tables: dict[str, Table]) -> Figure:
 
 def _views(part: Part) -> tuple[list[View], str]:
     panel, table = part.panel, part.tables["heatmap"]
-    keys = [key for key in ("n", "qf", "sigma2") if key in world_grids(panel)]
+    keys: list[str] = [key for key in ("n", "qf", "sigma2") if key in world_grids(panel)]
     if len(keys) < 3:
         return [View(part, table, keys, part.name)], ""
     # Slice a cube along its shortest side, and along N only if that leaves nothing out.
@@ -110,13 +110,16 @@ def _draw_map(cell: Cell, view: View, limit: float) -> None:
     cell.xlabel, cell.ylabel = LABELS[across], LABELS[up]
 
 
-def _draw_curve(cell: Cell, view: View) -> None:
+def _draw_curve(cell: Cell, view: View, limit: float | None) -> None:
     statistic, along = view.part.panel.statistic, next(iter(view.keys), "n")
     curve = Curve.of(view.table, along, MEASURES[statistic], headline=True)
     margins = Z95 * np.nan_to_num(curve.se)
     reached = np.concatenate([curve.value - margins, curve.value + margins, [0]])
     low, high = (extreme(reached[np.isfinite(reached)]) for extreme in (np.min, np.max))
-    if statistic != "win-rate" and view.keys and high - low > 20:
+    if limit:
+        linear_scale(cell.axes, "y")
+        cell.axes.set_ylim(LEVELS[statistic] - limit, LEVELS[statistic] + limit)
+    elif statistic != "win-rate" and view.keys and high - low > 20:
         symmetric_log_scale(cell.axes, low, high)
     else:
         linear_scale(cell.axes, "y")

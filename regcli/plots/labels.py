@@ -31,6 +31,11 @@ LABELS = {
     "log_loss": "Log loss",
     "separable": "Share of separable data sets",
 }
+# Named in a caption unless they have their default.
+OPTIONS = (
+    *("task", "loss", "flip", "noise", "sparsity"),
+    *("l1_share", "exponent", "rate", "penalty", "basis", "intercept", "method"),
+)
 LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -49,14 +54,18 @@ def both_errors_label(panel: Panel) -> str:
 
 
 def caption(part: Part, cell: Row, keys: Iterable[str]) -> str:
-    """List the settings that a plot holds fixed, but for those that the title gives or that go without saying."""
+    """List the settings that a plot holds fixed, unless the title gives them or they go without saying."""
     panel, title = part.panel, part.name.split(", ")
-    implied = {"λ = 0"} | ({setting("qf", panel.qf[0])} if panel.target != "legendre" else set())
+    implied = {"λ = 0", "squared loss"}
     words = [setting(key, cell[key]) for key in keys if key in cell]
+    if "λ = 0" in words and "ridge" in words:
+        words[words.index("ridge")] = "least squares" if panel.loss == "squared" else "no penalty"
     if panel.target != "legendre":
+        implied.add(setting("qf", panel.qf[0]))
         words.insert(0, "f = sin(πx)" if panel.target == "sin" else "fixed target")
-    if panel.sparsity:
-        words.append(setting("sparsity", panel.sparsity))
+    words += [
+        setting(key, getattr(panel, key)) for key in OPTIONS if getattr(panel, key) != getattr(Panel, key)
+    ]
     return ", ".join(word for word in words if word and word not in implied and word not in title)
 
 

@@ -52,7 +52,8 @@ def _draw_split(cell: Cell, part: Part, curve: Table, error: Curve) -> None:
     x = n + np.array([-0.3, 0.3]) if single else n
     for column, (name, colour) in LAYERS.items():
         above = np.minimum(below + curve[column], ceiling)
-        axes.fill_between(x, *np.broadcast_arrays(below, above, x)[:2], color=colour, linewidth=0, zorder=0)
+        low, high = np.resize(below, len(x)), np.resize(above, len(x))
+        axes.fill_between(x, low, high, color=colour, linewidth=0, zorder=0)
         if single and not np.isnan(curve[column][0]):
             name += f" = {number(curve[column][0], 2)}"
         cell.legend[name], below = Patch(color=colour), above

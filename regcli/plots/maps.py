@@ -15,7 +15,7 @@ from regcli.plots.sheet import Cell
 from regcli.plots.theme import DIVERGING, INK
 from regcli.tables.table import Bools, Floats
 
-UNKNOWN = "#a6a6a6"
+UNKNOWN, HOT = "#a6a6a6", "#67001f"
 HATCHES = {"infinite": "xx", "at-least": "//"}
 
 
@@ -32,7 +32,7 @@ def draw_map(cell: Cell, x: Floats, y: Floats, values: Floats, status: NDArray[A
         if (marked := status == word).any():
             style: dict[str, Any] = {"hatch": hatch, "edgecolor": "white", "linewidth": 0}
             axes.add_artist(PathPatch(_outline(marked, across, up), fill=False, **style))
-            cell.key[word.replace("-", " ")] = Patch(facecolor=INK, **style)
+            cell.key[word.replace("-", " ")] = Patch(facecolor=HOT, **style)
     if np.isnan(values).any():
         cell.key["sign unknown"] = Patch(facecolor=UNKNOWN)
 
@@ -62,11 +62,11 @@ def _edges(axes: Axes, side: Side, grid: Floats) -> Floats:
     steps = np.diff(grid)
     if len(grid) > 6 and np.allclose(steps, steps[0], rtol=1e-6, atol=0):
         linear_scale(axes, side, whole=bool(np.all(grid % 1 == 0)))
-        return np.append(grid, grid[-1] + steps[0]) - steps[0] / 2
+        return np.linspace(grid[0] - steps[0] / 2, grid[-1] + steps[0] / 2, len(grid) + 1, dtype=np.float64)
     ticks = evenly(len(grid), 6)
     labels = [tick_label(value if value % 1 == 0 else float(f"{value:.3g}")) for value in grid[ticks]]
     (axes.xaxis if side == "x" else axes.yaxis).set_ticks(ticks, labels)
-    return np.arange(len(grid) + 1) - 0.5
+    return np.arange(-0.5, len(grid), dtype=np.float64)
 
 
 def _outline(marked: Bools, across: Floats, up: Floats) -> Path:

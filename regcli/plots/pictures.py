@@ -28,9 +28,12 @@ def draw_data(cell: Cell, fit: Table, points: Table) -> None:
     # A target of high degree shoots up at the very ends.
     frame_picture(cell, fit["target"][np.abs(fit["x"]) < 0.98], points["y"])
     draw_target(cell, fit["x"], fit["target"])
-    many = len(points["x"]) > 200
-    style = {"markersize": 2 if many else 6, "color": INK, "markerfacecolor": "white", "rasterized": many}
-    (cell.legend["data"],) = cell.axes.plot(points["x"], points["y"], "o", zorder=1 if many else 4, **style)
+    if (np.abs(points["y"]) == 1).all():  # classes, which the sign of a curve decides
+        cell.axes.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
+    (dots,) = cell.axes.plot(points["x"], points["y"], "o", color=INK, markerfacecolor="white", zorder=4)
+    if len(points["x"]) > 200:
+        dots.set(markersize=2, zorder=1, rasterized=True)
+    cell.legend["data"] = dots
 
 
 def draw_fit(cell: Cell, fit: Table, colour: str) -> Line2D:

@@ -14,7 +14,7 @@ from regcli.experiments.panels import Part, parts, world_grids
 from regcli.experiments.rows import length, only, row, split, starts, take
 from regcli.experiments.select import CHOICES, measure_of, selector_name
 from regcli.experiments.wording import number, stated, symbol
-from regcli.plots.estimates import Z95, Curve, draw_curve, frame, frame_log, frame_low
+from regcli.plots.estimates import Curve, draw_curve, frame, frame_log, frame_low
 from regcli.plots.labels import LABELS, caption, error_label, selection_note
 from regcli.plots.scales import grid_scale, linear_scale, tamed
 from regcli.plots.sheet import Cell, Sheet
@@ -152,8 +152,7 @@ def _draw_bars(cell: Cell, curve: Curve, texts: list[str]) -> None:
     reach = 1.15 * min(sizes.max(), 4 * np.median(sizes)) if len(sizes) and np.median(sizes) > 0 else 1
     lengths = np.clip(np.nan_to_num(curve.value), -reach, reach)
     axes.barh(places, lengths, 0.36, color=colours(len(texts)), alpha=0.85)
-    margins = Z95 * curve.se
-    axes.hlines(places, curve.ok - margins, curve.ok + margins, color=INK, linewidth=1.4)
+    axes.hlines(places, *curve.band, color=INK, linewidth=1.4)
     axes.axvline(0, color=GREY, linewidth=0.8)
     for place, text, beyond in zip(places, texts, np.abs(curve.value) > reach, strict=True):
         label = text + " →" * bool(beyond and curve.value[place] > 0)

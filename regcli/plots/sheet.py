@@ -16,6 +16,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import ScaledTranslation, Transform
 
+from regcli.plots.saving import Slide
 from regcli.plots.theme import GREY
 
 # Inches.
@@ -45,11 +46,11 @@ class Sheet:
     def __init__(
         self, count: int, columns: int = 0, size: tuple[float, float] | None = None, indent: float = 0
     ) -> None:
-        """Make `count` cells, row by row. In inches, `size` is of one axes, `indent` more room at the left."""
+        """Make `count` cells, row by row. In inches, `size` is of one axes and `indent` a left margin."""
         self.indent = indent
         self.columns = columns or (count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4)
         self.width, self.height = size or {1: (7.4, 4.4), 2: (5.0, 3.9)}.get(self.columns, (3.9, 3.1))
-        self.figure = Figure()
+        self.figure = Slide()
         self.cells = [Cell(self.figure.add_axes((0, 0, 1, 1))) for _ in range(count)]
         self.note = ""  # a line under the whole figure
 
@@ -142,6 +143,7 @@ class Sheet:
             borderpad=0.1,
             columnspacing=1.3,
             handlelength=1.8,
+            handleheight=1.1,
             handletextpad=0.5,
             labelspacing=0.3,
         )

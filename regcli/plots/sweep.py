@@ -13,7 +13,7 @@ from regcli.config.settings import Config
 from regcli.experiments.curves import curve_keys, curve_starts
 from regcli.experiments.panels import Part, parts
 from regcli.experiments.presets import Sweep, check_shown
-from regcli.experiments.rows import Row, evenly, length, row, split, varying
+from regcli.experiments.rows import Row, evenly, length, row, split, take, varying
 from regcli.experiments.wording import best_phrase, settings
 from regcli.plots.estimates import Curve, draw_curve, frame, frame_log, frame_low
 from regcli.plots.labels import LABELS, both_errors_label, caption, error_label, selection_note
@@ -69,12 +69,20 @@ class Bundle:
         self.part, self.sweep = part, Sweep(config.experiment, part.panel)
         table, best = part.tables[config.experiment], part.tables["optimum"]
         self.grid, self.count = table[self.sweep.along].astype(float), length(best)
-        self.curves = split(table, curve_starts(table, self.sweep.along), MOST_CURVES)
+        curves = split(table, curve_starts(table, self.sweep.along), MOST_CURVES)
         self.bests = [row(best, index) for index in evenly(self.count, MOST_CURVES)]
+        self.swept = [length(rows) > 1 and self.sweep.along != "n" for rows in curves]
+        self.curves = list(map(self._drawn_rows, curves, self.bests))
         self.colours = colours(len(self.curves))
         keys = curve_keys(best, self.sweep.along)
         self.varying = varying(keys)
         self.subtitle = caption(part, row(keys, 0), (key for key in keys if key not in self.varying))
+
+    def _drawn_rows(self, rows: Table, best: Row) -> Table:
+        """Best subset has no place on an axis of λ, so its best size is drawn as a level."""
+        if not np.isnan(rows[self.sweep.along][0]):
+            return rows
+        return take(rows, np.argmax(rows["subset_size"] == best["subset_size"], keepdims=True))
 
     @property
     def soars(self) -> bool:
@@ -90,9 +98,12 @@ class Bundle:
         (frame if alone else frame_log if whole else frame_low)(cell, errors + medians)
         label = error_label(sweep.panel, sweep.measure) if alone else both_errors_label(sweep.panel)
         self._label(cell, label + ", log axis" * whole)
-        for rows, curve, best, colour in zip(self.curves, errors, self.bests, self.colours, strict=True):
-            cell.legend[self._name(best, len(curve.x) > 1)] = draw_curve(cell, curve, colour)
-            self._mark_best(cell, best, colour, len(curve.x) > 1)
+        each = zip(self.curves, errors, self.bests, self.swept, self.colours, strict=True)
+        for rows, curve, best, swept, colour in each:
+            name = settings(best, self.varying) or E_OUT
+            if swept and best["status"] == "ok":
+                name += self._mark_best(cell, best, colour)
+            cell.legend[name] = draw_curve(cell, curve, colour)
             floor = rows["sigma2"][0] + rows.get("deterministic_noise", [np.nan])[0]
             _draw_level(cell, "σ² + deterministic noise", floor, colour)
             _draw_level(cell, "ridge at its best λ", best.get(f"ridge_{sweep.measure}", np.nan), colour)
@@ -128,18 +139,13 @@ class Bundle:
         cell.xlabel, cell.ylabel = LABELS[self.sweep.along], ylabel
         grid_scale(cell.axes, self.grid)
 
-    def _name(self, best: Row, swept: bool) -> str:
+    def _mark_best(self, cell: Cell, best: Row, colour: str) -> str:
+        """Draw a curve's lowest point, and return what the legend says of it."""
         along = self.sweep.along
-        name = settings(best, self.varying) or E_OUT
-        if along == "n" or not swept or best["status"] != "ok":
-            return name
-        return f"{name}: {'best at ' * (along != 'lambda')}{best_phrase(along, best[along])}{' (edge)' * best['at_edge']}"
-
-    def _mark_best(self, cell: Cell, best: Row, colour: str, swept: bool) -> None:
-        along, measure = self.sweep.along, self.sweep.measure
-        if along != "n" and swept and best["status"] == "ok":
-            height = max(best[measure], cell.axes.get_ylim()[0])
-            cell.axes.plot(best[along], height, color=colour, zorder=5, clip_on=False, **BEST)
+        height = max(best[self.sweep.measure], cell.axes.get_ylim()[0])
+        cell.axes.plot(best[along], height, color=colour, zorder=5, clip_on=False, **BEST)
+        place = best_phrase(best, along)
+        return f": {'best at ' * ('*' not in place)}{place}{' (edge)' * best['at_edge']}"
 
 
 def _draw_level(cell: Cell, name: str, level: float, colour: str) -> None:

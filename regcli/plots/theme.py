@@ -16,7 +16,7 @@ DIVERGING = "RdBu_r"
 E_IN = "Eᵢₙ"
 E_OUT = "Eₒᵤₜ"
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     # Text is drawn as typed, dollar signs and all. Log axes take their labels from `scales.py`.
     "text.parse_math": False,
     "font.family": "DejaVu Sans",

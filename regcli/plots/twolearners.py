@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from regcli.config.settings import Config
+from regcli.engine.samples import FLOOR
 from regcli.experiments.cells import WORLD
 from regcli.experiments.panels import Part, parts
 from regcli.experiments.rows import Row, evenly, only, row, split, starts, take
@@ -22,7 +24,14 @@ from regcli.plots.theme import E_IN, E_OUT, GREY, INK, colours
 from regcli.tables.table import Table
 
 MOST_RIVALS = 10
-SHOWN = {"marker": "D", "markersize": 7, "markerfacecolor": "white", "markeredgewidth": 1.5, "linestyle": ""}
+WIDTH = 5.6  # inches
+SHOWN: dict[str, Any] = {
+    "marker": "D",
+    "markersize": 7,
+    "markerfacecolor": "white",
+    "markeredgewidth": 1.5,
+    "linestyle": "",
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,11 @@ class Scene:
         return dict(zip(shown, colours(len(shown)), strict=True))
 
     @property
+    def wordy(self) -> bool:
+        """Whether the rivals' names need lines of their own."""
+        return max(map(len, self.rivals)) > 12
+
+    @property
     def caption(self) -> str:
         return caption(self.part, self.world, WORLD)
 
@@ -65,7 +79,8 @@ def _figure(config: Config, tables: dict[str, Table], *columns: Callable[[Cell, 
         scenes += [Scene(part, row(rows, 0)) for rows in split(keys, starts(keys), MOST_WORLDS)]
         worlds += len(starts(only(part.tables["twolearners"], WORLD)))
     drawn = max(len(scene.rivals) for scene in scenes)
-    sheet = Sheet(2 * len(scenes), 2, (5.6, max(2.7, 0.75 * drawn)))
+    pitch = 0.95 if any(scene.wordy for scene in scenes) else 0.7
+    sheet = Sheet(2 * len(scenes), 2, (WIDTH, max(2.7, pitch * drawn)))
     rivals = max(len(rival_names(panel)) for panel in config.panels)
     notes = (selection_note(len(scenes), worlds, "worlds"), selection_note(drawn, rivals, "rivals"))
     sheet.note = " ".join(filter(None, notes))
@@ -87,25 +102,27 @@ def _draw_trial(cell: Cell, scene: Scene) -> None:
 
 def _draw_spread(cell: Cell, scene: Scene) -> None:
     """Draw a histogram a rival, each scaled to its own peak, over a box of its quartiles."""
-    axes, reach = cell.axes, []
+    axes, reach, peak = cell.axes, [], 0.4 if scene.wordy else 0.55
+    regression = scene.part.panel.task == "regression"
     for place, (name, colour) in enumerate(scene.rivals.items()):
         bins, trial = take(scene.rows("distribution", name), slice(1, -1)), row(scene.rows("trial", name), 0)
         summary, base = row(scene.rows("twolearners", name), 0), -place
         edges = np.append(bins["e_out_from"], bins["e_out_to"][-1])
-        heights = 0.55 * bins["share"] / (bins["share"].max() or 1)
+        heights = peak * bins["share"] / (bins["share"].max() or 1)
         axes.stairs(base + heights, edges, baseline=base, fill=True, color=colour, alpha=0.45, linewidth=0)
         for ends, width in ((("q05", "q95"), 1.5), (("q25", "q75"), 6)):
-            x = [summary[f"e_out_{end}"] for end in ends]
+            x = np.maximum([summary[f"e_out_{end}"] for end in ends], FLOOR)
             axes.plot(x, [base, base], color=colour, linewidth=width, solid_capstyle="butt")
-        axes.plot(summary["e_out_median"], base, "|", color=INK, markersize=18, markeredgewidth=1.5)
-        axes.plot(trial["e_out"], base, color=INK, **SHOWN)
-        facts = f"median {number(summary['e_out_median'])}, win rate {percent(summary['win_rate'])}"
-        text = f"{wrap(name, 1.3, SMALL, most=1)[0]}: {facts}, mean {stated(summary, 'e_out')}"
-        axes.text(0.01, base + 0.61, text, size=SMALL, transform=axes.get_yaxis_transform())
-        reach += [edges[0], edges[-1]]
-    regression = scene.part.panel.task == "regression"
+        median, shown = np.maximum([summary["e_out_median"], trial["e_out"]], FLOOR)
+        axes.plot(median, base, "|", color=INK, markersize=18, markeredgewidth=1.5)
+        axes.plot(shown, base, color=INK, clip_on=False, **SHOWN)
+        text = wrap(name, WIDTH, SMALL, most=1)[0] + (":\n" if scene.wordy else ": ") + _facts(summary)
+        axes.text(0.01, base + peak + 0.06, text, size=SMALL, transform=axes.get_yaxis_transform())
+        reach += [edges[0], edges[-1], shown]
     (log_scale if regression else linear_scale)(axes, "x")
-    axes.set(xlim=(min(reach), max(reach)), ylim=(base - 0.15, 0.85), yticks=[])
+    low, high = np.nanmin(reach), np.nanmax(reach)
+    limits = (low / 1.5, high * 1.5) if regression else (0, max(high, 0.5))
+    axes.set(xlim=limits, ylim=(base - 0.15, 0.85), yticks=[])
     axes.spines["left"].set_visible(False)
     cell.title, cell.xlabel = "All trials", E_OUT if regression else f"{E_OUT} (error rate)"
     cell.subtitle = "each histogram is scaled to its own peak"
@@ -114,17 +131,26 @@ def _draw_spread(cell: Cell, scene: Scene) -> None:
     cell.legend["the trial shown"] = Line2D([], [], color=INK, **SHOWN)
 
 
+def _facts(summary: Row) -> str:
+    if np.isnan(summary["e_out_median"]) and summary.get("separable", 0) > 0:
+        return f"no finite fit in {percent(summary['separable'])} of the trials"
+    facts = f"median {number(summary['e_out_median'])}, win rate {percent(summary['win_rate'])}"
+    return f"{facts}, mean {stated(summary, 'e_out')}"
+
+
 def _draw_running(statistic: str, cell: Cell, scene: Scene) -> None:
     every = scene.rows("running")
     values = np.concatenate([every["running_mean"], every["running_median"]])
-    values = np.maximum(values[np.isfinite(values)], 1e-16)
+    values = np.maximum(values[np.isfinite(values)], FLOOR)
     log_scale(cell.axes, "x")
     log_scale(cell.axes, "y")
-    cell.axes.set_ylim(values.min(initial=1) / 3, values.max(initial=1) * 3)
+    low, high = (values.min(), values.max()) if len(values) else (0.1, 1)
+    room = 1.2 * (high / low) ** 0.04
+    cell.axes.set(xlim=(0.9, 1.1 * every["trials"].max()), ylim=(low / room, high * room))
     for name, colour in scene.rivals.items():
         rows, summary = scene.rows("running", name), row(scene.rows("twolearners", name), 0)
         label = f"{name}: the mean is {stated(summary, 'e_out')}" if statistic == "mean" else name
-        y = np.maximum(rows[f"running_{statistic}"], 1e-16)
+        y = np.maximum(rows[f"running_{statistic}"], FLOOR)
         (cell.legend[label],) = cell.axes.plot(rows["trials"], y, color=colour)
     cell.title, cell.subtitle = f"{scene.part.name}: running {statistic}", scene.caption
     cell.xlabel, cell.ylabel = "Trials so far", f"{statistic.title()} of {E_OUT}"

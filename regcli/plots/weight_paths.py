@@ -14,7 +14,7 @@ from regcli.experiments.cells import WORLD
 from regcli.experiments.curves import curve_keys, curve_starts, strength_key
 from regcli.experiments.panels import Part, parts
 from regcli.experiments.rows import Row, evenly, only, row, split, starts, take
-from regcli.experiments.weight_paths import SHOWN_FITS
+from regcli.experiments.weight_paths import SHOWN_FITS, paths_of
 from regcli.experiments.wording import number, setting, settings
 from regcli.plots.estimates import Z95, Curve, draw_curve, frame_log, frame_low
 from regcli.plots.labels import LABELS, caption, selection_note, weight_name
@@ -30,7 +30,7 @@ MOST_NAMED_WEIGHTS = 21
 SCALES = {"Gaussian": "sd", "Laplace": "scale"}
 # Each column's title, axis label and kind of axis.
 MEASURES: dict[str, tuple[str, str, Callable[[Cell, list[Curve]], None]]] = {
-    "e_out": ("Errors on this data set", E_OUT, frame_low),
+    "e_out": ("Errors on this data set", f"{E_OUT} and {E_IN}", frame_low),
     "omega": ("The size of the weights", "C = Ω(w)", frame_log),
     "d_eff": ("Effective number of parameters", "Parameters", partial(frame_low, ceiling=np.inf)),
     "condition": ("Condition number, for ridge", "Condition of ZᵀZ + λΓ", frame_log),
@@ -75,16 +75,16 @@ def figures(config: Config, tables: dict[str, Table]) -> dict[str, Callable[[], 
 
 
 def _figure(config: Config, tables: dict[str, Table], draw: Callable[[list[Path]], Sheet]) -> Figure:
-    paths, count = [], 0
+    found, count = [], 0
     for part in parts(config, tables):
         table = part.tables["weight-paths"]
         models = starts(only(table, ("learner", "degree")))
         for model in split(table, models, len(models)):
-            firsts = curve_starts(model, along := strength_key(model))
-            paths += [Path(part, rows, along) for rows in split(model, firsts, MOST_PATHS)]
-            count += len(firsts)
-    sheet = draw([paths[index] for index in evenly(len(paths), MOST_PATHS)])
-    sheet.note = selection_note(min(len(paths), MOST_PATHS), count, "paths")
+            along = strength_key(model)
+            found += [Path(part, rows, along) for rows in paths_of(model)]
+            count += len(curve_starts(model, along))
+    sheet = draw([found[index] for index in evenly(len(found), MOST_PATHS)])
+    sheet.note = selection_note(min(len(found), MOST_PATHS), count, "paths")
     return sheet.finish()
 
 
@@ -122,7 +122,7 @@ def _draw_weights(cell: Cell, path: Path) -> None:
 
 def _fits(paths: list[Path]) -> Sheet:
     shown = [split(rows := path.rows("fits"), starts(only(rows, [path.along])), SHOWN_FITS) for path in paths]
-    columns = max(1, *map(len, shown))
+    columns = max(map(len, shown))
     sheet = Sheet(columns * len(paths), columns, (3.3, 2.6))
     for place, (path, fits) in enumerate(zip(paths, shown, strict=True)):
         cells = sheet.cells[place * columns :][:columns]
