@@ -52,7 +52,8 @@ def _errors(search: Search, count: int) -> Iterator[str]:
         spread = f" ± {shown(se, error, 2)}" if np.isfinite(se) else ""
         yield (
             f"{MEASURES[error]}: {shown(errors.training[search.index], error)} in training, "
-            f"{shown(held_out, error)}{spread} held out, {shown(errors.constant, error)} for a constant model."
+            f"{shown(held_out, error)}{spread} held out, "
+            f"{shown(errors.constant, error)} for a constant model."
         )
     source = f"Held-out errors come from {search.scheme.words}"
     if count == 1 or search.scheme.selector == "evidence":

@@ -26,11 +26,11 @@ def warnings(search: Search) -> Iterator[str]:
     yield from search.data.warnings
     faults = np.hstack([each.solution.path.fault[0] for each in search.fitters])
     if unconverged := np.count_nonzero(faults == Fault.UNCONVERGED):
-        yield f"{counted(int(unconverged), 'fit')} did not converge and could not be chosen; fit.csv marks them"
+        yield f"{counted(int(unconverged), 'fit')} did not converge and could not be chosen; see fit.csv"
     fitter, _ = search.chosen
     ordinary = fitter.problem.points < len(fitter.terms) or not fitter.scaling.gain[0, 1:].all()
     if faults[search.index] == Fault.SINGULAR and not ordinary and not fitter.posed.dependence.involved.any():
-        yield "float64 cannot tell the terms apart, so the weights are uncertain; raise --lambda or lower --degree"
+        yield "float64 cannot tell the terms apart, so the weights are unsure; raise --lambda or lower --degree"
 
 
 def _columns(data: Dataset, search: Search) -> Iterator[str]:
@@ -96,6 +96,6 @@ def edges(search: Search) -> Iterator[str]:
 
 def _edge(key: str, value: float, top: bool) -> str:
     return (
-        f"The best {symbol(key)}, {number(value, 6)}, lies at the {'upper' if top else 'lower'} end of the grid, "
-        f"so a better one may lie beyond the edge; widen --{key.replace('_', '-')}."
+        f"The best {symbol(key)}, {number(value, 6)}, lies at the {'upper' if top else 'lower'} end of the "
+        f"grid, so a better one may lie beyond the edge; widen --{key.replace('_', '-')}."
     )

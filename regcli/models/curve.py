@@ -52,7 +52,7 @@ def _errors(judge: Fitter, weights: Floats, sets: list[tuple[Ints, Block]]) -> l
 def _training_sets(
     fitter: Fitter, parts: list[Ints], blocks: list[Block], turns: int
 ) -> Iterator[list[tuple[Ints, Block]]]:
-    """Yield, size by size, each turn's training rows: a share of the next fold, then ever more whole folds."""
+    """Yield each turn's training rows, size by size: a share of the next fold, then ever more folds."""
     design, count, smallest = fitter.design, len(parts), min(map(len, parts))
     fewest = max(4, min(2 * len(fitter.terms), smallest // 2))
     for size in [size for size in (smallest // share for share in (100, 30, 10, 3)) if size >= fewest]:

@@ -1,8 +1,9 @@
 """From a user's files to training, validation and test rows, with an account of how they were read."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from regcli.config.settings import FitSettings
 from regcli.models.design import Rows
 from regcli.models.limits import check_terms
 from regcli.models.schema import Schema, Variable, listed
+from regcli.tables.columns import Column
 from regcli.tables.read import read_sheet
-from regcli.tables.sheet import Column, Sheet, Taken
+from regcli.tables.sheet import Sheet
 from regcli.tables.table import Bools
 
 # Names that mark an identifier whatever the column holds, and names that do so if it numbers the rows.
@@ -56,17 +58,31 @@ def read_dataset(settings: FitSettings, sheet: Sheet) -> Dataset:
         chosen = _marked(settings, sheet, marker)[taken.kept]
         train, test = train[np.flatnonzero(chosen)], train[np.flatnonzero(~chosen)]
     _check_y(train, schema.target, sheet)
-    notes = _notes(sheet, taken)
+    notes = [*sheet.notes_on(taken), *_lone_categories(columns)]
     validation = _further(settings.validation, settings, schema, notes)
     test = _further(settings.test, settings, schema, notes) or test
     remarks = {column.name: column.note for column in taken.columns if column.note}
-    counters = [] if settings.x or len(columns) == 1 else [each for each in columns if _counts_rows(each)]
-    warnings = tuple(
-        f'column "{each.name}" counts the rows and is used as an input; if it is only a row number, '
-        "leave it out with --exclude"
-        for each in counters
-    )
+    warnings = tuple(_warnings(settings, columns, taken.dropped / len(sheet)))
     return Dataset(schema, train, validation, test, left_out, remarks, tuple(notes), warnings)
+
+
+def _warnings(settings: FitSettings, inputs: list[Column], dropped: float) -> Iterator[str]:
+    for column in filter(_counts_rows, [] if settings.x or len(inputs) == 1 else inputs):
+        yield (
+            f'column "{column.name}" counts the rows and is used as an input; if it is only a row number, '
+            "leave it out with --exclude"
+        )
+    if dropped > 0.5:
+        yield "--drop-missing dropped most of the rows; to keep them, --exclude the emptiest columns"
+
+
+def _lone_categories(inputs: list[Column]) -> Iterator[str]:
+    """A category of one row is often a slip of typing, and is always fitted by that row alone."""
+    for column in inputs:
+        counts = Counter(() if column.numeric else column.values.tolist())
+        if lone := [f'"{level}"' for level, count in counts.items() if count == 1]:
+            verb = "occurs" if len(lone) == 1 else "each occur"
+            yield f'in column "{column.name}", {listed(lone, 4)} {verb} in only one row'
 
 
 def _choose(settings: FitSettings, sheet: Sheet, marker: int | None) -> tuple[list[int], int, dict[str, str]]:
@@ -78,9 +94,10 @@ def _choose(settings: FitSettings, sheet: Sheet, marker: int | None) -> tuple[li
     others = [place for place in range(len(sheet.names)) if place not in unused and place not in named]
     unused |= {place: "empty" for place in others if sheet.is_empty(place)}
     others = [place for place in others if place not in unused]
-    if settings.y is None and not others:
+    data = [place for place in others if not sheet.is_remark(place)]
+    if settings.y is None and not data:
         raise InputError(f"{sheet.source}: no column is left to predict; name one with --y")
-    target = others[-1] if settings.y is None else sheet.find(settings.y)
+    target = data[-1] if settings.y is None else sheet.find(settings.y)
     if target in named or target in unused:
         reason = unused.get(target, "named by --x")
         raise InputError(f'--y: "{sheet.names[target]}" cannot be predicted ({reason}); name another column')
@@ -89,6 +106,8 @@ def _choose(settings: FitSettings, sheet: Sheet, marker: int | None) -> tuple[li
         inputs = [place for place in named if place not in unused]
         unused |= dict.fromkeys(others, "not named by --x")
     else:
+        unused |= dict.fromkeys(set(others) - set(data), "remarks, or text that most rows lack")
+        others = [place for place in others if place not in unused]
         labels = {place: why for place in others if len(others) > 1 and (why := _label(sheet, place))}
         unused |= {place: f"{why}; {_USE_IT}" for place, why in labels.items()}
         inputs = [place for place in others if place not in labels]
@@ -121,11 +140,8 @@ def _names(columns: list[Column]) -> list[int]:
 
 def _counts_rows(column: Column) -> bool:
     values = column.values
-    return (
-        column.numeric
-        and len(values) >= _FEW_ROWS
-        and all((np.diff(part) == 1).all() for part in (values[:_FEW_ROWS], values))
-    )
+    starts_so = column.numeric and len(values) >= _FEW_ROWS and values[1] == values[0] + 1
+    return bool(starts_so and (np.diff(values) == 1).all())
 
 
 def _input(column: Column) -> Variable:
@@ -185,8 +201,8 @@ def _marked(settings: FitSettings, sheet: Sheet, marker: int) -> Bools:
     matches = np.array([_same(cell, value) for cell in cells.tolist()])
     if matches.all() or not matches.any():
         raise InputError(
-            f'--split: {"every" if matches.any() else "no"} row has "{value}" in column "{name}", which holds '
-            f"{listed(cells.tolist())}; give the value that marks the training rows"
+            f'--split: {"every" if matches.any() else "no"} row has "{value}" in column "{name}", which '
+            f"holds {listed(cells.tolist())}; give the value that marks the training rows"
         )
     marked: Bools = matches[inverse]
     return marked
@@ -204,14 +220,5 @@ def _further(path: str | None, settings: FitSettings, schema: Schema, notes: lis
         return None
     sheet = read_sheet(path, skip_rows=settings.skip_rows, encoding=settings.encoding)
     taken = schema.take(sheet, labelled=True, drop_missing=settings.drop_missing)
-    notes += _notes(sheet, taken)
+    notes += sheet.notes_on(taken)
     return Rows(schema.x(sheet, taken), schema.y(sheet, taken))
-
-
-def _notes(sheet: Sheet, taken: Taken) -> list[str]:
-    rows = "row" if taken.dropped == 1 else "rows"
-    return [
-        *sheet.notes,
-        *[f"{Path(sheet.source).name}: dropped {taken.dropped:,} {rows} with missing cells"]
-        * bool(taken.dropped),
-    ]

@@ -40,6 +40,6 @@ def check_refits(refits: int, rows: int, terms: list[int], logistic: bool, flag:
     )
     if refits > 10 and refits * each > MOST_REFIT_WORK:
         raise InputError(
-            f"{flag}: {refits:,} refits of {max(terms):,} terms on {rows:,} rows are past the limit, which here "
-            f"is {max(10, int(MOST_REFIT_WORK / each)):,}; use --selector cv with --folds 10"
+            f"{flag}: {refits:,} refits of {max(terms):,} terms on {rows:,} rows are past the limit, which "
+            f"here is {max(10, int(MOST_REFIT_WORK / each)):,}; use --selector cv with --folds 10"
         )

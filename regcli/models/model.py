@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from regcli.models.limits import MOST_DEGREE
 from regcli.models.schema import Schema
 from regcli.models.terms import Terms, count_terms
 from regcli.tables.frames import columns_of, sheet_of
-from regcli.tables.sheet import Sheet
+from regcli.tables.sheet import Sheet, Taken
 from regcli.tables.table import Floats
 
 FORMAT = 1
@@ -40,19 +40,19 @@ class Model:
 
     def predict(self, X: object) -> NDArray[Any]:
         """Return the predicted value or class for each row of an array or a data frame."""
-        return self.decide(self.signal_of(_sheet(X)))
+        return self.decide(self._signal_at(X))
 
     def probability(self, X: object) -> Floats:
         """Return the probability of the positive class, which is the second of `schema.target.levels`."""
         if self.loss != "logistic":
             raise InputError("only a logistic fit gives probabilities; use predict")
-        return logistic(self.signal_of(_sheet(X)))
+        return logistic(self._signal_at(X))
 
-    def signal_of(self, sheet: Sheet) -> Floats:
-        signal = self.signal(self.schema.x(sheet, self.schema.take(sheet, labelled=False, drop_missing=None)))
+    def signal_of(self, sheet: Sheet, taken: Taken) -> Floats:
+        signal = self.signal(self.schema.x(sheet, taken))
         if not np.isfinite(signal).all():
             raise InputError(
-                f"{sheet.source}:{sheet.lines[np.isfinite(signal).argmin()]}: this row lies so far from the "
+                f"{sheet.place(taken.kept[np.isfinite(signal).argmin()])}: this row lies so far from the "
                 "training data that its prediction is beyond float64; correct or remove it"
             )
         return signal
@@ -72,7 +72,7 @@ class Model:
         return levels[(signal > 0).astype(int)] if len(levels) else signal
 
     def dumps(self) -> str:
-        return json.dumps(asdict(self), indent=1, ensure_ascii=False) + "\n"
+        return json.dumps(self, default=_fields, indent=1, ensure_ascii=False) + "\n"
 
     @classmethod
     def loads(cls, text: str, place: str) -> "Model":
@@ -98,6 +98,12 @@ class Model:
     def _terms(self) -> Terms:
         return Terms.up_to(self.degree, self.schema.partners)
 
+    def _signal_at(self, X: object) -> Floats:
+        """The names that an array's columns are given are no header: its columns are matched by position."""
+        own = X.keys() if isinstance(X, Mapping) else getattr(X, "columns", ())
+        sheet = replace(sheet_of(columns_of(X), "X"), headed=any(isinstance(name, str) for name in own))
+        return self.signal_of(sheet, self.schema.take(sheet, labelled=False, drop_missing=None))
+
     def _is_whole(self) -> bool:
         schema = self.schema
         classes = len(schema.target.levels)
@@ -112,11 +118,8 @@ class Model:
         )
 
 
-def _sheet(X: object) -> Sheet:
-    """The names that an array's columns are given are no header: its columns are matched by position."""
-    columns = columns_of(X)
-    own = X.keys() if isinstance(X, Mapping) else getattr(X, "columns", ())
-    return replace(sheet_of(columns, "X"), headed=any(isinstance(name, str) for name in own))
+def _fields(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
 def logistic(signal: Floats) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 from regcli.config.errors import InputError
 from regcli.config.spelling import listing
 from regcli.models.design import pieces
-from regcli.tables.sheet import Column, Sheet, Taken
+from regcli.tables.columns import Column
+from regcli.tables.sheet import Sheet, Taken
 from regcli.tables.table import Floats, Ints
 
 
@@ -39,7 +40,7 @@ class Variable:
         if (codes < 0).any():
             row = int(codes.argmin())
             raise InputError(
-                f'{sheet.source}:{sheet.lines[kept[row]]}: "{column.values[row]}" in column "{column.name}" '
+                f'{sheet.place(kept[row])}: "{column.values[row]}" in column "{column.name}" '
                 f"was not in the training data, which had {listed(self.labels)}; correct or remove the row"
             )
         return codes

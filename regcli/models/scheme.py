@@ -95,11 +95,11 @@ def _check_classes(positive: Bools, parts: Sequence[Ints], data: Dataset) -> Non
         count = members.sum()
         if count == 1:
             raise InputError(
-                f'column "{target.name}": only one training row has the class "{label}", so it cannot be both '
-                "held out and learnt from; add rows of that class, or give --validation FILE"
+                f'column "{target.name}": only one training row has the class "{label}", so it cannot be '
+                "both held out and learnt from; add rows of that class, or give --validation FILE"
             )
         if any(members[part].sum() == count for part in parts):
             raise InputError(
-                f'column "{target.name}": all {count} rows of the class "{label}" would be held out together; '
-                "hold out fewer rows, or leave out --no-shuffle"
+                f'column "{target.name}": all {count} rows of the class "{label}" would be held out '
+                "together; hold out fewer rows, or leave out --no-shuffle"
             )

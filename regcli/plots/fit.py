@@ -66,7 +66,7 @@ def _validation(tables: dict[str, Table], prefix: str, measure: str) -> Figure:
         )
     if not cuts:
         errors = {SERIES[end]: fits[f"{prefix}_{end}"][chosen] for end in SERIES if f"{prefix}_{end}" in fits}
-        errors |= {("constant model", GREY): value for value in constant}
+        errors |= dict(zip([("constant model", GREY)], constant, strict=False))
         cell = sheet.cells[0]
         _bars(
             cell.axes,

@@ -17,7 +17,7 @@ class Split:
 
     @property
     def digits(self) -> int:
-        return sum(map(str.isdigit, "".join(self.numbers)))
+        return _digits(self.numbers)
 
     def decimal_mark(self) -> str | None:
         """Return the mark that the numbers show, or None if they could be read with either."""
@@ -41,8 +41,12 @@ def best_split(head: list[str], first: int) -> Split:
 def _merit(split: Split, single: Split) -> tuple[int, bool]:
     if split is single:  # "1,5" is two cells before it is one, and "1 2" likewise
         plain = [cell for cell in split.numbers if "," not in cell and " " not in cell.strip()]
-        return sum(map(str.isdigit, "".join(plain))), True
+        return _digits(plain), True
     return split.digits, 2 * len(split.rows) > len(split.records)
+
+
+def _digits(cells: list[str]) -> int:
+    return sum(map("".join(cells).count, "0123456789"))
 
 
 def _split(head: list[str], first: int, delimiter: str, widths: range) -> Split:

@@ -44,6 +44,8 @@ class _Search:
             return Top(names.below, names, self.numeric)
         for at in reversed(range(first)):
             if header := self._as_header(records[at]):
+                if at + 1 < first and self._is_dashes(records[at + 1]):
+                    return Top(records[at + 1].below, header, self.numeric)
                 return self._under(header, records[:at])
             if len(records[at].cells) != self.split.width and not self._is_row(records[at]):
                 self._refuse_misfit(records[at], records[at + 1])
@@ -74,6 +76,13 @@ class _Search:
             return numbers == len(record.filled) or (numbers > 1 and not is_prose(record.cells[0]))
         numbers, words = self._count(record.cells)
         return (numbers > 0 and not is_prose(record.cells[0])) or (not words and len(record.filled) > 1)
+
+    def _is_dashes(self, record: Record) -> bool:
+        """A row of units in which most columns have none."""
+        return all(
+            _UNIT.fullmatch(cell.strip()) if at in self.numeric else cell.strip() in ("", "-")
+            for at, cell in enumerate(record.cells)
+        )
 
     def _as_header(self, record: Record) -> Record | None:
         cells = self._aligned(record)
@@ -151,9 +160,8 @@ class _Search:
 
 
 def _mostly_numbers(cells: tuple[str, ...]) -> bool:
-    numbers = sum(map(is_number, cells))
-    words = sum(not is_number(cell) and folded(cell) not in NO_NUMBER for cell in cells)
-    return numbers > 0 and numbers >= words - 1
+    others = [cell for cell in cells if not is_number(cell)]
+    return len(cells) - len(others) >= max(1, sum(folded(cell) not in NO_NUMBER for cell in others) - 1)
 
 
 def _counts_up(cells: tuple[str, ...] | list[str]) -> bool:

@@ -5,16 +5,17 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 
 from regcli.config.errors import InputError
 from regcli.tables.columns import Column, Unreadable, as_categories, as_numbers, holds_numbers
-from regcli.tables.spelling import NO_NUMBER, folded, tidy
+from regcli.tables.spelling import NO_CATEGORY, NO_NUMBER, folded, is_number, tidy
 from regcli.tables.stores import Cells, text_cells
 from regcli.tables.table import Bools, Ints
 
-__all__ = ["Column", "Sheet", "Taken"]
+_REMARKS = ("note", "remark", "comment")
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Taken:
     columns: list[Column]
     kept: Ints  # rows of the sheet
     dropped: int
+    gaps: dict[str, int]  # the missing cells of each column that has any
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,9 @@ class Sheet:
     def __len__(self) -> int:
         return len(self.lines)
 
+    def place(self, row: int) -> str:
+        return f"{self.source}{':' if self.in_file else ', row '}{self.lines[row]}"
+
     def find(self, name: str) -> int:
         """Return the index of a column, given by its name in any case or by its number from 1."""
         exact = [at for at in self._by_key.get(folded(name), []) if self.names[at] == tidy(name)]
@@ -55,11 +60,23 @@ class Sheet:
         near = get_close_matches(folded(name), self._by_key, n=1)
         listed = ", ".join(self.names[:12]) + ", …" * (len(self.names) > 12)
         hint = f'did you mean "{self.names[self._by_key[near[0]][0]]}"?' if near else f"it has {listed}"
+        if not self.headed:
+            hint = f"no line gives each column one name, so they are {listed}"
         raise InputError(f'{self.source}: no column "{name}" among its {len(self.names)}; {hint}')
 
     def is_empty(self, index: int) -> bool:
         cells = self.cells[index]
         return len(cells.rows) == len(self) and all(folded(text) in NO_NUMBER for text in cells.texts)
+
+    def is_remark(self, index: int) -> bool:
+        """Say whether a column holds text that most rows lack, or is text under a name such as Notes."""
+        cells = self.cells[index]
+        if len(cells.rows) < len(self):
+            return False
+        counts = zip(cells.texts, cells.counts(), strict=True)
+        missing = sum(count for text, count in counts if count > 1 and folded(text) in NO_CATEGORY)
+        suspect = 2 * missing > len(self) or folded(self.names[index]).removesuffix("s") in _REMARKS
+        return suspect and 2 * sum(map(is_number, cells.texts)) < len(cells.texts) - bool(missing)
 
     def sample(self, count: int) -> "Sheet":
         """Return so many whole rows, drawn at random."""
@@ -91,21 +108,33 @@ class Sheet:
         self._check_names(indices)
         if self.ragged and not drop_missing:
             row = min(self.ragged)
-            raise InputError(f"{self._place(row)}: {self.ragged[row]}{or_drop}")
-        columns, bad = [], np.zeros(len(self), dtype=bool)
+            raise InputError(f"{self.place(row)}: {self.ragged[row]}{or_drop}")
+        columns, gaps, bad = [], {}, np.zeros(len(self), dtype=bool)
         bad[list(self.ragged)] = True
         for index in indices:
             column, faulty = self._column(index, index in text, index in numeric)
             if faulty.all() or (faulty.any() and not drop_missing):
                 raise self._bad_cell(index, faulty, column.numeric, or_drop)
             columns.append(column)
-            bad |= faulty
+            if faulty.any():
+                gaps[column.name] = int(faulty.sum())
+                bad |= faulty
         kept = np.flatnonzero(~bad)
         if not len(kept):
             raise InputError(f"{self.source}: --drop-missing leaves no row; --exclude the emptiest columns")
         if len(kept) < len(self):
             columns = [Column(column.name, column.values[kept], column.note) for column in columns]
-        return Taken(columns, kept, len(self) - len(kept))
+        return Taken(columns, kept, len(self) - len(kept), gaps)
+
+    def notes_on(self, taken: Taken) -> list[str]:
+        """Say which lines and rows were left out."""
+        if not taken.dropped:
+            return list(self.notes)
+        worst = sorted(taken.gaps.items(), key=lambda gap: -gap[1])[:3]
+        where = ", ".join([f'{count:,} in "{name}"' for name, count in worst] + ["…"] * (len(taken.gaps) > 3))
+        rows = f"{taken.dropped:,} row{'s' * (taken.dropped > 1)}"
+        note = f"{Path(self.source).name}: dropped {rows} with missing cells{f' ({where})' * bool(where)}"
+        return [*self.notes, note]
 
     @cached_property
     def _by_key(self) -> dict[str, list[int]]:
@@ -120,7 +149,7 @@ class Sheet:
             if numeric or (not text and holds_numbers(cells)):
                 return as_numbers(name, cells, self.decimal, self.delimiter)
         except Unreadable as error:
-            raise InputError(f'{self._place(error.row)}: column "{name}" {error.problem}') from None
+            raise InputError(f'{self.place(error.row)}: column "{name}" {error.problem}') from None
         if len(cells.rows) < len(self):  # some cells were parsed as numbers, and their spelling matters
             cells = text_cells([row[index] for row in self.rows()])
         return as_categories(name, cells)
@@ -146,12 +175,11 @@ class Sheet:
         found = f'holds "{value}", which is {"not a number" if numeric else "a missing value"}'
         count = int(faulty.sum())
         remedy = ("correct it" if value else "fill it in") + ("" if faulty.all() else or_drop)
+        if or_drop and count > max(1, len(self) / 10):
+            remedy += ", or the column with --exclude" if count < len(self) else ", or --exclude it"
         if self.in_file and row < 5 and count < 5 and or_drop and folded(value) not in NO_NUMBER:
             remedy += "; if the table starts lower down, give --skip-rows"
         return InputError(
-            f'{self._place(row)}: column "{name}" {found if value else "is empty"}'
+            f'{self.place(row)}: column "{name}" {found if value else "is empty"}'
             f"{f' (the first of {count:,} such cells)' * (count > 1)}; {remedy}"
         )
-
-    def _place(self, row: int) -> str:
-        return f"{self.source}{':' if self.in_file else ', row '}{self.lines[row]}"

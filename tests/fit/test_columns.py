@@ -65,6 +65,30 @@ def test_missing_cells_are_named_or_counted(fit):
     assert "dropped 1 row with" in fit(holed, "--drop-missing").out
 
 
+@pytest.mark.parametrize(
+    ("name", "cells"), [("seen by", ["", "", "", "Ann", "", "Bo"] * 5), ("Remarks", ["checked"] * 30)]
+)
+def test_remarks_are_neither_inputs_nor_y_and_cost_no_rows(fit, name, cells):
+    for columns in {name: cells} | PLAIN, PLAIN | {name: cells}:
+        run = fit(columns, "--lambda 0 --drop-missing")
+        assert run.weights == approx({"intercept": 1, "a": 2, "b": -1})
+        assert "Read 30 training rows" in run.out
+        assert f"left out: {name} (remarks" in run.out
+
+
+def test_a_column_that_costs_most_rows_is_named(fit):
+    holed = {"c": [value if at % 3 == 0 else "" for at, value in enumerate((A * B).tolist())]} | PLAIN
+    with pytest.raises(InputError, match="or the column with --exclude"):
+        fit(holed)
+    run = fit(holed, "--drop-missing")
+    assert 'dropped 20 rows with missing cells (20 in "c")' in run.out
+    assert "dropped most of the rows" in run.err
+
+
+def test_a_category_of_one_row_is_noted(fit):
+    assert '"oka" occurs in only one row' in fit(MIXED | {"kind": ["oka", *KIND[1:]]}).out
+
+
 def test_test_rows_have_no_say(fit, data):
     noisy = PLAIN | {"y": PLAIN["y"] + np.sin(np.arange(30))}
     alone = fit({name: values[:20] for name, values in noisy.items()})

@@ -19,6 +19,8 @@ CASES = {
     "a parabola by a line": (40, 1, lambda x: x[0] ** 2, 0.05, {"degree": 1}, UNDER),
     "a gentle curve by a line": (40, 1, lambda x: np.exp(x[0]), 0.05, {"degree": 1}, UNDER),
     "a product by a plane": (200, 3, lambda x: x[0] + x[1] * x[2], 0.1, {}, UNDER),
+    "a mild curve among many inputs": (80, 5, lambda x: x[0] + x[1] ** 2, 0.2, {}, UNDER),
+    "a plane, on held-out rows": (300, 4, lambda x: x[0], 0.4, {"validation_size": 5}, NEITHER),
     "too hard a brake": (100, 3, lambda x: x[0] + x[1], 0.1, {"lambda_": 200}, UNDER),
     "a high degree on few points": (14, 1, lambda x: x[0], 0.3, {"degree": 10, "lambda_": 0}, OVER),
 }
@@ -49,3 +51,27 @@ def test_classification(loss, signal, verdict):
     x = rng.uniform(-1, 1, (2, 300))
     run = regcli.fit(x.T, signal(x) + 0.2 * rng.normal(size=300) > 0, loss=loss)
     assert f"Diagnosis: {verdict}" in run.summary
+
+
+def test_the_advice_on_the_example_works(root):
+    line = regcli.fit(root / "configs/bakery.csv")
+    assert "Try --degree 1:2." in line.summary
+    curve = regcli.fit(root / "configs/bakery.csv", degree="1:2")
+    assert UNDER not in curve.summary.replace(NEITHER + " nor underfitting.", "")
+    assert curve.tables["fit"]["e_val"].min() < 0.7 * line.tables["fit"]["e_val"].min()
+
+
+def test_products_that_were_not_tried_are_not_ruled_out():
+    x = np.random.default_rng(0).normal(size=(400, 20))
+    assert (
+        "products of inputs are too many to be tried"
+        in regcli.fit(x, x[:, 0] + x[:, 1] * x[:, 2] / 4).summary
+    )
+
+
+@pytest.mark.parametrize("shift", [0, 3])
+def test_test_rows_of_another_kind_are_pointed_out(shift):
+    x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    later = np.arange(200) >= 100
+    run = regcli.fit({"x": x, "later": later}, x + noise + shift * later, split="later=0")
+    assert ("unlike the training rows" in run.summary) == bool(shift)

@@ -36,6 +36,7 @@ SAME = {
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "group names": "inputs,,\n" + CLEAN,
     "units": CLEAN.replace("y\n", "y\n(cm),,(kg)\n"),
+    "no units": CLEAN.replace("y\n", "y\n-,,-\n"),
     "comments": "# made by hand, today\n" + CLEAN.replace("-2", "# checked, twice, really\n-2"),
     "header in a comment": "# " + CLEAN,
     "header in a comment, spaces": "# " + CLEAN.replace(",", " "),
