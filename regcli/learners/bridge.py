@@ -66,7 +66,8 @@ def _newton(quadratic: Quadratic, log_price: Floats, power: float, start: Floats
         # Two equal expressions for the change in push, each used where it does not cancel.
         shove = np.where(bend < 1, bend * move, found.slope - push)
         weights, push = _backtrack(quadratic, log_price, power, (weights, push), (move, shove))
-        size = largest(weights) + 1e-250
+        # Weights too small to change the slope are fixed by push alone, and may even underflow.
+        size = largest(weights) + EPS * largest(quadratic.pull) + 1e-250
         # Where the columns are dependent the steps never shrink below rounding, so in the end they count
         # only towards the fault.
         moving = largest(move) > (1e-4 if turn < 30 else DOUBT) * size

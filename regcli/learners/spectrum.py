@@ -101,17 +101,18 @@ def _modes(a: Floats, norms: Floats, complete: bool = False) -> tuple[Floats, Fl
     Each column is known to a share ε of its own norm, so s is known to ε·‖norms·v‖, whatever the units.
     """
     u, s, vt = np.linalg.svd(a, full_matrices=complete and a.shape[1] > a.shape[2])
-    v = vt.mT
-    if s.size:
+    v, modes = vt.mT, s.shape[1]
+    # One SVD also errs by ε times its top value, which is all that it finds for a column of zeros.
+    floor = 4 * EPS * s[:, :1]
+    if modes:
         smallest = np.where(norms > 0, norms, np.inf).min(axis=1)
         for trial in np.flatnonzero((s[:, -1] < RESOLVED * s[:, 0]) & (smallest < 1e-3 * s[:, 0])):
-            u[trial, :, : s.shape[1]], s[trial], v[trial] = _graded_svd(a[trial], norms[trial])
-            if u.shape[2] > s.shape[1]:
-                u[trial, :, s.shape[1] :] = np.linalg.qr(u[trial, :, : s.shape[1]], "complete")[0][
-                    :, s.shape[1] :
-                ]
+            u[trial, :, :modes], s[trial], v[trial] = _graded_svd(a[trial], norms[trial])
+            floor[trial] = 4 * EPS * min(smallest[trial], s[trial, 0])
+            if u.shape[2] > modes:
+                u[trial, :, modes:] = np.linalg.qr(u[trial, :, :modes], "complete")[0][:, modes:]
     noise = EPS * column_norms(norms[..., None] * v)
-    s[s <= (4 + np.sqrt(max(a.shape[1:]))) * noise] = 0
+    s[s <= np.maximum(floor, (4 + np.sqrt(max(a.shape[1:]))) * noise)] = 0
     if (empty := ~a.any(axis=1)).any():
         v[empty[..., None] & (s > 0)[:, None]] = 0
     for trial in np.flatnonzero(((s[:, :-1] == 0) & (s[:, 1:] > 0)).any(axis=1)):
