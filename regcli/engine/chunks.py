@@ -8,6 +8,7 @@ from regcli.engine import moments
 from regcli.engine.choosing import selected_measures
 from regcli.engine.drawn import DataSets, drawn_measures
 from regcli.engine.exact import exact_means, target_parts
+from regcli.engine.gaps import gap_controls
 from regcli.engine.groups import Groups
 from regcli.engine.job import Job
 from regcli.engine.tails import Tails
@@ -24,6 +25,7 @@ class Sampler:
 
     tilt: Tilt | None
     group: int
+    by_gaps: bool  # whether the gaps between inputs serve as controls
 
     def designs(self, job: Job, draws: Draws) -> tuple[Floats, Groups]:
         n = int(job.sizes[-1])
@@ -32,24 +34,32 @@ class Sampler:
         x = self.tilt.inputs(draws, n, self.group, job.paired)
         return x, Groups(self.tilt.weights(x, job.sizes), self.group)
 
+    def controls(self, job: Job, x: Floats, groups: Groups) -> Floats:
+        """Return 1, and averages whose expectation is 0: (groups, sizes, controls)."""
+        controls = [np.ones_like(groups.ones)]
+        if self.tilt is not None:
+            controls += [groups.ones - 1, groups.pairs().ones - 1] if job.paired else [groups.ones - 1]
+        if self.by_gaps:
+            controls += list(np.moveaxis(groups.mean(gap_controls(x, job.sizes))[:, :, 0], 2, 0))
+        return np.stack(controls, axis=2)
+
 
 def tally_means(job: Job, sampler: Sampler, batches: list[Draws]) -> Arrays:
     """Return the moments of every mean, and plain sums under keys that start with `sum:`."""
-    parts = [_group_means(job, *sampler.designs(job, draws), draws) for draws in batches]
+    controls, parts = [], []
     sums: Arrays = {}
-    for _, _, counted in parts:
+    for draws in batches:
+        x, groups = sampler.designs(job, draws)
+        means, counted = _group_means(job, x, groups, draws)
+        if "overfit" in job.asks:
+            means["overfit"] = means["e_out"][:, :, 1:] - means["e_out"][:, :, :1]
+        if job.paired:
+            means["variance"] = means["e_out"] - means["bias"] - groups.ones[..., None, None] * job.sigma2
+        controls.append(sampler.controls(job, x, groups))
+        parts.append({name: values.reshape(*values.shape[:2], -1) for name, values in means.items()})
         sums = add_sums(sums, counted)
-    groups = Groups(np.vstack([each.weights for each, _, _ in parts]), sampler.group)
-    controls = [np.ones_like(groups.ones)]
-    if sampler.tilt is not None:
-        controls += [groups.ones - 1, groups.pairs().ones - 1] if job.paired else [groups.ones - 1]
-    means = {name: np.vstack([each[name] for _, each, _ in parts]) for name in parts[0][1]}
-    if "overfit" in job.asks:
-        means["overfit"] = means["e_out"][:, :, 1:] - means["e_out"][:, :, :1]
-    if job.paired:
-        means["variance"] = means["e_out"] - means["bias"] - groups.ones[..., None, None] * job.sigma2
-    rows = {name: values.reshape(*values.shape[:2], -1).swapaxes(0, 1) for name, values in means.items()}
-    return moments.summarise(np.stack(controls).T, rows) | sums
+    rows = {name: np.vstack([part[name] for part in parts]).swapaxes(0, 1) for name in parts[0]}
+    return moments.summarise(np.vstack(controls).swapaxes(0, 1), rows) | sums
 
 
 def keep_trials(job: Job, batches: list[Draws]) -> Arrays:
@@ -85,7 +95,7 @@ def add_sums(a: Arrays, b: Arrays) -> Arrays:
     return {key: np.add(a.get(key, 0), b.get(key, 0)) for key in keys}
 
 
-def _group_means(job: Job, x: Floats, groups: Groups, draws: Draws) -> tuple[Groups, Arrays, Arrays]:
+def _group_means(job: Job, x: Floats, groups: Groups, draws: Draws) -> tuple[Arrays, Arrays]:
     parts = target_parts(job, x)
     data = None if all(map(job.exact, job.models)) else DataSets.draw(job, draws, x)
     pieces, sums, first = [], {}, 0
@@ -108,11 +118,7 @@ def _group_means(job: Job, x: Floats, groups: Groups, draws: Draws) -> tuple[Gro
             }
         )
         sums, first = add_sums(sums, _count_faults(job, fault, fits)), fits.stop
-    return (
-        groups,
-        {name: np.concatenate([piece[name] for piece in pieces], axis=2) for name in pieces[0]},
-        sums,
-    )
+    return {name: np.concatenate([piece[name] for piece in pieces], axis=2) for name in pieces[0]}, sums
 
 
 def _drawn_means(job: Job, measures: Arrays, fault: Faults, groups: Groups) -> Arrays:

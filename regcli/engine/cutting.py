@@ -19,6 +19,8 @@ from regcli.learners.base import LinearLearner
 from regcli.tables.table import Ints
 
 EXACT_TRIALS, DRAWN_TRIALS, FEW_CELL_TRIALS, FEW_CELLS = 1024, 2000, 10_000, 8
+# Fits that are solved one data set at a time take fewer by default, down to this, if the run would be long.
+COSTLY_TRIALS, RUN_MICROSECONDS = 250, 30_000_000
 MOST_TRIALS = 10**9
 MOST_KEPT = 1 << 25  # errors of single trials that one plan holds under `max_se`
 SPAN, RATIO = 24, 1.4  # of the sizes that share one design
@@ -51,6 +53,9 @@ def _trials(job: Job, config: Config, ranks: bool) -> tuple[int, int]:
     default = EXACT_TRIALS if all(map(job.exact, job.models)) and not ranks else DRAWN_TRIALS
     if job.cells <= FEW_CELLS and all(map(job.linear, job.models)) and (ranks or job.panel.method == "plain"):
         default = FEW_CELL_TRIALS
+    if not all(map(job.linear, job.models)):
+        while default > COSTLY_TRIALS and default * len(job.qf) * _world_cost(job) > RUN_MICROSECONDS:
+            default //= 2
     most = config.trials or (default if config.max_se is None else MOST_TRIALS)
     most += most % 2 * job.paired
     return (most if config.max_se is None else min(default, most)), most
@@ -92,6 +97,9 @@ def _fit_cost(job: Job, model: Model) -> float:
     if isinstance(model.learner, LinearLearner):
         return scoring + terms**2 / 10 * job.regression
     steps = 4 * model.fits * n * terms**2 / 8000 if model.learner.loss == "logistic" else terms**3 / 50
+    if "steps" in model.learner.grid:  # with a logistic loss, every step is taken
+        taken = model.learner.grid["steps"]
+        steps = float(taken.max() * np.count_nonzero(taken == taken.max())) * n * terms / 1000
     return scoring + steps + model.fits * terms / 10
 
 
@@ -100,7 +108,7 @@ def _pace(job: Job, least: int, most: int, max_se: float | None, lone: bool) -> 
     fits = max(model.fits for model in job.models)
     values = min(n * orders, SLAB) + 2 * n * terms + fits * (terms + n * (not job.linear(job.models[0])))
     values += job.cells // 4 + (0 if job.regression else 64 * fits)
-    batch = 2 ** int(np.clip(np.log2(BATCH_VALUES / values), 1, 8))
+    batch = 2 ** int(np.clip(np.log2(BATCH_VALUES / values), 1, np.clip(np.log2(least / 8), 8, 10)))
     design = sum(10 + n * (m.degree + 1) * (m.degree + orders) / 8000 + m.degree**2 / 5 for m in job.models)
     cost = n * orders / 500 + design + len(job.qf) * _world_cost(job)
     if lone and max_se is None and cost * most < LONE_CHUNK_MICROSECONDS:

@@ -70,7 +70,7 @@ def drawn_measures(model: Model, data: DataSets) -> Arrays:
         if twins is not None:
             twin_task, others = next(twins)
             for cell, (_, path), (_, other) in zip(rows[-1], fitted, others, strict=True):
-                a, b = (weights @ model.to_legendre.T for weights in (path.weights[0::2], other.weights))
+                a, b = model.coefficients(path.weights[0::2]), model.coefficients(other.weights)
                 cell["bias"] = twin_task.shared_error(a, b)
                 cell["fault"] = cell["fault"].copy()
                 cell["fault"][0::2] = np.maximum(cell["fault"][0::2], other.fault)
@@ -79,7 +79,7 @@ def drawn_measures(model: Model, data: DataSets) -> Arrays:
 
 def score(asks: frozenset[str], model: Model, task: Regression, problem: Problem, path: Path) -> Arrays:
     """Measure one batch of fits, as (trials, fits)."""
-    learner, fits = model.learner, path.weights @ model.to_legendre.T
+    learner, fits = model.learner, model.coefficients(path.weights)
     measures: Arrays = {"fault": path.fault, "e_out": task.e_out(fits)}
     if asks & {"e_in", "e_aug"}:
         fitted = path.weights @ problem.z.mT

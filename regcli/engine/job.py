@@ -46,7 +46,7 @@ class Job:
     def degree(self) -> int:
         return max(model.degree for model in self.models)
 
-    @property
+    @cached_property
     def fits(self) -> int:
         return len(selector_rows(self.panel)) or sum(model.fits for model in self.models)
 

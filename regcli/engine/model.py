@@ -28,7 +28,7 @@ class Model:
     def gamma(self) -> Floats:
         return gamma(self.settings, self.orders)
 
-    @property
+    @cached_property
     def fits(self) -> int:
         return len(next(iter(self.learner.grid.values())))
 
@@ -42,6 +42,11 @@ class Model:
         """The matrix that turns weights into plain Legendre coefficients: (degree + 1, terms)."""
         basis = powers(self.degree) if self.settings.basis == "monomial" else np.eye(self.degree + 1)
         return basis[:, self.orders]
+
+    def coefficients(self, weights: Floats) -> Floats:
+        """Return the plain Legendre coefficients of fits, along the last axis."""
+        same = self.settings.basis == "legendre" and self.orders[0] == 0
+        return weights if same else weights @ self.to_legendre.T
 
     @property
     def to_orthonormal(self) -> Floats:

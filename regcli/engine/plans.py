@@ -113,7 +113,10 @@ class MeanPlan(_Plan):
             pace.most % group or group > min(pace.batch, pace.least / FEWEST_GROUPS)
         ):
             group //= 2
-        return Sampler(self._tails.tilt(EXACT_TILT if all(map(job.exact, job.models)) else DRAWN_TILT), group)
+        exact = all(map(job.exact, job.models))
+        # Without a brake the error is far from linear in the gaps, and the tilt does the work.
+        by_gaps = exact and job.sizes[0] > 2 and not all(model.least_squares for model in job.models)
+        return Sampler(self._tails.tilt(EXACT_TILT if exact else DRAWN_TILT), group, bool(by_gaps))
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ class Tails:
         )
         return finite
 
-    @property
+    @cached_property
     def plain_fits(self) -> Bools:
         """Which fits are least squares on a full polynomial: (sizes, fits)."""
         full = self._each(lambda m, n: (m.brake(n) == 0) & m.keeps_all & (m.settings.intercept != "none"))
@@ -83,7 +83,7 @@ class Tails:
         """Which fits have accurate residuals in any design, since they need no weights: (sizes, fits)."""
         return self._each(lambda m, n: np.full(m.fits, m.least_squares and self.job.exact(m)))
 
-    @property
+    @cached_property
     def perfect(self) -> Bools:
         """Where the fit is the target itself."""
         degree, n = self._degrees[:, None], self.job.sizes[:, None, None]

@@ -14,6 +14,7 @@ from regcli.tables.table import Floats, Ints
 
 # Below this share of its largest term, an expanded square has lost half its digits.
 CANCELLED = 1e-8
+RIGHT_ANGLE = 1e-12  # the largest cosine that counts as 0
 
 
 class Vectors(Protocol):
@@ -49,19 +50,25 @@ class Filtered:
 
     def pooled_dot(self, other: Self, pool: Floats) -> Floats:
         """With many strengths, a quadratic form in the filters is cheaper."""
-        trials, strengths, modes = self.filters.shape
+        _, strengths, modes = self.filters.shape
         columns, sums = pool.shape
         if 2 * strengths * (columns - sums) < sums * (columns + modes):
             return self.dot(other) @ pool
-        products = np.empty((trials, strengths, sums))
         constant = np.einsum("trc,trc->tc", self.truth, other.truth) @ pool
         first = (self.right.mT @ other.truth * self.modes) @ pool
         second = first if other is self else (other.right.mT @ self.truth * other.modes) @ pool
         angles = self.right.mT @ other.right
-        for index, weights in enumerate(pool.T):
-            form = (self.modes * weights) @ other.modes.mT * angles
-            products[..., index] = np.vecdot(self.filters @ form, other.filters)
-        products += constant[:, None] - self.filters @ first - other.filters @ second
+        linear = (
+            self.filters @ (2 * first) if other is self else self.filters @ first + other.filters @ second
+        )
+        products: Floats = constant[:, None] - linear
+        if _diagonal(angles):  # as for ridge's residuals and its penalty
+            form = (self.modes * other.modes) @ pool * np.einsum("tmm->tm", angles)[..., None]
+            products += (self.filters * other.filters) @ form
+        else:
+            for index, weights in enumerate(pool.T):
+                form = (self.modes * weights) @ other.modes.mT * angles
+                products[..., index] += np.einsum("tsm,tsm->ts", self.filters @ form, other.filters)
         tiny = np.flatnonzero((np.abs(products).mean(axis=0) < CANCELLED * constant.mean(axis=0)).any(axis=1))
         for strength in tiny:
             a, b = (replace(each, filters=each.filters[:, strength, None]) for each in (self, other))
@@ -119,6 +126,12 @@ class Running:
     @cached_property
     def _last(self) -> Floats:
         return (self.right @ self.modes)[:, None]
+
+
+def _diagonal(angles: Floats) -> bool:
+    lengths = np.sqrt(np.abs(np.einsum("tmm->tm", angles)))
+    slack = RIGHT_ANGLE * lengths[:, :, None] * lengths[:, None]
+    return bool(((np.abs(angles) <= slack) | np.eye(angles.shape[1], dtype=bool)).all())
 
 
 def _products(a: Floats, b: Floats) -> Floats:

@@ -125,7 +125,9 @@ class Verdicts:
         moments = self._moments(name)
         estimate = Estimate.ok(moments.mean, moments.se).but(self._few, Status.UNRESOLVED, Reason.FEW_TRIALS)
         rounding = (moments.mean != 0) & (np.abs(moments.mean) < RESOLUTION)
-        singular = (self._share(Fault.SINGULAR) > STRAY_FAULTS) & ~self.tails.projected[..., None]
+        singular = self._share(Fault.SINGULAR) > STRAY_FAULTS
+        if not self.job.panel.selector:
+            singular = singular & ~self.tails.projected[..., None]
         lost = singular | rounding | ~np.isfinite(moments.mean)
         estimate = estimate.but(lost, Status.UNRESOLVED, Reason.FLOAT64)
         separable = self._share(Fault.SEPARABLE) > (0 if name == "log_loss" else STRAY_FAULTS)

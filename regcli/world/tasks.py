@@ -6,7 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from regcli.config.settings import Panel
-from regcli.tables.table import Floats
+from regcli.tables.table import Floats, Ints
 from regcli.world.draws import Draws, Stream
 from regcli.world.legendre import norms, polynomials
 from regcli.world.noise import NOISES
@@ -56,8 +56,9 @@ class Regression:
         width = fits.shape[2]
         target = np.pad(self.target, ((0, 0), (0, max(width - self.target.shape[1], 0))))
         squares = norms(target.shape[1] - 1) ** 2
-        inside = ((fits - target[:, None, :width]) * (others - target[:, None, :width])) @ squares[:width]
-        error: Floats = inside + (target[:, width:] ** 2 @ squares[width:])[:, None]
+        misses = fits - target[:, None, :width]
+        misses *= misses if others is fits else others - target[:, None, :width]
+        error: Floats = misses @ squares[:width] + (target[:, width:] ** 2 @ squares[width:])[:, None]
         return error
 
 
@@ -83,14 +84,21 @@ def _values(coefficients: Floats, basis: Floats) -> Floats:
     return values.reshape(*coefficients.shape[:-1], -1)
 
 
-def _mean_sign(values: Floats) -> Floats:
-    """Average the sign over each cell, placing a root inside it by linear interpolation."""
-    sizes = np.abs(values)
-    total = sizes[..., 1:] + sizes[..., :-1]
-    total += 1e-300
-    signs: Floats = values[..., 1:] + values[..., :-1]
-    signs /= total
-    return signs
+@dataclass(frozen=True)
+class _Roots:
+    """Where polynomials change sign, placed within their cells by linear interpolation."""
+
+    rows: Ints
+    cells: Ints
+    along: Floats  # the share of the cell that comes before the root
+    before: Floats  # the sign there
+
+    @classmethod
+    def of(cls, values: Floats) -> "_Roots":
+        positive = values > 0
+        rows, cells = np.divmod(np.flatnonzero(positive[:, 1:] != positive[:, :-1]), values.shape[1] - 1)
+        left, right = values[rows, cells], values[rows, cells + 1]
+        return cls(rows, cells, left / (left - right), np.sign(left - right))
 
 
 @dataclass(frozen=True)
@@ -108,13 +116,19 @@ class Classification(Regression):
         return error
 
     def e_out(self, fits: Floats) -> Floats:
-        signs = _mean_sign(_values(fits, _grid(self.degree).edges))
-        if self.sigma2 > 0:
-            unflipped = (1 - (signs @ (self._labels * self._shares)[:, :, None])[..., 0]) / 2
-        else:
-            # Exact also where the fit and the target cross zero in one cell.
-            signs -= self._labels[:, None]
-            unflipped = np.abs(signs, out=signs) @ self._shares / 2
+        # The mean of sign(g)·label needs only the labels' integral from −1 to each root of g, and to 1.
+        values = _values(fits.reshape(-1, fits.shape[2]), _grid(self.degree).edges)
+        roots = _Roots.of(values)
+        trials, cells = roots.rows // fits.shape[1], roots.cells
+        inside = self._labels[trials, cells] * roots.along
+        if self.sigma2 == 0:  # the label may change in the same cell
+            first = np.where(self._edges[trials, cells] > 0, 1.0, -1.0)
+            change = (1 + first * self._labels[trials, cells]) / 2
+            inside = first * np.minimum(roots.along, 2 * change - roots.along)
+        integrals = self._integrals[trials, cells] + inside * self._shares[cells]
+        turns = np.bincount(roots.rows, 2 * roots.before * integrals, len(values)).reshape(fits.shape[:2])
+        last = np.where(values[:, -1] > 0, 1.0, -1.0).reshape(turns.shape) * fits.any(axis=2)
+        unflipped = np.maximum(1 - turns - last * self._integrals[:, -1:], 0.0) / 2
         error: Floats = self.panel.flip + (1 - 2 * self.panel.flip) * unflipped
         return error
 
@@ -132,12 +146,24 @@ class Classification(Regression):
         return _grid(self.degree).shares
 
     @cached_property
+    def _edges(self) -> Floats:
+        return _values(self.target, _grid(self.degree).edges)
+
+    @cached_property
     def _labels(self) -> Floats:
         """The mean label in each cell, before flips: (trials, cells)."""
-        grid = _grid(self.degree)
-        if self.sigma2 == 0:
-            return _mean_sign(_values(self.target, grid.edges))
-        return NOISES[self.panel.noise].mean_sign(_values(self.target / np.sqrt(self.sigma2), grid.middles))
+        if self.sigma2 > 0:
+            scaled = _values(self.target / np.sqrt(self.sigma2), _grid(self.degree).middles)
+            return NOISES[self.panel.noise].mean_sign(scaled)
+        labels, roots = np.where(self._edges[:, 1:] > 0, 1.0, -1.0), _Roots.of(self._edges)
+        labels[roots.rows, roots.cells] = roots.before * (2 * roots.along - 1)
+        return labels
+
+    @cached_property
+    def _integrals(self) -> Floats:
+        integrals = np.zeros((len(self.target), len(self._shares) + 1))
+        np.cumsum(self._labels * self._shares, axis=1, out=integrals[:, 1:])
+        return integrals
 
 
 def make_task(panel: Panel, target: Floats, sigma2: float, degree: int) -> Regression:

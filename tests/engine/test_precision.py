@@ -32,7 +32,7 @@ def true_errors(x, degree, qf, lam):
 def errors(x, degree, qf, lambdas, sizes):
     (model,) = models_of(Panel(degree=(degree,), lambda_=lambdas, loss="squared"))
     (fit,) = LinearFits(columns.Columns(x, qf), np.array(sizes), (model,)).of(model)
-    return fit.gain, fit.error.pooled_dot(fit.error, np.ones((qf + 1, 1)))[..., 0], fit.fault
+    return fit.gain, fit.error.pooled_dot(fit.error, np.ones((qf + 1, 1)))[..., 0], fit.noiseless_fault
 
 
 @pytest.mark.parametrize(
@@ -47,12 +47,20 @@ def test_every_strength_matches_mpmath(degree, n, qf):
     np.testing.assert_allclose(np.c_[gain[0], target[0]], truth, rtol=1e-5, atol=1e-26)
 
 
-def test_degree_fifty_on_sixty_points_is_right_or_flagged():
+@pytest.mark.parametrize("lambdas", [(0.0,), (0.0, 1.0)])
+def test_degree_fifty_on_sixty_points_is_right_or_flagged(lambdas):
     x = np.array([Draws(0, 0, 1).inputs(60)[0], np.linspace(-0.5, 1, 60), np.cos(np.linspace(0, np.pi, 60))])
-    gain, target, fault = errors(x, 50, 52, (0.0,), [60])
+    gain, target, fault = errors(x, 50, 52, lambdas, [60])
     assert list(fault[1:, 0] > 0) == [True, False]
-    for trial in np.flatnonzero(fault == 0):
+    for trial in np.flatnonzero(fault[:, 0] == 0):
         assert (gain[trial, 0], target[trial, 0]) == pytest.approx(true_errors(x[trial], 50, 52, 0), rel=0.03)
+
+
+def test_the_noise_gain_is_right_where_the_columns_are_dependent_in_float64():
+    x = np.array([np.linspace(0.5, 1, 60), np.r_[-0.9, Draws(0, 0, 1).inputs(59)[0] / 10 + 0.8]])
+    gain = errors(x, 20, 20, (0.0,), [60])[0][:, 0]
+    np.testing.assert_allclose(gain, [true_errors(row, 20, 20, 0)[0] for row in x], rtol=1e-8)
+    assert gain.min() > 1e35
 
 
 def test_updates_match_mpmath_when_a_late_point_fills_a_gap():
