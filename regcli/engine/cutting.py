@@ -20,7 +20,7 @@ from regcli.tables.table import Ints
 
 EXACT_TRIALS, DRAWN_TRIALS, FEW_CELL_TRIALS, FEW_CELLS = 1024, 2000, 10_000, 8
 # Fits that are solved one data set at a time take fewer by default, down to this, if the run would be long.
-COSTLY_TRIALS, RUN_MICROSECONDS = 250, 30_000_000
+COSTLY_TRIALS, RUN_MICROSECONDS = 250, 20_000_000
 MOST_TRIALS = 10**9
 MOST_KEPT = 1 << 25  # errors of single trials that one plan holds under `max_se`
 SPAN, RATIO = 24, 1.4  # of the sizes that share one design
@@ -96,11 +96,18 @@ def _fit_cost(job: Job, model: Model) -> float:
     scoring = model.fits * (terms * n / 3000 + (0 if job.regression else 4))
     if isinstance(model.learner, LinearLearner):
         return scoring + terms**2 / 10 * job.regression
-    steps = 4 * model.fits * n * terms**2 / 8000 if model.learner.loss == "logistic" else terms**3 / 50
-    if "steps" in model.learner.grid:  # with a logistic loss, every step is taken
-        taken = model.learner.grid["steps"]
-        steps = float(taken.max() * np.count_nonzero(taken == taken.max())) * n * terms / 1000
-    return scoring + steps + model.fits * terms / 10
+    return scoring + _solving_cost(model, n)
+
+
+def _solving_cost(model: Model, n: int) -> float:
+    learner, terms = model.learner, model.degree + 1
+    if (steps := learner.grid.get("steps")) is not None:  # with a logistic loss, every step is taken
+        return float(steps.max() * np.count_nonzero(steps == steps.max())) * n * terms / 600
+    if learner.loss == "logistic":
+        return model.fits * (20 + n * terms**2 / 200)
+    if learner.name in ("elastic-net", "bridge"):
+        return model.fits * (5 + terms**2 / 12)
+    return 20 + terms**3 / 50 + model.fits * terms / 10
 
 
 def _pace(job: Job, least: int, most: int, max_se: float | None, lone: bool) -> Pace:
