@@ -17,7 +17,9 @@ from regcli.config.settings import Drawing, FitSettings
 def folder_commands() -> list[Command]:
     folder = click.Argument(["folder"], type=PATH, metavar="DIR")
     folders = click.Argument(["folders"], type=PATH, nargs=-1, required=True, metavar="DIR...")
-    reading = setting_flags({key: declared(FitSettings)[key] for key in ("skip_rows", "encoding")})
+    reading = setting_flags(
+        {key: declared(FitSettings)[key] for key in ("skip_rows", "encoding", "drop_missing")}
+    )
     return [
         Command("predict", callback=_predict, params=[folder, click.Argument(["file"], type=PATH), *reading]),
         Command("plot", callback=_plot, params=[folder, *setting_flags(declared(Drawing))]),

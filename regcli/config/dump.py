@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -28,13 +27,15 @@ def dump(config: Config, folder: str | os.PathLike[str] | None = None) -> str:
 
 def identity(config: Config) -> str:
     """Return canonical text of the settings that change a number. Files count by content, so not here."""
-    settings = asdict(config)
-    del settings["name"], settings["drawing"]
-    for panel in settings["panels"]:
-        del panel["title"]
-    if config.fit:
-        settings["fit"] |= {key: settings["fit"][key] is not None for key in _PATHS}
-    return json.dumps(settings, sort_keys=True)
+    return json.dumps(config, default=_changing_numbers, sort_keys=True)
+
+
+def _changing_numbers(section: object) -> dict[str, Any]:
+    return {
+        key: value is not None if key in _PATHS else value
+        for key, value in vars(section).items()
+        if key not in ("name", "drawing", "title")
+    }
 
 
 def _fit(fit: FitSettings, folder: str | os.PathLike[str] | None) -> dict[str, Any]:

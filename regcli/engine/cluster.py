@@ -1,5 +1,6 @@
 """Sends chunks to the workers of a Dask scheduler."""
 
+import logging
 import pickle
 import sys
 import time
@@ -25,11 +26,15 @@ _RECOUNT_SECONDS = 2
 @contextmanager
 def cluster_pool(address: str) -> Iterator[Pool]:
     client = _connect(address)
+    # A client that loses its scheduler logs a traceback, where `failures` has a message.
+    log = logging.getLogger("distributed.client")
+    was_disabled, log.disabled = log.disabled, True
     try:
         cluster = _Cluster(client, address)
         yield Pool(cluster.submit, cluster.width, lambda: cluster.mixed)
     finally:
         client.close()
+        log.disabled = was_disabled
 
 
 def _connect(address: str) -> Any:

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from regcli import __version__
 from regcli.cli.flags import flag
-from regcli.cli.main import build
+from regcli.cli.group import build
 from regcli.config.declaration import EXPERIMENTS
 from regcli.config.layers import keys_of
 from regcli.config.resolve import resolve

@@ -23,8 +23,12 @@ SILENT = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 @pytest.fixture
-def address(start, wait_for):
-    start("-m", "dask", "scheduler", *PRIVATE, "--port=0", "--scheduler-file=scheduler.json", **SILENT)
+def scheduler(start):
+    return start("-m", "dask", "scheduler", *PRIVATE, "--port=0", "--scheduler-file=scheduler.json", **SILENT)
+
+
+@pytest.fixture
+def address(scheduler, wait_for):
     file = Path("scheduler.json")
     wait_for(lambda: file.exists() and file.read_text().endswith("}"))
     return json.loads(file.read_text())["address"]
@@ -71,6 +75,15 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies_and_refuses_othe
     workers(1, PYTHONPATH=str(Path("old").absolute()))
     with pytest.raises(regcli.RunError, match=r"has regcli 0\.0\.1 .* install the same versions"):
         regcli.run("heatmap", scheduler=address, **SETTINGS)
+
+
+def test_a_scheduler_that_dies_gets_one_message(scheduler, address, workers, start, wait_for):
+    workers(1)
+    run = start("-m", "regcli", "heatmap", "--n=60", "--qf=5", "--trials=1e9", "--scheduler", address)
+    wait_for(lambda: list(Path().glob("results/.*/checkpoint-*/tally.npz")))
+    scheduler.kill()
+    (message,) = run.communicate(timeout=120)[1].splitlines()
+    assert (run.returncode, f"lost contact with {address}" in message) == (1, True)
 
 
 def test_a_scheduler_that_does_not_answer_gets_a_message(monkeypatch):
