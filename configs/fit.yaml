@@ -3,7 +3,6 @@
 # bakery.csv is synthetic: 80 made-up days of a bakery. Loaves sold peak at 17 °C, fall with rain and
 # price and rise at weekends, with noise of standard deviation 12. Adverts have no effect.
 experiment: fit
-name: bakery
 file: bakery.csv   # relative to this file
 y: loaves          # the last column if unset
 degree: "1:3"      # all monomials up to each of these degrees

@@ -55,7 +55,7 @@ class Nested:
                 for part, values in zip(parts, projection.later, strict=True)
             ]
         self._right, self._stops = right, terms + sizes - sizes[0]
-        self._modes = columns.mixed(*parts, above=degree)
+        self._modes = columns.mixed(parts[0], parts[1], degree)
         self.error: Vectors = Running(right, self._modes, self._stops)
         self.beyond = columns.beyond(degree)
 

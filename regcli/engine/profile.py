@@ -52,7 +52,7 @@ class Profile:
         return np.maximum(gains - even, 0.0), float(even)
 
     def wanted(self, degree: int, brake: float, quiet: bool) -> Floats:
-        """Return the share of designs that this tail wants in each bin: all, once it is a third of the mean."""
+        """Return the share of designs that this tail wants in each bin: all, from a third of the mean."""
         excess, even = self.excess(degree, brake, quiet)
         mass = self.chance * excess
         # In a light tail, a probe with stragglers owes its gain to the first gap, which is counted already.

@@ -141,7 +141,8 @@ class Tails:
             for kind in (False, True):
                 ends = [p.unseen(min(degree, self._charted), brake, kind, 1 / trials) for p in self._profiles]
                 missed[int(kind), index] = ends[0] ** (1 - along) * ends[-1] ** along
-        return np.where(quiet, missed[1], missed[0] * self._noise(model))
+        amounts: Floats = np.where(quiet, missed[1], missed[0] * self._noise(model))
+        return amounts
 
     def _brake_shows(self, model: Model, n: int, trials: int) -> Bools:
         """A brake cuts the tail off, which helps once many designs are weak enough to feel it."""

@@ -30,7 +30,7 @@ def warnings(search: Search) -> Iterator[str]:
     fitter, _ = search.chosen
     ordinary = fitter.problem.points < len(fitter.terms) or not fitter.scaling.gain[0, 1:].all()
     if faults[search.index] == Fault.SINGULAR and not ordinary and not fitter.posed.dependence.involved.any():
-        yield "float64 cannot tell the terms apart, so the weights are unsure; raise --lambda or lower --degree"
+        yield "float64 cannot tell the terms apart, so weights are unsure; raise --lambda or lower --degree"
 
 
 def _columns(data: Dataset, search: Search) -> Iterator[str]:

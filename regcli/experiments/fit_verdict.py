@@ -61,9 +61,9 @@ def _rivals(diagnosis: Diagnosis, search: Search) -> Iterator[str]:
     if better := diagnosis.better:
         error, own = (shown(each, diagnosis.measure, 3) for each in (better.error, better.own))
         terms = "" if better.crossed else ", without products of inputs,"
-        chance = "" if better.sure or diagnosis.verdict == "overfitting" else ", though that may be chance"
+        chance = "" if better.sure or better.error <= better.own / 2 else ", though that may be chance"
         yield (
-            f"A tuned ridge of degree {better.degree}{terms} has a cross-validated error of {error} "
+            f"A tuned ridge of degree {better.degree}{terms} has a held-out error of {error} "
             f"where this model has {own}{chance}."
         )
         yield _remedy(better, search)
@@ -72,18 +72,16 @@ def _rivals(diagnosis: Diagnosis, search: Search) -> Iterator[str]:
 
 
 def _remedy(better: Rival, search: Search) -> str:
+    if not better.crossed:
+        return f"Add the inputs' powers up to {better.degree} as columns, and fit at --degree 1."
     if better.degree not in search.settings.degree:
-        powers = "" if better.crossed else ", or add the powers of the inputs as columns"
-        return f"Try --degree 1{f':{better.degree}' * (better.degree > 1)}{_and_lambda(search)}{powers}."
+        unset = " without --lambda" * bool(search.given.lambda_)
+        return f"Try --degree 1{f':{better.degree}' * (better.degree > 1)}{unset}."
     if search.given.lambda_:
         return "Leave out or widen --lambda."
-    if search.scheme.selector != "cv":
+    if search.scheme.selector != "cv" and search.data.validation is None:
         return "Try --selector cv."
     return "Try --learner ridge." if search.settings.learner != ("ridge",) else ""
-
-
-def _and_lambda(search: Search) -> str:
-    return " without --lambda" if search.given.lambda_ else ""
 
 
 def _tried(rivals: list[Rival], degree: int) -> str:

@@ -98,7 +98,7 @@ def _direction(values: Floats, count: int) -> str:
     series = values.reshape(count, -1)
     series = series[~np.isnan(series).any(axis=1)]
     changes = np.diff(series)
-    kinds = Counter(map(tuple, np.array([changes > 0, changes < 0]).any(axis=2).T.tolist()))
+    kinds = Counter(map(tuple, np.stack([changes > 0, changes < 0], 1).max(axis=2).tolist()))
     if count > 1 or not kinds:
         return listed([f"{TRENDS[kind]} in {times:,} of {count:,} series" for kind, times in kinds.items()])
     (kind,) = kinds

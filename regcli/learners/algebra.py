@@ -1,6 +1,5 @@
 """Batched linear algebra that NumPy lacks."""
 
-from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -26,7 +25,7 @@ def column_norms(z: Floats) -> Floats:
 
 def reciprocal(values: Floats) -> Floats:
     """Return 1/values, with 0 for 0."""
-    inverse: Floats = np.divide(1, values, out=np.zeros_like(values), where=values != 0)
+    inverse: Floats = np.divide(1, values, out=np.zeros(values.shape), where=values != 0)
     return inverse
 
 
@@ -53,36 +52,33 @@ def with_probe(b: Floats) -> Floats:
     return both
 
 
-def solve(a: Floats, b: Floats) -> Floats:
-    """Solve A·X = B for positive definite A, with NaN for a trial that would fail NumPy's whole batch."""
-    trials, size, _ = b.shape
+def cholesky(a: Floats) -> Floats:
+    """Return R with RᵀR = A from A's lower half, and NaN for a trial that would fail NumPy's whole batch."""
     try:
-        # Cholesky is half the work of LU, but its substitutions are a Python loop that must pay its way.
-        if trials * size**2 < 20_000:
-            return np.asarray(np.linalg.solve(a, b), float)
-        lower = np.asarray(np.linalg.cholesky(a), float)
-        return back_substitute(lower.mT, forward_substitute(lower, b))
+        return np.asarray(np.linalg.cholesky(a), float).mT
     except np.linalg.LinAlgError:
-        half = trials // 2
-        if not half:
-            return np.full(b.shape, np.nan)
-        return np.concatenate([solve(a[:half], b[:half]), solve(a[half:], b[half:])])
+        half = len(a) // 2
+        return np.concatenate([cholesky(a[:half]), cholesky(a[half:])]) if half else np.full(a.shape, np.nan)
 
 
 def back_substitute(upper: Floats, b: Floats) -> Floats:
     """Solve R·X = B for upper triangular R, with B as (trials, size, columns)."""
-    return _substitute(upper, b, ((row, slice(row + 1, None)) for row in reversed(range(b.shape[1]))))
+    x, size = np.empty(b.shape), b.shape[1]
+    # A row at a time is the least arithmetic, but only many trials make up for its Python loop.
+    width = 1 if len(b) > 8 else 32
+    for end in range(size, 0, -width):
+        rows = slice(max(0, end - width), end)
+        rest, corner = b[:, rows] - upper[:, rows, end:] @ x[:, end:], upper[:, rows, rows]
+        if width == 1:
+            np.divide(rest, corner, out=x[:, rows])
+        else:  # NumPy would refuse the batch for one zero pivot
+            props: Floats = np.where(np.abs(diagonal(corner)) > 0, 0.0, 1e-300)
+            x[:, rows] = np.linalg.solve(np.add(corner, diagonal_matrices(props)), rest)
+    return x
 
 
 def forward_substitute(lower: Floats, b: Floats) -> Floats:
-    return _substitute(lower, b, ((row, slice(row)) for row in range(b.shape[1])))
-
-
-def _substitute(a: Floats, b: Floats, order: Iterable[tuple[int, slice]]) -> Floats:
-    x = np.empty(b.shape)
-    for row, known in order:
-        x[:, row] = (b[:, row] - (a[:, row, None, known] @ x[:, known])[:, 0]) / a[:, row, row, None]
-    return x
+    return back_substitute(lower[:, ::-1, ::-1], b[:, ::-1])[:, ::-1]
 
 
 def triangle(z: Floats, y: Floats) -> Floats:

@@ -90,7 +90,7 @@ class Smoother:
 
     def effective_parameters(self, z: Floats) -> Floats:
         """Return the trace of the hat matrix, as (trials, strengths)."""
-        gains = np.vecdot(self.left, z @ self.right, axis=1)
+        gains: Floats = np.vecdot(self.left.mT, (z @ self.right).mT)
         return (self.filters @ gains[..., None])[..., 0]
 
 

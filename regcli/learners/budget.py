@@ -33,9 +33,7 @@ class Budget(Learner):
 
     def fit(self, problem: Problem) -> Path:
         budgets, loose = self.grid["budget"], self.learner.unpenalised(problem)
-        path = Path(
-            *(np.repeat(part, len(budgets), axis=1) for part in (loose.weights, loose.lam, loose.fault))
-        )
+        path = Path(*(np.repeat(part, len(budgets), axis=1) for part in vars(loose).values()))
         unbounded = loose.fault == Fault.SEPARABLE
         binding = unbounded | (self.omega(loose.weights, problem.gamma) > budgets)
         if (wanted := binding & (budgets > 0)).any():
@@ -117,7 +115,8 @@ class _Bracket:
         smooth = (level**2 < place) & ((1 - level) ** 2 < 1 - place)
         share = fa / (fb - fa) * fc / (fb - fc) + (c - a) / (b - a) * fa / (fc - fa) * fb / (fc - fb)
         lower = np.maximum(a - 2 - (self.ceiling - a) / 2, self.ceiling - DEPTH)
-        return np.where(np.isnan(b), lower, a + np.where(smooth, share, 0.5) * (b - a))
+        guess: Floats = np.where(np.isnan(b), lower, a + np.where(smooth, share, 0.5) * (b - a))
+        return guess
 
     def narrow(self, guess: Floats, excess: Floats) -> None:
         same = (excess > 0) == (self.latest[1] > 0)

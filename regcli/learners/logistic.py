@@ -107,7 +107,8 @@ def _fit_or_separate(basis: Floats, y: Floats) -> tuple[Floats, Faults]:
     """Most trials soon converge or separate strictly, and either is a proof. The rest get the exact test."""
     newton, zeros = Newton(basis, y), np.zeros((len(y), basis.shape[2]))
     weights, fault = newton.minimise(np.arange(len(y)), zeros, zeros, zeros, FIRST_ROUNDS, _separated)
-    flat = np.linalg.eigvalsh(newton.gram + np.eye(zeros.shape[1]) * ~basis.any(axis=1)[:, None]) < FLAT
+    unused = np.eye(zeros.shape[1]) * ~basis.any(axis=1, keepdims=True)
+    flat = np.linalg.eigvalsh(newton.gram + unused) < FLAT
     fault[flat.any(axis=1) | (fault != Fault.NONE)] = Fault.UNCONVERGED
     fault[_separated(y * times(basis, weights))] = Fault.SEPARABLE
     for trial in np.flatnonzero(fault == Fault.UNCONVERGED):

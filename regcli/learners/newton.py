@@ -23,20 +23,22 @@ CACHE = 2**15
 
 def doubts(margins: Floats) -> Floats:
     """Return the probability that each row's label is not given."""
-    return 1 / (1 + np.exp(margins))
+    odds: Floats = np.exp(margins)
+    return 1 / (1 + odds)
 
 
 def weighted_gram(z: Floats, margins: Floats) -> Floats:
     """Return half the Hessian of the loss, a piece at a time so that the weighted rows stay in cache."""
     trials, rows, terms = z.shape
-    variances = 0.5 / (1 + np.cosh(margins))
+    roots = 0.5 / np.cosh(margins / 2)
     height = max(4 * terms, CACHE // max(1, terms))
     width = max(1, CACHE // max(1, rows * terms))
     gram = np.zeros((trials, terms, terms))
     for first in range(0, trials, width):
         for top in range(0, rows, height):
             piece = np.s_[first : first + width, top : top + height]
-            gram[piece[0]] += z[piece].mT @ np.einsum("trq,tr->trq", z[piece], variances[piece])
+            weighted = np.einsum("trq,tr->trq", z[piece], roots[piece])
+            gram[piece[0]] += weighted.mT @ weighted
     return gram
 
 

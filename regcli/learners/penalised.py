@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regcli.learners.algebra import diagonal, reciprocal, solve
+from regcli.learners.algebra import back_substitute, cholesky, diagonal, reciprocal
 from regcli.learners.base import Learner, Path, Problem, joined
 from regcli.learners.least_squares import least_squares
 from regcli.learners.quadratic import JITTER
@@ -78,7 +78,8 @@ class Penalised(Learner):
             with np.errstate(all="ignore"):
                 for place in range(counts.shape[1]):
                     counts[:, place] -= self._held(problem, path.weights[:, place], path.lam[:, place])
-        return np.minimum(counts, problem.points)
+        capped: Floats = np.minimum(counts, problem.points)
+        return capped
 
     def _held(self, problem: Problem, weights: Floats, lam: Floats) -> Floats:
         damped = (weights != 0) & (problem.gamma > 0)
@@ -88,6 +89,6 @@ class Penalised(Learner):
         units = used * np.sqrt(reciprocal(diagonal(hessian) + damping))
         hessian *= units[:, None] * units[..., None]
         diagonal(hessian)[:] = 1 + JITTER
-        inverse = solve(hessian, np.broadcast_to(np.eye(weights.shape[1]), hessian.shape))
-        held: Floats = np.vecdot(diagonal(inverse), np.nan_to_num(damping * units**2, nan=1))
+        inverse = back_substitute(cholesky(hessian), np.broadcast_to(np.eye(weights.shape[1]), hessian.shape))
+        held: Floats = np.vecdot(np.vecdot(inverse, inverse), np.nan_to_num(damping * units**2, nan=1))
         return held

@@ -7,13 +7,14 @@ import numpy as np
 
 from regcli.learners.algebra import (
     back_substitute,
+    cholesky,
     column_norms,
     diagonal,
     diagonal_matrices,
     forward_substitute,
     largest,
+    probe,
     reciprocal,
-    solve,
     times,
     with_probe,
 )
@@ -24,7 +25,9 @@ from regcli.tables.table import Bools, Floats, Ints
 # that the data does not fix, a tilt then gives a huge step, which the caller cuts short.
 JITTER = 64 * EPS
 # Normal equations are believed up to this condition, where they still give eight digits or more.
-TRUSTED = 1e6
+TRUSTED = 1e7
+# A diagonal entry this large cuts its term off from the others.
+RIGID = 1e280
 # Past this condition of the columns themselves, rounding could change even a QR fit by about 1 %.
 HOPELESS = 1e13
 
@@ -72,18 +75,24 @@ class Quadratic:
         return found
 
     def by_gram(self, used: Bools, tilt: Floats, start: Floats) -> Minimum:
+        """Cholesky of the system with two more rows also does the forward substitution of those rows."""
         squares = diagonal(self.gram) + self.damping
-        units = used * np.sqrt(reciprocal(squares))
-        force = units * (self.pull - tilt + JITTER * squares * start)
-        terms = _worth_gathering(used)
-        scale = units[:, terms]
-        system = self.gram[:, terms][:, :, terms] * scale[:, None]
-        system *= scale[..., None]
-        diagonal(system)[:] = 1 + JITTER
-        solved = np.zeros((*used.shape, 2))
-        solved[:, terms] = solve(system, with_probe(force)[:, terms])
-        weights = solved[..., 0] * units
-        return Minimum(weights, self.slope(weights), largest(solved[..., 1]) < TRUSTED)
+        terms, force = _worth_gathering(used), self.pull - tilt + JITTER * squares * start
+        squares = squares[:, terms]
+        used, size = used[:, terms] & (squares > 0), squares.shape[1]
+        system = np.empty((len(used), size + 2, size + 2))
+        system[:, :size, :size] = (
+            self.gram if isinstance(terms, slice) else self.gram[:, terms[:, None], terms]
+        )
+        diagonal(system)[:, :size] = np.where(used, squares * (1 + JITTER), RIGID)
+        system[:, -2, :size], system[:, -1, :size] = force[:, terms], np.sqrt(squares) * probe(size)
+        system[:, size:, size:] = (RIGID, 0), (0, RIGID)
+        factor = cholesky(system)
+        upper, probed = factor[:, :size, :size], factor[:, :size, -1]
+        weights = np.zeros(force.shape)
+        weights[:, terms] = np.where(used, back_substitute(upper, factor[:, :size, -2:-1])[..., 0], 0)
+        condition = np.vecdot(probed, probed) + np.vecdot(squares, diagonal(upper) ** -2)
+        return Minimum(weights, self.slope(weights), condition < TRUSTED)
 
     def by_qr(self, used: Bools, tilt: Floats, start: Floats) -> Minimum:
         z, y = self.rows(np.arange(len(used)))

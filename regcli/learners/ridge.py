@@ -1,5 +1,7 @@
 """Ridge: minimise ‖Zw − y‖² + λ·Σ γ w²."""
 
+import numpy as np
+
 from regcli.learners.base import LinearLearner, Path, Problem, Smoother
 from regcli.learners.least_squares import least_squares, pseudo_inverse
 from regcli.learners.penalised import Penalised, Solver
@@ -17,6 +19,12 @@ class Ridge(LinearLearner, Penalised):
     def fit(self, problem: Problem) -> Path:
         lam = self.grid["lambda"]
         return least_squares(problem, lam[0]) if len(lam) == 1 else super().fit(problem)
+
+    def effective_parameters(self, problem: Problem, path: Path) -> Floats:
+        """Read λ from the path, since under a budget each trial has its own."""
+        spectrum = decompose(problem.z, problem.gamma)
+        fitted: Floats = (1 - spectrum.unfitted(np.minimum(path.lam, 1e300))).sum(axis=2)
+        return fitted
 
     def solver(self, problem: Problem) -> Solver:
         spectrum = decompose(problem.z, problem.gamma)

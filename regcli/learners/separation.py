@@ -15,8 +15,9 @@ def separating_direction(signed: Floats) -> Floats | None:
     Find the shortest r = Aᵀ(1 + β) with β ≥ 0, by Lawson and Hanson's method. There A·r ≥ 0, so r separates
     unless it is 0. And a separating unit vector v gives ‖r‖ ≥ vᵀr ≥ ‖Av‖₁ ≥ 1, so the answer is clear-cut.
     """
-    total = signed.sum(axis=0)
-    rows, beta, direction = np.zeros(0, int), np.zeros(0), total
+    total: Floats = signed.sum(axis=0)
+    direction: Floats = total
+    rows, beta = np.zeros(0, int), np.zeros(0)
     for _ in range(100 + 50 * signed.shape[1]):
         if np.linalg.norm(direction) < 0.5:
             return None
@@ -38,7 +39,7 @@ def separating_direction(signed: Floats) -> Floats | None:
 def _refit(signed: Floats, total: Floats, rows: Ints, beta: Floats) -> tuple[Ints, Floats]:
     """Minimise over the given rows' β, dropping each row whose β would turn negative."""
     while True:
-        aim = np.linalg.lstsq(signed[rows].T, -total, rcond=EPS)[0]
+        aim = np.asarray(np.linalg.lstsq(signed[rows].T, -total, rcond=EPS)[0], float)
         if (aim > 0).all():
             return rows, aim
         shares = np.where(aim > 0, np.inf, np.nan_to_num(beta / (beta - aim)))

@@ -113,7 +113,7 @@ def _modes(a: Floats, norms: Floats, complete: bool = False) -> tuple[Floats, Fl
                 u[trial, :, modes:] = np.linalg.qr(u[trial, :, :modes], "complete")[0][:, modes:]
     noise = EPS * column_norms(norms[..., None] * v)
     s[s <= np.maximum(floor, (4 + np.sqrt(max(a.shape[1:]))) * noise)] = 0
-    if (empty := ~a.any(axis=1)).any():
+    if (empty := np.count_nonzero(a, axis=1) == 0).any():
         v[empty[..., None] & (s > 0)[:, None]] = 0
     for trial in np.flatnonzero(((s[:, :-1] == 0) & (s[:, 1:] > 0)).any(axis=1)):
         order = np.argsort(s[trial] == 0, kind="stable")
@@ -136,7 +136,7 @@ def _graded_svd(a: Floats, norms: Floats) -> tuple[Floats, Floats, Floats]:
         u[:, done:], v[:, done:] = u[:, done:] @ inner, v[:, done:] @ outer.T
         if s[done] == 0:
             break
-        done += np.count_nonzero(s[done:] >= RESOLVED**0.5 * s[done])
+        done += int(np.count_nonzero(s[done:] >= RESOLVED**0.5 * s[done]))
         for _ in range(2):
             v[:, done:] -= (v[:, :done] / s[:done]) @ (u[:, :done].T @ (a @ v[:, done:]))
     return u, s, v[:, :modes]

@@ -107,7 +107,7 @@ class _Branches:
     @property
     def column(self) -> int:
         """The first term that is undecided."""
-        return self.members.shape[1] + 1 - len(self.factor)
+        return len(self.members.T) + 1 - len(self.factor)
 
     def take(self, some: Ints | slice) -> "_Branches":
         return _Branches(
@@ -169,7 +169,8 @@ class _Search:
             tied = self.errors[:, size - 1] <= self.errors[:, size] + self.tie
             self.members[tied, size] = self.members[tied, size - 1]
             self.errors[tied, size] = self.errors[tied, size - 1]
-        return self.members
+        members: Bools = self.members
+        return members
 
     def _promising(self, branches: _Branches) -> _Branches:
         """Keep the branches that could win if all their undecided terms came free of charge."""

@@ -126,7 +126,7 @@ def _label(sheet: Sheet, place: int) -> str:
         return "an identifier"
     if _COUNTER.fullmatch(name):
         column = sheet.take([place], drop_missing=True).columns[0]
-        whole = not column.numeric or not (column.values % 1).any()
+        whole = not column.numeric or not (column.values.astype(float) % 1).any()
         if whole and len(np.unique(column.values)) == len(column.values):
             return "a row number"
     return ""

@@ -125,5 +125,5 @@ class Design:
     def _reduced(self, block: Block) -> Block:
         rows, columns = block.matrix.shape
         if self.reducible and rows > columns + 16:
-            return Block(np.linalg.qr(block.matrix, mode="r"), block.points)
+            return Block(np.asarray(np.linalg.qr(block.matrix, mode="r")), block.points)
         return block

@@ -49,7 +49,7 @@ def diagnose(search: Search, seed: int) -> Diagnosis:
     verdict: Verdict = "neither"
     if better and better.sure:
         verdict = "underfitting" if better.freer and not (wide and held_out > constant) else "overfitting"
-    elif wide and (not held_out - training <= NOTICEABLE * constant or (better and not better.freer)):
+    elif wide and (not held_out - training <= NOTICEABLE * constant or _is_cure(better)):
         verdict = "overfitting"
     elif not _beats_constant(measure, held_out, constant, rows):
         verdict = "nothing learnt"
@@ -75,6 +75,11 @@ def _simplest_best(lower: list[Rival]) -> Rival | None:
     lower = [rival for rival in lower if rival.sure] or lower
     least = min((rival.error for rival in lower), default=0)
     return next((rival for rival in lower if CLEARLY_LOWER * rival.error <= least), None)
+
+
+def _is_cure(rival: Rival | None) -> bool:
+    """An overfit's error lies in a few rows, which no test of chance will accept; halving it is enough."""
+    return rival is not None and not rival.freer and rival.error < rival.own / 2
 
 
 def _beats_constant(measure: Error, held_out: float, constant: float, rows: int) -> bool:

@@ -69,15 +69,14 @@ class Fitter:
     def mean_errors(self, weights: Floats, block: Block) -> Floats:
         """Return each fit's mean error on a block, which must be plain rows unless the error is squared."""
         parts = (block.matrix[piece] for piece in pieces(len(block.matrix), len(weights)))
-        return sum(self._errors(weights, part).sum(axis=0) for part in parts) / np.float64(block.points)
+        return self._total(weights, parts) / block.points
 
     def errors_on(self, weights: Floats, rows: Rows) -> Floats:
         """Return each fit's error at each row, (rows, fits)."""
         return np.concatenate([self._errors(weights, part) for part in self._expanded(rows, len(weights))])
 
     def mean_errors_on(self, weights: Floats, rows: Rows) -> Floats:
-        parts = self._expanded(rows, len(weights))
-        return sum(self._errors(weights, part).sum(axis=0) for part in parts) / np.float64(len(rows))
+        return self._total(weights, self._expanded(rows, len(weights))) / len(rows)
 
     def errors_on_part(self, weights: Floats, block: Block, rows: Ints | slice) -> Floats:
         """Return each fit's mean error on these rows, from their block where that is enough."""
@@ -130,6 +129,9 @@ class Fitter:
 
     def _errors(self, weights: Floats, matrix: Floats) -> Floats:
         return pointwise(self.error, matrix[:, :-1] @ weights.T, matrix[:, -1:])
+
+    def _total(self, weights: Floats, matrices: Iterable[Floats]) -> Floats:
+        return sum((self._errors(weights, each).sum(axis=0) for each in matrices), np.zeros(len(weights)))
 
     def _with_intercept(self, weights: Floats) -> Floats:
         return np.concatenate([np.zeros((*weights.shape[:2], self.posed.first)), weights], axis=-1)

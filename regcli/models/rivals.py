@@ -14,55 +14,62 @@ from regcli.models.design import Design, Units
 from regcli.models.fitter import Fitter
 from regcli.models.posed import Posed
 from regcli.models.schema import Schema
-from regcli.models.scheme import FOLDS
+from regcli.models.scheme import FOLDS, Scheme
 from regcli.models.search import Search, reported
 from regcli.models.strengths import lambda_grid
 from regcli.models.terms import Terms, count_terms
-from regcli.selection.contest import Contest
 from regcli.selection.errors import Error, Score
-from regcli.tables.table import Floats
+from regcli.tables.table import Floats, Ints
 
 MOST_ROWS, MOST_TERMS, MOST_LAMBDAS = 2000, 130, 10
 MANY_ROWS = 500  # from here on, half the folds are enough
-CLEARLY_LOWER = 0.9
+CLEARLY_LOWER, WORTH_A_TRY = 0.9, 0.75  # shares of the chosen fit's error
 
 
 @dataclass(frozen=True)
 class Rival:
     degree: int
     crossed: bool  # whether it has products of different inputs
-    error: float  # cross-validated
+    error: float  # held out
     own: float  # the chosen fit's, on the same rows
     sure: bool  # whether the difference is beyond chance
     freer: bool  # whether its training error is the lower one
 
     @property
     def lower(self) -> bool:
-        return self.error < CLEARLY_LOWER * self.own
+        return self.error < (CLEARLY_LOWER if self.sure else WORTH_A_TRY) * self.own
 
 
 def rivals(search: Search, measure: Error, seed: int) -> list[Rival]:
     """Return them by rising degree: none, if the inputs alone are too many."""
-    train, loss = search.data.train, search.settings.loss
+    train, loss, validation = search.data.train, search.settings.loss, search.data.validation
+    families = list(_terms(search.data.schema, search.chosen[0].posed.degree))
+    if not families:
+        return []
     rng = np.random.Generator(np.random.PCG64(seed))
     picked = np.sort(rng.choice(len(train), min(len(train), MOST_ROWS), replace=False))
     rows, settings = train[picked], FitSettings(loss=loss)
     labels = search.design.part_of[picked] % (FOLDS if len(rows) < MANY_ROWS else FOLDS // 2)
-    folds = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    scheme = Scheme("cv", [np.flatnonzero(labels == label) for label in np.unique(labels)], None, validation)
+
+    def held_out(fitter: Fitter, at: int, among: Ints) -> Floats:
+        if validation is None:
+            return reported(measure) * fitter.fold_errors_at(at, among)
+        return reported(measure) * fitter.errors_on(fitter.solution.weights[[at]], validation)[:, 0]
+
+    fitter, at = search.cross_validated
+    fitter = fitter.judged_by(measure)
+    own, training = held_out(fitter, at, picked), fitter.mean_errors_on(fitter.solution.weights[[at]], rows)
     found = []
-    for terms, degrees, crossed in _terms(search.data.schema, search.chosen[0].posed.degree):
-        fitter, at = search.cross_validated
-        fitter = fitter.judged_by(measure)
-        own = reported(measure) * fitter.fold_errors_at(at, picked)
-        training = fitter.mean_errors_on(fitter.solution.weights[[at]], rows)[0]
-        design = Design(rows, terms, Units.of(rows.x, centred=True), loss == "squared", folds)
+    for terms, degrees, crossed in families:
+        design = Design(rows, terms, Units.of(rows.x, centred=True), loss == "squared", scheme.folds)
         for degree in degrees:
             posed = Posed(design, degree, settings)
             grid = FitSettings(lambda_=lambda_grid("ridge", settings, posed.problem, MOST_LAMBDAS))
             rival = Fitter(posed, make_learner("ridge", grid, str(loss)), measure)
-            best = int(Contest([rival], folds).cv().index[0])
-            errors = reported(measure) * rival.fold_errors_at(best, np.arange(len(rows)))
-            freer = bool(rival.training_errors()[0, best] < training)
+            best = int(scheme.validate([rival]).index[0])
+            errors = held_out(rival, best, np.arange(len(rows)))
+            freer = bool(rival.training_errors()[0, best] < training[0])
             if np.isfinite(errors).all():
                 found.append(Rival(degree, crossed, errors.mean(), own.mean(), _beats(errors, own), freer))
     return found

@@ -34,7 +34,8 @@ class Variable:
 
     def codes(self, column: Column, sheet: Sheet, kept: Ints) -> Ints:
         """Return the place of each cell among the levels."""
-        places = {_key(level): place for place, level in enumerate(self.levels)}
+        levels: Sequence[str | float] = self.levels
+        places = {_key(level): place for place, level in enumerate(levels)}
         values, inverse = np.unique(column.values, return_inverse=True)
         codes: Ints = np.array([places.get(_key(value), -1) for value in values.tolist()], np.intp)[inverse]
         if (codes < 0).any():

@@ -18,7 +18,7 @@ MOST_SUBSET = 10
 def with_strengths(name: str, settings: FitSettings, problem: Problem) -> FitSettings:
     """Fill in whichever grid this learner needs and the user has not given."""
     if name == "subset":
-        sizes = range(min(np.count_nonzero(problem.gamma), MOST_SUBSET) + 1)
+        sizes = range(min(int(np.count_nonzero(problem.gamma)), MOST_SUBSET) + 1)
         return replace(settings, subset_size=settings.subset_size or tuple(sizes))
     if name == "descent":
         steps = np.unique(np.geomspace(1, MOST_STEPS, 33).round().astype(int))

@@ -57,7 +57,7 @@ def _curve(cell: Cell, tables: dict[str, Table], logistic: bool) -> None:
     low, high = cell.axes.get_ylim()
     cell.axes.set_ylim(max(low, y.min() - np.ptp(y) / 2), min(high, y.max() + np.ptp(y) / 2))
     cell.title, cell.xlabel = "The fitted curve", names[1]
-    cell.ylabel = _fitted_label(tables, logistic) if classes else names[0]
+    cell.ylabel = _fitted_label(tables, logistic) if classes else shortened(names[0])
 
 
 def _boundary(cell: Cell, tables: dict[str, Table], logistic: bool) -> None:
@@ -91,7 +91,8 @@ def _boundary(cell: Cell, tables: dict[str, Table], logistic: bool) -> None:
     if signal.min() < 0 < signal.max():
         cell.axes.contour(x1, x2, signal, [0], colors=INK, linewidths=2, zorder=3)
         cell.legend["decision boundary"] = Line2D([], [], color=INK)
-    cell.title, cell.xlabel, cell.ylabel = "The decision boundary", *tables["columns"]["column"][1:3]
+    cell.title = "The decision boundary"
+    cell.xlabel, cell.ylabel = map(shortened, tables["columns"]["column"][1:3])
 
 
 def _against_actual(cell: Cell, tables: dict[str, Table], _logistic: bool) -> None:
@@ -99,7 +100,7 @@ def _against_actual(cell: Cell, tables: dict[str, Table], _logistic: bool) -> No
     _scatter(cell, points, points["y"], points["fitted"])
     ends = [points["y"].min(), points["y"].max()]
     (cell.legend["a perfect prediction"],) = cell.axes.plot(ends, ends, color=INK, lw=1.2)
-    cell.title, cell.xlabel, cell.ylabel = "Predicted against actual", f"Actual {name}", f"Predicted {name}"
+    cell.title, cell.xlabel, cell.ylabel = "Predicted against actual", f"Actual {name}", "Predicted"
 
 
 def _by_class(cell: Cell, tables: dict[str, Table], logistic: bool) -> None:

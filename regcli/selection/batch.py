@@ -1,6 +1,6 @@
 """Selection on simulated data sets, whose rows are in random order and are not scaled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -106,7 +106,7 @@ def select(
     """
     rows = np.arange(batches[0].problem.points)
     contest = Contest(batches, cut(rows, min(folds, len(rows))))
-    rules = {
+    rules: dict[str, Callable[[], Choice]] = {
         "cv": contest.cv,
         "one-se": contest.one_se,
         "loo": contest.loo,

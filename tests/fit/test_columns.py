@@ -135,7 +135,7 @@ def test_refusals_leave_nothing_behind(fit, tmp_path, columns, flags, message):
 
 
 def test_too_many_refits_are_refused(fit):
-    columns = {name: values for name, values in zip("abc", rng.normal(size=(3, 20_000)), strict=True)}
+    columns = dict(zip("abc", rng.normal(size=(3, 20_000)), strict=True))
     with pytest.raises(InputError, match="20,000 refits"):
         fit(columns | {"y": columns["c"] > 0}, "--selector loo")
 

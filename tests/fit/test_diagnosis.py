@@ -20,7 +20,7 @@ CASES = {
     "a gentle curve by a line": (40, 1, lambda x: np.exp(x[0]), 0.05, {"degree": 1}, UNDER),
     "a product by a plane": (200, 3, lambda x: x[0] + x[1] * x[2], 0.1, {}, UNDER),
     "a mild curve among many inputs": (80, 5, lambda x: x[0] + x[1] ** 2, 0.2, {}, UNDER),
-    "a plane, on held-out rows": (300, 4, lambda x: x[0], 0.4, {"validation_size": 5}, NEITHER),
+    "few held-out rows": (300, 4, lambda x: x[0], 0.4, {"validation_size": 3, "lambda_": 1}, NEITHER),
     "too hard a brake": (100, 3, lambda x: x[0] + x[1], 0.1, {"lambda_": 200}, UNDER),
     "a high degree on few points": (14, 1, lambda x: x[0], 0.3, {"degree": 10, "lambda_": 0}, OVER),
 }
