@@ -16,8 +16,7 @@ def separating_direction(signed: Floats) -> Floats | None:
     unless it is 0. And a separating unit vector v gives ‖r‖ ≥ vᵀr ≥ ‖Av‖₁ ≥ 1, so the answer is clear-cut.
     """
     total: Floats = signed.sum(axis=0)
-    direction: Floats = total
-    rows, beta = np.zeros(0, int), np.zeros(0)
+    rows, beta, direction = np.zeros(0, int), np.zeros(0), total
     for _ in range(100 + 50 * signed.shape[1]):
         if np.linalg.norm(direction) < 0.5:
             return None
@@ -28,9 +27,9 @@ def separating_direction(signed: Floats) -> Floats | None:
             return direction
         rows, beta = _refit(signed, total, np.append(rows, worst), np.append(beta, 0))
         # Projecting, rather than adding up huge β that cancel, keeps the margins accurate.
-        basis = np.linalg.qr(signed[rows].T)[0]
-        direction = total - basis @ (basis.T @ total)
-        direction -= basis @ (basis.T @ direction)
+        basis, direction = np.linalg.qr(signed[rows].T)[0], total.copy()
+        for _ in range(2):
+            direction -= basis @ (basis.T @ direction)
         if worst not in rows:  # its margin was only rounding
             return direction
     return None

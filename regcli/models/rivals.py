@@ -37,7 +37,8 @@ class Rival:
 
     @property
     def lower(self) -> bool:
-        return self.error < (CLEARLY_LOWER if self.sure else WORTH_A_TRY) * self.own
+        """A lead that may be chance counts only for a rival that a flag can give."""
+        return self.error < (CLEARLY_LOWER if self.sure else WORTH_A_TRY * self.crossed) * self.own
 
 
 def rivals(search: Search, measure: Error, seed: int) -> list[Rival]:

@@ -5,7 +5,7 @@ import re
 from regcli.tables.formulas import guard, unguard
 
 # These hold text whatever it looks like, so a panel called 1 needs no mark.
-TEXT_COLUMNS = frozenset({"panel", "status", "reason", "term"})
+TEXT_COLUMNS = frozenset({"panel", "status", "reason", "term", "column", "baseline", "positive"})
 
 INTEGER = re.compile(r"-?[0-9]+")
 FLOAT = re.compile(r"-?(?:inf|[0-9]+\.?[0-9]*(?:e[+-]?[0-9]+)?)")

@@ -1,0 +1,97 @@
+"""What every experiment promises of its tables, figures and folder, and that the manual names each column."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import regcli
+from regcli.config.declaration import EXPERIMENTS
+
+ROOT = Path(__file__).parents[2]
+WORLD = {"qf": 4, "sigma2": 0.2}
+FEW = WORLD | {"trials": 64}
+CLASSES = {"task": "classification", "degree": 3, "n": 12}
+RIVALS = [{"degree": 2}, {"degree": 5, "learner": "lasso", "lambda": 0.5}]
+RUNS = [
+    ("twolearners", FEW | {"method": "plain", "save_trials": True, "degree": [1, 3, 8]}),
+    ("twolearners", FEW | CLASSES | {"degree": [1, 3], "loss": "logistic"}),
+    ("heatmap", FEW | {"n": "15:45:10", "sigma2": [0, 0.5], "method": "plain"}),
+    ("heatmap", FEW | {"n": [20, 30], "qf": [3, 5], "sigma2": [0, 1], "statistic": "median"}),
+    ("heatmap", FEW | {"n": [20, 30], "statistic": "win-rate", "contenders": RIVALS}),
+    ("heatmap", FEW | CLASSES | {"degree": [1, 3], "loss": "logistic", "lambda_": 0.1}),
+    ("lambda-sweep", FEW | {"degree": 5, "lambda_": [0, 0.1, 1], "learner": "ridge,lasso,subset,bridge"}),
+    ("lambda-sweep", FEW | {"degree": 5, "budget": [0, 1, 9], "show": "bias,variance,d_eff"}),
+    ("lambda-sweep", FEW | CLASSES | {"lambda_": [0, 0.1, 1], "show": "log_loss"}),
+    ("learning-curve", FEW | {"degree": 2, "n": [2, 6, 30], "method": "plain"}),
+    ("degree-sweep", FEW | {"degree": "0:9", "n": 7}),
+    ("early-stopping", FEW | {"degree": 5, "steps": [1, 30, 900]}),
+    ("early-stopping", FEW | {"degree": 5, "steps": [1, 30], "statistic": "median"}),
+    ("weight-paths", WORLD | {"degree": 4, "lambda_": [0, 0.1, 10]}),
+    ("weight-paths", WORLD | CLASSES | {"lambda_": [0, 0.1, 10]}),
+    ("select", FEW | {"degree": [2, 5], "lambda_": [0.1, 1], "validation_size": [3, 9]}),
+    ("select", FEW | CLASSES | {"lambda_": [0, 1], "learner": "ridge,lasso", "selector": "holdout,oracle"}),
+    ("fit", {"x": "temperature", "split": "day=weekday", "selector": "evidence", "degree": "1:3"}),
+    ("fit", {"x": "temperature,rain", "y": "busy", "split": "day=weekday"}),
+]
+KEYS = "panel learner degree qf sigma2 n lambda steps subset_size budget selector validation_size"
+every_run = pytest.mark.parametrize("index", range(len(RUNS)), ids=[name for name, _ in RUNS])
+
+
+@cache
+def run_of(index):
+    experiment, settings = RUNS[index]
+    if experiment != "fit":
+        return regcli.run(experiment, jobs=1, **settings)
+    rows = np.genfromtxt(ROOT / "configs/bakery.csv", delimiter=",", names=True, dtype=None, encoding="utf-8")
+    columns = {"busy": rows["loaves"] > 200} | {name: rows[name] for name in rows.dtype.names}
+    return regcli.fit(columns, **settings)
+
+
+def test_every_experiment_is_here():
+    assert {name for name, _ in RUNS} == set(EXPERIMENTS)
+
+
+@every_run
+def test_a_run_draws_saves_and_loads_whole(index, tmp_path):
+    run = run_of(index)
+    again = regcli.load(run.save(tmp_path / "run"))
+    assert again.summary == run.summary
+    assert not re.search(r"\b(nan|None)\b", run.summary)
+    assert {path.stem for path in tmp_path.glob("run/*.png")} == set(run.figures) >= {RUNS[index][0]}
+    assert {name: list(table) for name, table in again.tables.items()} == {
+        name: list(table) for name, table in run.tables.items()
+    }
+    for name, table in run.tables.items():
+        for column, values in table.items():
+            np.testing.assert_array_equal(again.tables[name][column], values, f"{name}.{column}")
+
+
+@pytest.mark.parametrize("index", [i for i, (_, settings) in enumerate(RUNS) if "trials" in settings])
+def test_each_cell_is_one_row_and_its_status_matches_its_numbers(index):
+    table = run_of(index).tables[RUNS[index][0]]
+    names = list(table)
+    value, se = (table[names[names.index("status") - back]] for back in (2, 1))
+    status = table["status"]
+    assert np.array_equal(np.isfinite(se), status == "ok")
+    assert np.array_equal(np.isinf(value), status == "infinite")
+    assert np.array_equal(np.isnan(value), status == "unresolved")
+    assert np.array_equal(table["reason"] == "", status == "ok")
+    cells = set(zip(*(map(str, table[key]) for key in KEYS.split() if key in table), strict=True))
+    assert len(cells) == len(status)
+
+
+def test_the_manual_names_every_table_and_column_and_no_others():
+    found = set()
+    for index in range(len(RUNS)):
+        for name, table in run_of(index).tables.items():
+            found |= {f"{name}.csv", *table}
+    # The page gives these endings once, as rules.
+    endings = r"(?<=.)_(se|simple|complex)$"
+    found = {re.sub(r"^(ridge|lasso)_share$", "LEARNER_share", re.sub(endings, "", name)) for name in found}
+    found = {re.sub(r"^(lambda|degree)_(q\d\d|median|at_edge)$", r"KEY_\2", name) for name in found}
+    page = (ROOT / "docs/columns.md").read_text(encoding="utf-8")
+    firsts = re.findall(r"^(?:#+ |\| )([^|\n]*)", page, re.MULTILINE)
+    assert set(re.findall(r"`([A-Za-z][^`]*)`", " ".join(firsts))) == found
