@@ -1,5 +1,5 @@
 experiment: fit
-name: bakery
+name: fit
 seed: 0
 file: ../../configs/bakery.csv
 y: loaves
