@@ -4,8 +4,6 @@ Each peer reads the same file and searches the λ grid that regcli made; only re
 a learning curve and a diagnosis. Times are CPU seconds on one BLAS thread.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from clock import REGCLI, cost_of
 from sklearn.linear_model import RidgeCV
 from threadpoolctl import threadpool_limits
 
@@ -40,6 +39,11 @@ if fits["degree"].max() > 1:
     grid["polynomialfeatures__degree"] = sorted(set(fits["degree"]))
 GridSearchCV(make_pipeline(*steps), grid, cv=%s, scoring="neg_mean_squared_error").fit(X, y)
 """
+PREDICT = """
+import sys, pandas as pd
+X, w = pd.read_csv(sys.argv[1]), pd.read_csv(sys.argv[2], index_col="term")["weight"]
+X.assign(prediction=w["intercept"] + X[w.index[1:]] @ w[1:]).to_csv(sys.stdout, index=False)
+"""
 SCALED = "from sklearn import linear_model as m, preprocessing as p; X = p.scale(X)\n"
 PEERS = {
     "RidgeCV": "from sklearn.linear_model import RidgeCV; RidgeCV(lam).fit(X, y)",
@@ -63,7 +67,7 @@ JOBS = [
 
 
 def rows() -> Iterator[Row]:
-    """Yield what, our seconds, the peer and its seconds; memory as rows of MB."""
+    """Yield what was measured, our cost, the peer and its cost."""
     yield leave_one_out()
     for job in JOBS:
         yield from compare(*job)
@@ -73,12 +77,16 @@ def compare(what: str, n: int, inputs: int, classes: bool, flags: str, peers: li
     with tempfile.TemporaryDirectory() as scratch:
         file, folder, what = Path(scratch, "data.csv"), Path(scratch, "run"), f"{what}, {n:,} × {inputs:,}"
         write_data(file, n, inputs, classes)
-        seconds, memory = measure("-m", "regcli", "fit", file, "--out", folder, *flags.split())
+        ours = cost_of([*REGCLI, "fit", file, "--out", folder, *flags.split()])
         for peer in peers:
-            peer_seconds, peer_memory = measure("-c", READ + PEERS[peer], file, folder / "fit.csv")
-            yield what, seconds, f"pandas + {peer}", peer_seconds
+            theirs = cost_of([sys.executable, "-c", READ + PEERS[peer], file, folder / "fit.csv"])
+            yield f"{what}: CPU s", ours.cpu, f"pandas + {peer}", theirs.cpu
             if peer == peers[0]:
-                yield f"{what} (MB)", memory, f"pandas + {peer}", peer_memory
+                yield f"{what}: MB", ours.megabytes, f"pandas + {peer}", theirs.megabytes
+        if what.startswith("fit, 200,000"):
+            ours = cost_of([*REGCLI, "predict", folder, file])
+            theirs = cost_of([sys.executable, "-c", PREDICT, file, folder / "weights.csv"])
+            yield f"{what.replace('fit', 'predict')}: CPU s", ours.cpu, "pandas", theirs.cpu
 
 
 def write_data(file: Path, n: int, inputs: int, classes: bool) -> None:
@@ -90,27 +98,11 @@ def write_data(file: Path, n: int, inputs: int, classes: bool) -> None:
     np.savetxt(file, np.c_[x, y > 0 if classes else y], "%.6g", ",", header=header, comments="")
 
 
-def measure(*arguments: object) -> tuple[float, float]:
-    """Return the CPU seconds and the peak MB of a Python process.
-
-    A small go-between starts it, since a child's peak is never reported below its parent's size.
-    """
-    code = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
-    )
-    command = [sys.executable, "-c", code, sys.executable, *map(str, arguments)]
-    output = subprocess.check_output(command, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
-    seconds, peak = map(float, output.split())
-    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
-
-
 def leave_one_out(trials: int = 256, n: int = 30, degree: int = 15) -> Row:
     rng, lam = np.random.default_rng(0), np.geomspace(0.01, 100, 41)
     x = rng.uniform(-1, 1, (trials, n))
     z, y = np.polynomial.legendre.legvander(x, degree), np.sin(3 * x) + rng.normal(size=x.shape) / 2
     learner = make_learner("ridge", LearnerSettings(lambda_=tuple(lam)), "squared")
-    np.ones(1 << 21)  # so that neither side pays for the allocator's first large block
     with threadpool_limits(1):
         start = time.process_time()
         (choice,) = select(
@@ -120,9 +112,4 @@ def leave_one_out(trials: int = 256, n: int = 30, degree: int = 15) -> Row:
         theirs = [RidgeCV(lam, fit_intercept=False).fit(*trial).alpha_ for trial in zip(z, y, strict=True)]
         end = time.process_time()
     assert lam[choice.index].tolist() == theirs
-    return "select, leave-one-out, one trial", (middle - start) / trials, "RidgeCV", (end - middle) / trials
-
-
-if __name__ == "__main__":
-    for what, ours, peer, theirs in rows():
-        print(f"{what:48} {ours:9.3g}   {peer:38} {theirs:9.3g} {theirs / ours:7.1f}×", flush=True)
+    return f"select, leave-one-out, {trials} trials: CPU s", middle - start, "RidgeCV", end - middle

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.optimize import minimize
-from sklearn.linear_model import LogisticRegression, Ridge, enet_path, lars_path, lasso_path
+from sklearn.linear_model import LogisticRegression, Ridge, enet_path, lars_path
 from threadpoolctl import threadpool_limits
 
 from regcli.config.settings import LearnerSettings
@@ -120,10 +120,6 @@ def lars(z, y, lam=None, budgets=None):
     knots, _, weights = lars_path(z, y, method="lasso", alpha_min=floor, Gram="auto", max_iter=10**5)
     at, along = (budgets, np.abs(weights).sum(axis=0)) if lam is None else (-alphas, -knots)
     return np.transpose([np.interp(at, along, term) for term in weights])
-
-
-def coordinate_lasso(z, y, lam):
-    return lasso_path(z, y, alphas=lam / (2 * len(y)), tol=1e-8, max_iter=10**6)[1].T
 
 
 def coordinate_net(z, y, lam):
@@ -233,10 +229,10 @@ def large() -> Iterator[Row]:
         lam = 2 * np.abs(problem.y[0] @ problem.z[0]).max() * np.geomspace(1, 1e-3, 50)
         race = Race(f"lasso, {shape}", problem, "lasso", strengths(lam))
         yield race.against("scikit-learn lars_path", partial(lars, lam=lam))
-        yield race.against("scikit-learn lasso_path", partial(coordinate_lasso, lam=lam))
         yield from race.against_glmnet(1)
-        race = Race(f"elastic net, {shape}", problem, "elastic-net", strengths(lam))
-        yield race.against("scikit-learn enet_path", partial(coordinate_net, lam=lam))
+        if points > terms:  # on the wide table, enet_path takes minutes
+            race = Race(f"elastic net, {shape}", problem, "elastic-net", strengths(lam))
+            yield race.against("scikit-learn enet_path", partial(coordinate_net, lam=lam))
     lam, problem = np.geomspace(1e6, 1e-2, 40), table(200_000, 30, classes=True)
     race = Race("logistic ridge, 200,000 rows, 30 terms, 40 λ", problem, "ridge", strengths(lam), "logistic")
     yield race.against("scikit-learn newton-cholesky", partial(logistic, lam=lam, solver="newton-cholesky"))
@@ -245,15 +241,6 @@ def large() -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     """Yield what was timed, our CPU seconds, the peer, and its CPU seconds."""
-    np.ones(2**21 + 2**20)  # glibc stops mapping mid-sized arrays afresh once a larger one has been freed
     with threadpool_limits(1):
         for group in (simulated, classified, descents, large):
             yield from group()
-
-
-if __name__ == "__main__":
-    for what, ours, peer, theirs in rows():
-        print(
-            f"{what:<58}{ours * 1e3:9.3f} ms  {peer:<29}{theirs * 1e3:9.2f} ms {theirs / ours:7.1f}×",
-            flush=True,
-        )

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 import paths
-from numpy.polynomial.legendre import legvander
+from numpy.polynomial.legendre import legval, legvander
 from sklearn.linear_model import BayesianRidge, RidgeCV
 
 TRIALS = 2000
@@ -76,8 +76,9 @@ def simulate(peer, panel, n, qf, sigma2, trials, rng):
     top = max(qf, *panel.degree)
     squares = 1 / (2 * np.arange(top + 1) + 1)
     a = np.pad(rng.normal(size=(trials, qf + 1)), ((0, 0), (0, top - qf))) / np.sqrt(squares[: qf + 1].sum())
-    terms = legvander(rng.uniform(-1, 1, (trials, n)), top)
-    y = np.einsum("tnq,tq->tn", terms, a) + np.sqrt(sigma2) * rng.normal(size=(trials, n))
+    x = rng.uniform(-1, 1, (trials, n))
+    terms = legvander(x, max(panel.degree))
+    y = legval(x, a.T[: qf + 1, :, None], tensor=False) + np.sqrt(sigma2) * rng.normal(size=x.shape)
     if classes := panel.task == "classification":
         grid = legvander(np.linspace(-1, 1, 512), top).T
         y, labels = np.sign(y), np.sign(a @ grid + np.sqrt(sigma2) * rng.normal(size=(trials, 512)))
@@ -97,7 +98,7 @@ def simulate(peer, panel, n, qf, sigma2, trials, rng):
 
 
 def time_cell(name, panel, n, qf, sigma2):
-    """Return the CPU seconds of one trial, and each fit's variance from trial to trial."""
+    """Return the CPU seconds of one trial, and E_out of every trial and fit that was timed."""
     rng, trials = np.random.default_rng(0), 2
     most = int(np.clip(BATCH_VALUES / n / max(qf, *panel.degree), 2, TRIALS))
     while True:
@@ -106,5 +107,5 @@ def time_cell(name, panel, n, qf, sigma2):
             errors = simulate(PEERS[name], panel, n, qf, sigma2, trials, rng)
         seconds = time.process_time() - start
         if trials == most or seconds > 0.25:
-            return seconds / trials, errors.var(axis=0, ddof=1)
+            return seconds / trials, errors
         trials = min(most, 10 * trials)

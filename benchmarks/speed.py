@@ -5,6 +5,7 @@
 A ratio is the peer's cost over ours, so larger is better. Run it on an idle machine.
 """
 
+import compileall
 import os
 import sys
 
@@ -17,6 +18,7 @@ from clock import REGCLI, cost_of
 from peers import TRIALS, time_cell
 
 import regcli
+from regcli.config.declaration import SWEEPS
 from regcli.config.resolve import resolve
 
 SAMPLED_CELLS = 12
@@ -85,7 +87,7 @@ def from_python(experiment, settings):
 
 
 def peer_seconds(experiment, settings, peer, table):
-    """Time a sample of the cells and scale up. A sweep's means are matched in standard error, not in trials."""
+    """Time a sample of the cells and scale up."""
     config = resolve(experiment, None, settings)
     cells = [
         (panel, n, qf, s) for panel in config.panels for n in panel.n for qf in panel.qf for s in panel.sigma2
@@ -93,16 +95,22 @@ def peer_seconds(experiment, settings, peer, table):
     picked = np.random.default_rng(0).permutation(len(cells))[:SAMPLED_CELLS]
     seconds = []
     for panel, n, qf, sigma2 in (cells[index] for index in picked):
-        each, variances = time_cell(peer, panel, n, qf, sigma2)
+        each, errors = time_cell(peer, panel, n, qf, sigma2)
         trials = config.trials or (10_000 if experiment == "twolearners" else TRIALS)
-        if peer in ("batched SVD", "per-cell NumPy") and "e_out_se" in table and "learner" in table:
+        if experiment in SWEEPS and "e_out_se" in table and peer in ("batched SVD", "per-cell NumPy"):
             rows = (table["panel"] == panel.title) & (table["n"] == n) & (table["qf"] == qf)
-            rows &= (table["sigma2"] == sigma2) & (table["learner"] == panel.learner[0])
-            se = table["e_out_se"][rows & np.isin(table["degree"], panel.degree)]
-            if (usable := se > 0).any() and experiment != "twolearners":
-                trials = np.median(variances[usable] / se[usable] ** 2)
+            se = table["e_out_se"][rows & (table["sigma2"] == sigma2)]
+            trials = trials_to_match(errors, se) or trials
+        elif experiment == "heatmap" and len(cells) == 1:
+            trials = trials_to_match(np.diff(errors), table["overfit_se"])
         seconds.append(each * trials)
     return np.mean(seconds) * len(cells)
+
+
+def trials_to_match(errors, se):
+    """Return how many plain trials give our standard error in the median cell; 0 if no cell has one."""
+    usable = se > 0
+    return np.median(errors.var(axis=0, ddof=1)[usable] / se[usable] ** 2) if usable.any() else 0
 
 
 def headline():
@@ -112,8 +120,8 @@ def headline():
         theirs = peer_seconds(experiment, {}, peer, from_python(experiment, {})[1])
         what = f"{ours.cpu:.2f} CPU s, {ours.wall:.2f} s, {ours.megabytes:.0f} MB"
         print(f"| `regcli {experiment}` | {what} | {peer}, {theirs:.0f} CPU s | {theirs / ours.cpu:.0f} |")
-    one, two = (cost_of([*REGCLI, "heatmap", "--trials", 40_000, "--jobs", jobs]).wall for jobs in (1, 2))
-    print(f"| the map at 40,000 trials, two cores | {two:.1f} s | one core, {one:.1f} s | {one / two:.2f} |")
+    one, two = (cost_of([*REGCLI, "heatmap", "--trials", 100_000, "--jobs", jobs]).wall for jobs in (1, 2))
+    print(f"| the map at 100,000 trials, two cores | {two:.1f} s | one core, {one:.1f} s | {one / two:.2f} |")
     numpy = cost_of([sys.executable, "-c", "import numpy"], repeats=20).wall
     for arguments, status in (["--help"], 0), (["heatmap", "--n", "12.5"], 2):
         ours = cost_of([*REGCLI, *arguments], status, repeats=20).wall
@@ -168,6 +176,7 @@ PARTS = {
 }
 
 if __name__ == "__main__":
+    compileall.compile_dir(regcli.__path__[0], quiet=1)  # as an installation does
     np.ones(2**21 + 2**20)  # warm the peers: glibc stops mapping mid-sized arrays once a larger one is freed
     for name in sys.argv[1:] or PARTS:
         print(f"\n## {name}\n")
