@@ -21,6 +21,7 @@ from regcli.tables.table import Ints
 EXACT_TRIALS, DRAWN_TRIALS, FEW_CELL_TRIALS, FEW_CELLS = 1024, 2000, 10_000, 8
 # Fits that are solved one data set at a time take fewer by default, down to this, if the run would be long.
 COSTLY_TRIALS, RUN_MICROSECONDS = 250, 20_000_000
+AMPLE = 8  # points for each degree, from which designs differ so little that half as many will do
 MOST_TRIALS = 10**9
 MOST_KEPT = 1 << 25  # errors of single trials that one plan holds under `max_se`
 SPAN, RATIO = 24, 1.4  # of the sizes that share one design
@@ -36,9 +37,9 @@ def ranked(ask: str) -> bool:
 def cut(job: Job, config: Config) -> Iterator[tuple[slice, slice, MeanPlan | RankPlan]]:
     """Yield plans, each with the sizes and the worlds that it covers."""
     ranks = any(map(ranked, job.asks))
-    least, most = _trials(job, config, ranks)
     for sizes in _blocks(job):
         block = replace(job, sizes=job.sizes[sizes])
+        least, most = _trials(job, int(block.sizes[0]), config, ranks)
         room = PLAN_SAMPLES // (least if config.max_se is None else 16 * least) if ranks else PLAN_CELLS
         width = max(1, min(room // (len(block.sizes) * job.fits), _affordable_worlds(block)))
         for worlds in _even_slices(len(job.qf), width):
@@ -48,9 +49,11 @@ def cut(job: Job, config: Config) -> Iterator[tuple[slice, slice, MeanPlan | Ran
             yield sizes, worlds, (RankPlan if ranks else MeanPlan)(part, pace)
 
 
-def _trials(job: Job, config: Config, ranks: bool) -> tuple[int, int]:
-    """Return the fewest and the most trials."""
-    default = EXACT_TRIALS if all(map(job.exact, job.models)) and not ranks else DRAWN_TRIALS
+def _trials(job: Job, n: int, config: Config, ranks: bool) -> tuple[int, int]:
+    """Return the fewest and the most trials for the sizes from n up."""
+    default = DRAWN_TRIALS
+    if all(map(job.exact, job.models)) and not ranks:
+        default = EXACT_TRIALS // 2 if n >= max(AMPLE * job.degree, AMPLE**2) else EXACT_TRIALS
     if job.cells <= FEW_CELLS and all(map(job.linear, job.models)) and (ranks or job.panel.method == "plain"):
         default = FEW_CELL_TRIALS
     if not all(map(job.linear, job.models)):

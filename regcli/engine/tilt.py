@@ -69,7 +69,11 @@ class Tilt:
     def weights(self, x: Floats, sizes: Ints) -> Floats:
         """Return the uniform density over the mixture's, for each prefix: (trials, sizes)."""
         u = np.clip(np.stack([1 + x, 1 - x]) / 2, 1e-300, 1 - 1e-16)
-        extreme = np.maximum.accumulate(u, axis=2)[..., sizes - 1]
+        # Of the points that every prefix has, only the lowest few and the highest count.
+        first, kinds = np.sort(u[..., : sizes[0]]), len(self.shares)
+        u = np.concatenate([first[..., :kinds], first[..., -1:], u[..., sizes[0] :]], axis=2)
+        ends = sizes - sizes[0] + kinds
+        extreme = np.maximum.accumulate(u, axis=2)[..., ends]
         densities = np.pad(self.shares / np.diff(self.edges), ((0, 0), (0, 1)))
         ratio = np.zeros(extreme.shape)
         log_stragglers = np.zeros(extreme.shape)
@@ -77,7 +81,7 @@ class Tilt:
             running = np.minimum.accumulate(u, axis=2)
             # What a new minimum pushes out is a candidate for the next place.
             u = np.concatenate([np.ones_like(u[..., :1]), np.maximum(u[..., 1:], running[..., :-1])], axis=2)
-            depth = running[..., sizes - 1]
+            depth = running[..., ends]
             log_depth = np.log(depth)
             rate, rest = self._far_rate(j, depth), sizes - j - 1
             log_ratio = (
