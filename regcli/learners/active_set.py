@@ -4,29 +4,25 @@ Each round solves for the present signs. If the solution keeps them, the terms w
 threshold join; if not, the weights move towards it until some reach 0 and leave. The objective never rises.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from regcli.learners.algebra import diagonal, largest, reciprocal, times
+from regcli.learners.algebra import largest, reciprocal
 from regcli.learners.base import EPS, Fault, Faults, faults
-from regcli.learners.quadratic import Minimum, Quadratic
+from regcli.learners.quadratic import Quadratic
 from regcli.tables.table import Bools, Floats
-
-Method = Callable[[Quadratic, Bools, Floats, Floats], Minimum]
 
 
 def settle(quadratic: Quadratic, threshold: Floats, start: Floats) -> tuple[Floats, Faults]:
     """Return the minimum, trying ever more careful methods on the trials that need them."""
-    weights, fault = _search(quadratic, threshold, start, Quadratic.by_gram, bold=True)
-    for method in (Quadratic.by_gram, Quadratic.by_qr):
+    weights, fault = _search(quadratic, threshold, start, bold=True)
+    for by_qr in (False, True):
         if len(hard := np.flatnonzero(fault)):
-            weights[hard], fault[hard] = _search(quadratic.take(hard), threshold[hard], start[hard], method)
+            weights[hard], fault[hard] = _search(quadratic.take(hard), threshold[hard], start[hard], by_qr)
     return weights, fault
 
 
 def _search(
-    quadratic: Quadratic, threshold: Floats, start: Floats, method: Method, bold: bool = False
+    quadratic: Quadratic, threshold: Floats, start: Floats, by_qr: bool = False, bold: bool = False
 ) -> tuple[Floats, Faults]:
     """A bold search admits many terms at once, and gives up when they turn out nearly dependent."""
     result, fault = start.copy(), np.full(len(start), Fault.UNCONVERGED, np.int8)
@@ -34,7 +30,8 @@ def _search(
     if bold:
         signs = signs + _joining(quadratic, threshold, signs, quadratic.slope(start), bold)
     for _ in range(50 + 10 * start.shape[1]):
-        found = method(quadratic, (signs != 0) | (threshold == 0), threshold * signs, weights)
+        method = quadratic.by_qr if by_qr else quadratic.by_gram
+        found = method((signs != 0) | (threshold == 0), threshold * signs, weights)
         crossed = (threshold > 0) & (signs != 0) & (found.weights * signs <= 0)
         joining = _joining(quadratic, threshold, signs, found.slope, bold)
         blocked = crossed.any(axis=1)
@@ -59,7 +56,7 @@ def _search(
 
 def _joining(quadratic: Quadratic, threshold: Floats, signs: Floats, slope: Floats, bold: bool) -> Floats:
     """Return the signs of the zero weights that should move: all of them if bold, else the most eager."""
-    units = np.sqrt(reciprocal(diagonal(quadratic.gram)))
+    units = np.sqrt(reciprocal(quadratic.squares))
     excess = (np.abs(slope) - threshold * (1 + 1e-11)) * units * ((signs == 0) & (threshold > 0))
     eager = excess > 32 * EPS * largest(quadratic.pull * units)[:, None]
     if not bold:
@@ -83,6 +80,6 @@ def _advance(
 
 
 def _objective(quadratic: Quadratic, threshold: Floats, weights: Floats) -> Floats:
-    linear = times(quadratic.gram, weights) + quadratic.damping * weights - 2 * quadratic.pull
+    linear = quadratic.damping * weights - quadratic.pull - quadratic.slope(weights)
     values: Floats = np.vecdot(linear + 2 * threshold * np.sign(weights), weights)
     return values

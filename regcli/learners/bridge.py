@@ -15,6 +15,7 @@ from regcli.learners.penalised import Penalised, Solver
 from regcli.learners.quadratic import Quadratic
 from regcli.learners.reduction import reduce
 from regcli.learners.spectrum import DOUBT
+from regcli.learners.wide import quadratic_of
 from regcli.tables.table import Floats, Ints
 
 # Newton has arrived when a step lands this close to where it aimed, as a share of the largest weight.
@@ -25,7 +26,7 @@ Pair = tuple[Floats, Floats]
 class Bridge(Penalised):
     def solver(self, problem: Problem) -> Solver:
         reduced, power = reduce(problem), self.penalty.exponent
-        quadratic = Quadratic.of(reduced.z, reduced.y)
+        quadratic = quadratic_of(reduced.z, reduced.y)
         # Logarithms, since a unit to a high power can overflow. A zero column gets any price.
         log_price = np.log(power / 2 * reduced.gamma) + power * np.log(reduced.units + (reduced.units == 0))
 
@@ -83,7 +84,7 @@ def _newton(quadratic: Quadratic, log_price: Floats, power: float, start: Floats
 
 def _backtrack(quadratic: Quadratic, log_price: Floats, power: float, point: Pair, step: Pair) -> Pair:
     """Take each step in (w, push), halved until it does not raise the objective by more than rounding."""
-    z, y = quadratic.rows(np.arange(len(log_price)))
+    z, y = quadratic.data()
 
     def objective(weights: Floats, push: Floats) -> tuple[Floats, Floats]:
         residuals = y - times(z, weights)

@@ -9,6 +9,7 @@ from regcli.config.errors import InputError
 from regcli.learners.algebra import largest
 from regcli.learners.base import Learner, LinearLearner, Path, Problem, Smoother, joined
 from regcli.learners.penalised import Penalty
+from regcli.learners.wide import in_row_space
 from regcli.tables.table import Floats
 
 MOST_LOGISTIC_STEPS = 1_000_000
@@ -26,6 +27,12 @@ class _Descent(Learner):
     def __init__(self, lam: Floats, steps: Floats, rate: float | None) -> None:
         self.lam, self.steps, self.rate = lam, steps, rate
         self.grid = {"lambda": np.repeat(lam, len(steps)), "steps": np.tile(steps, len(lam))}
+
+    def fit(self, problem: Problem) -> Path:
+        return in_row_space(self._descend, problem)
+
+    @abstractmethod
+    def _descend(self, problem: Problem) -> Path: ...
 
     def omega(self, weights: Floats, gamma: Floats) -> Floats:
         return Penalty().omega(weights, gamma)
@@ -93,12 +100,12 @@ class Descent(_Descent, LinearLearner):
             problem.z @ right, right, filters.reshape(*shape, right.shape[2]), np.zeros(shape, np.int8)
         )
 
-    def fit(self, problem: Problem) -> Path:
+    def _descend(self, problem: Problem) -> Path:
         if len(self.lam) == 1 or _shared_modes(problem.gamma):
-            return super().fit(problem)
+            return LinearLearner.fit(self, problem)
         # One λ at a time, since the joint smoother grows with the square of their number. The largest
         # goes first, so that a refusal names the rate that is stable for all.
-        return joined([single.fit(problem) for single in self._singles()[::-1]][::-1], axis=1)
+        return joined([single._descend(problem) for single in self._singles()[::-1]][::-1], axis=1)
 
     def effective_parameters(self, problem: Problem, path: Path) -> Floats:
         return np.hstack(
@@ -134,7 +141,7 @@ class LogisticDescent(_Descent):
             )
         super().check(gamma, points, reach)
 
-    def fit(self, problem: Problem) -> Path:
+    def _descend(self, problem: Problem) -> Path:
         self.check(problem.gamma, problem.points, problem.reach)
         z, stride = problem.z, self.strides(problem)[..., None]
         # With labels ±1, half the gradient of the loss is Zᵀ(tanh(Zw/2) − y)/2.

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regcli.learners.algebra import diagonal, largest
+from regcli.learners.algebra import largest
+from regcli.learners.quadratic import Quadratic
 from regcli.tables.table import Bools, Floats, Ints
 
 # A column with less than this of its square outside the active ones is taken to depend on them.
@@ -28,25 +29,25 @@ class Segments:
     condition: Floats  # (segments, trials): about the norm of the inverse of the active part of G
 
 
-def lasso_path(gram: Floats, pull: Floats, price: Floats, lam: Floats) -> tuple[Floats, Bools]:
+def lasso_path(quadratic: Quadratic, price: Floats, lam: Floats) -> tuple[Floats, Bools]:
     """Return the weights at each λ, and which of them are proved right."""
-    segments = _trace(gram, pull, price, lam.min(axis=1))
+    segments, pull = _trace(quadratic, price, lam.min(axis=1)), quadratic.pull
     trials = np.arange(len(lam))[:, None]
     place = (segments.knots[:-1, :, None] > lam).sum(axis=0, dtype=np.int32)
     weights = segments.rate[place, trials]
     weights *= -lam[..., None]
     weights += segments.level[place, trials]
     weights[np.abs(weights) < DUST * largest(pull)[:, None, None]] = 0
-    error = _violation(gram, pull, price, lam, weights)
+    error = _violation(quadratic, price, lam, weights)
     size = np.sqrt(np.einsum("tsq,tsq->ts", weights, weights)) + largest(pull)[:, None]
     # The first test bounds the error of the optimality conditions, the second that of the weights.
     return weights, (error <= 1e-12 * size) & (error * segments.condition[place, trials] <= 1e-8 * size)
 
 
-def _violation(gram: Floats, pull: Floats, price: Floats, lam: Floats, weights: Floats) -> Floats:
+def _violation(quadratic: Quadratic, price: Floats, lam: Floats, weights: Floats) -> Floats:
     """At a minimum, each slope is what the slope plus its weight gives when clipped to ±λ·price."""
-    slope = weights @ gram
-    np.subtract(pull[:, None], slope, out=slope)
+    slope = quadratic.product(weights)
+    np.subtract(quadratic.pull[:, None], slope, out=slope)
     clipped, bound = slope + weights, np.einsum("ts,tq->tsq", lam, price)
     np.minimum(clipped, bound, out=clipped)
     np.maximum(clipped, np.negative(bound, out=bound), out=clipped)
@@ -55,9 +56,9 @@ def _violation(gram: Floats, pull: Floats, price: Floats, lam: Floats, weights: 
     return norms
 
 
-def _trace(gram: Floats, pull: Floats, price: Floats, floor: Floats) -> Segments:
-    sweep, knot, records = _Sweep(gram, pull, price), np.full(len(gram), np.inf), []
-    for _ in range(20 + 10 * pull.shape[1]):
+def _trace(quadratic: Quadratic, price: Floats, floor: Floats) -> Segments:
+    sweep, knot, records = _Sweep(quadratic, price), np.full(len(price), np.inf), []
+    for _ in range(20 + 10 * price.shape[1]):
         term, next_knot = sweep.next_knot()
         knot, active = np.minimum(knot, next_knot), sweep.signs != 0
         records.append((knot, sweep.level * active, sweep.rate * active, sweep.condition))
@@ -72,11 +73,12 @@ def _trace(gram: Floats, pull: Floats, price: Floats, floor: Floats) -> Segments
 class _Sweep:
     """level − λ·rate holds the weights of the active terms and the slopes of the others."""
 
-    def __init__(self, gram: Floats, pull: Floats, price: Floats) -> None:
-        self.gram, self.price, self.trials = gram, price, np.arange(len(gram))
+    def __init__(self, quadratic: Quadratic, price: Floats) -> None:
+        pull, (trials, terms) = quadratic.pull, price.shape
+        self.quadratic, self.price, self.trials = quadratic, price, np.arange(trials)
         self.level, self.rate, self.signs = pull.copy(), np.zeros_like(pull), np.zeros_like(pull)
-        self.diagonal, self.condition = diagonal(gram).copy(), np.ones(len(gram))
-        self.vectors, self.pivots = np.empty((len(gram), 32, pull.shape[1])), np.empty((len(gram), 32))
+        self.diagonal, self.condition = quadratic.squares.copy(), np.ones(trials)
+        self.vectors, self.pivots = np.empty((trials, 32, terms)), np.empty((trials, 32))
         self.turns = 0
 
     def next_knot(self) -> tuple[Ints, Floats]:
@@ -110,7 +112,7 @@ class _Sweep:
     def _row(self, term: Ints) -> Floats:
         past = self.vectors[:, : self.turns]
         shares = past[self.trials, :, term] / self.pivots[:, : self.turns]
-        row: Floats = self.gram[self.trials, term] - (shares[:, None] @ past)[:, 0]
+        row: Floats = self.quadratic.row(term) - (shares[:, None] @ past)[:, 0]
         return row
 
     def _remember(self, vector: Floats, pivot: Floats) -> None:

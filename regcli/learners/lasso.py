@@ -10,15 +10,15 @@ from regcli.learners.base import Faults, Path, Problem
 from regcli.learners.continuation import approach
 from regcli.learners.homotopy import lasso_path
 from regcli.learners.penalised import Penalised, Solver
-from regcli.learners.quadratic import Quadratic
 from regcli.learners.reduction import reduce
+from regcli.learners.wide import quadratic_of
 from regcli.tables.table import Floats, Ints
 
 
 class Lasso(Penalised):
     def solver(self, problem: Problem) -> Solver:
         reduced, share = reduce(problem), self.penalty.l1_share
-        quadratic = Quadratic.of(reduced.z, reduced.y)
+        quadratic = quadratic_of(reduced.z, reduced.y)
         price = share / 2 * reduced.gamma * reduced.units
         damping = (1 - share) * reduced.gamma * reduced.units**2
         top = largest(quadratic.pull * reciprocal(price))  # from here up every weight is 0
@@ -29,7 +29,7 @@ class Lasso(Penalised):
 
         def at(lam: Floats) -> Path:
             if share == 1 and price.size:
-                weights, solved = lasso_path(quadratic.gram, quadratic.pull, price, lam)
+                weights, solved = lasso_path(quadratic, price, lam)
             else:
                 weights, solved = np.zeros((*lam.shape, price.shape[1])), lam >= top[:, None]
             fault = np.zeros(lam.shape, np.int8)

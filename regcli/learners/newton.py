@@ -1,13 +1,15 @@
 """Newton's method for 2·Σ log(1 + exp(−y·z·w)) + Σ damping·w² + 2·Σ threshold·|w|."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from regcli.learners.active_set import settle
-from regcli.learners.algebra import largest, times, triangle
+from regcli.learners.algebra import diagonal, largest, times, triangle
 from regcli.learners.base import Fault, Faults, faults
-from regcli.learners.quadratic import Quadratic
+from regcli.learners.quadratic import Narrow, Quadratic
+from regcli.learners.wide import Wide, is_wide
 from regcli.tables.table import Bools, Floats, Ints
 
 # A step that moves no margin by more than d, from a Hessian made at margins within e of the present ones,
@@ -46,8 +48,8 @@ class Newton:
     """Fits one batch again and again, keeping each trial's latest Hessian."""
 
     def __init__(self, z: Floats, y: Floats) -> None:
-        self.z, self.y = z, y
-        self.gram = np.empty((len(z), z.shape[2], z.shape[2]))
+        self.z, self.y, self.wide = z, y, is_wide(*z.shape[1:])
+        self.gram = np.empty((0 if self.wide else len(z), z.shape[2], z.shape[2]))
         self.anchor = np.full(y.shape, np.inf)  # the margins at which `gram` was made
 
     def minimise(
@@ -92,6 +94,8 @@ class Newton:
         self, trials: Ints, z: Floats, y: Floats, margins: Floats, weights: Floats, damping: Floats
     ) -> tuple[Quadratic, Floats]:
         """Return the quadratic that matches the loss here, and how out of date its Hessian is."""
+        if self.wide:
+            return replace(Wide.of(*_weighted(z, y, margins)), damping=damping), np.zeros(len(z))
         drift = _movement(_some(self.anchor, trials) - margins, margins)
         if len(stale := np.flatnonzero(~(drift < STALE))):
             self.gram[trials[stale]] = weighted_gram(_some(z, stale), _some(margins, stale))
@@ -99,14 +103,18 @@ class Newton:
         gram = _some(self.gram, trials)
 
         def rows(some: Ints) -> tuple[Floats, Floats]:
-            near = np.clip(margins[some], -REMOTE, 1000)
-            roots = 0.5 / np.cosh(near / 2)
-            working = y[some] * (roots * margins[some] + np.exp(-near / 2))
-            factor = triangle(_some(z, some) * roots[..., None], working)
+            factor = triangle(*_weighted(_some(z, some), y[some], margins[some]))
             return factor[..., :-1], factor[..., -1]
 
         pull = times(z.mT, y * doubts(margins)) + times(gram, weights)
-        return Quadratic(gram, pull, damping, rows), drift
+        return Narrow(pull, damping, diagonal(gram), gram, rows), drift
+
+
+def _weighted(z: Floats, y: Floats, margins: Floats) -> tuple[Floats, Floats]:
+    """Return the least-squares problem that matches the loss at these margins."""
+    near = np.clip(margins, -REMOTE, 1000)
+    roots = 0.5 / np.cosh(near / 2)
+    return z * roots[..., None], y * (roots * margins + np.exp(-near / 2))
 
 
 def _some(values: Floats, trials: Ints) -> Floats:

@@ -1,5 +1,6 @@
 """One linear solve: the minimum of a damped, tilted sum of squares over some of its terms."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -40,30 +41,40 @@ class Minimum:
 
 
 @dataclass(frozen=True)
-class Quadratic:
+class Quadratic(ABC):
     """‖Zw − y‖² + Σ damping·w². Methods add 2·tiltᵀw, and hold at 0 the terms that are not `used`."""
 
-    gram: Floats  # (trials, terms, terms): ZᵀZ
     pull: Floats  # (trials, terms): Zᵀy
     damping: Floats  # (trials, terms)
-    rows: Callable[[Ints], tuple[Floats, Floats]]  # Z and y of some trials, which only QR needs
+    squares: Floats  # (trials, terms): the diagonal of ZᵀZ
 
-    @staticmethod
-    def of(z: Floats, y: Floats) -> "Quadratic":
-        pull = times(z.mT, y)
-        return Quadratic(z.mT @ z, pull, np.zeros_like(pull), lambda trials: (z[trials], y[trials]))
+    @abstractmethod
+    def _some(self, trials: Ints) -> "Quadratic": ...
+
+    @abstractmethod
+    def data(self) -> tuple[Floats, Floats]:
+        """Return Z and y."""
+
+    @abstractmethod
+    def product(self, weights: Floats) -> Floats:
+        """Return ZᵀZ·w for several fits, as (trials, fits, terms)."""
+
+    @abstractmethod
+    def row(self, term: Ints) -> Floats:
+        """Return one row of ZᵀZ for each trial."""
+
+    @abstractmethod
+    def by_gram(self, used: Bools, tilt: Floats, start: Floats) -> Minimum: ...
+
+    @abstractmethod
+    def by_qr(self, used: Bools, tilt: Floats, start: Floats) -> Minimum: ...
 
     def take(self, trials: Ints) -> "Quadratic":
         """Keep some trials, given in rising order."""
-        if len(trials) == len(self.gram):
-            return self
-        rows = self.rows
-        return Quadratic(
-            self.gram[trials], self.pull[trials], self.damping[trials], lambda some: rows(trials[some])
-        )
+        return self if len(trials) == len(self.pull) else self._some(trials)
 
     def slope(self, weights: Floats) -> Floats:
-        return self.pull - times(self.gram, weights)
+        return self.pull - self.product(weights[:, None])[:, 0]
 
     def minimum(self, used: Bools, tilt: Floats, start: Floats) -> Minimum:
         """Solve by normal equations where they can be trusted, and by QR elsewhere."""
@@ -74,9 +85,34 @@ class Quadratic:
             found.sound[hard] = exact.sound
         return found
 
+
+@dataclass(frozen=True)
+class Narrow(Quadratic):
+    gram: Floats  # (trials, terms, terms): ZᵀZ
+    rows: Callable[[Ints], tuple[Floats, Floats]]  # Z and y of some trials, which only QR needs
+
+    @staticmethod
+    def of(z: Floats, y: Floats) -> "Narrow":
+        pull, gram = times(z.mT, y), z.mT @ z
+        return Narrow(pull, np.zeros_like(pull), diagonal(gram).copy(), gram, lambda some: (z[some], y[some]))
+
+    def _some(self, trials: Ints) -> "Narrow":
+        rows, arrays = self.rows, (self.pull, self.damping, self.squares, self.gram)
+        pull, damping, squares, gram = (array[trials] for array in arrays)
+        return Narrow(pull, damping, squares, gram, lambda some: rows(trials[some]))
+
+    def data(self) -> tuple[Floats, Floats]:
+        return self.rows(np.arange(len(self.pull)))
+
+    def product(self, weights: Floats) -> Floats:
+        return weights @ self.gram
+
+    def row(self, term: Ints) -> Floats:
+        return self.gram[np.arange(len(term)), term]
+
     def by_gram(self, used: Bools, tilt: Floats, start: Floats) -> Minimum:
         """Cholesky of the system with two more rows also does the forward substitution of those rows."""
-        squares = diagonal(self.gram) + self.damping
+        squares = self.squares + self.damping
         terms, force = _worth_gathering(used), self.pull - tilt + JITTER * squares * start
         squares = squares[:, terms]
         used, size = used[:, terms] & (squares > 0), squares.shape[1]
@@ -95,7 +131,7 @@ class Quadratic:
         return Minimum(weights, self.slope(weights), condition < TRUSTED)
 
     def by_qr(self, used: Bools, tilt: Floats, start: Floats) -> Minimum:
-        z, y = self.rows(np.arange(len(used)))
+        z, y = self.data()
         lengths = np.sqrt(column_norms(z) ** 2 + self.damping)
         terms = _worth_gathering(used)
         units = (used * reciprocal(lengths))[:, terms]

@@ -6,6 +6,7 @@ import numpy as np
 
 from regcli.learners.algebra import column_norms
 from regcli.learners.base import EPS, Fault, Smoother, faults
+from regcli.learners.wide import is_wide
 from regcli.tables.table import Bools, Floats
 
 # A fit is flagged when rounding could change it by more than this share.
@@ -100,8 +101,8 @@ def _modes(a: Floats, norms: Floats, complete: bool = False) -> tuple[Floats, Fl
 
     Each column is known to a share ε of its own norm, so s is known to ε·‖norms·v‖, whatever the units.
     """
-    u, s, vt = np.linalg.svd(a, full_matrices=complete and a.shape[1] > a.shape[2])
-    v, modes = vt.mT, s.shape[1]
+    u, s, v = _svd(a, complete)
+    modes = s.shape[1]
     # One SVD also errs by ε times its top value, which is all that it finds for a column of zeros.
     floor = 4 * EPS * s[:, :1]
     if modes:
@@ -120,6 +121,17 @@ def _modes(a: Floats, norms: Floats, complete: bool = False) -> tuple[Floats, Fl
         for array in (u, s, v, noise):
             array[trial][..., : len(order)] = array[trial][..., order]
     return u, s, v, noise
+
+
+def _svd(a: Floats, complete: bool) -> tuple[Floats, Floats, Floats]:
+    """Far more columns than rows are usually so well conditioned that A·Aᵀ loses under four digits."""
+    if a.shape[1] and is_wide(*a.shape[1:]):
+        squares, u = np.linalg.eigh(a @ a.mT)
+        if (squares[:, 0] > 1e-4 * squares[:, -1]).all():
+            u, s = np.ascontiguousarray(u[..., ::-1], float), np.sqrt(squares[:, ::-1], dtype=float)
+            return u, s, ((u / s[:, None]).mT @ a).mT
+    u, s, vt = np.linalg.svd(a, full_matrices=complete and a.shape[1] > a.shape[2])
+    return u, s, vt.mT
 
 
 def _graded_svd(a: Floats, norms: Floats) -> tuple[Floats, Floats, Floats]:

@@ -12,7 +12,7 @@ import numpy as np
 from regcli.config.errors import InputError
 from regcli.learners.algebra import column_norms, reciprocal, times, triangle
 from regcli.learners.base import BLOCK, Fault, Learner, Path, Problem, faults
-from regcli.learners.quadratic import Quadratic
+from regcli.learners.quadratic import Narrow
 from regcli.learners.reduction import reduce
 from regcli.tables.table import Bools, Floats, Ints
 
@@ -56,7 +56,7 @@ class Subset(Learner):
         trials, _, terms = reduced.z.shape
         sizes = np.minimum(self.grid["subset_size"], terms).astype(int)
         members = _best_members(reduced.z, reduced.y, sizes)
-        quadratic, zeros = Quadratic.of(reduced.z, reduced.y), np.zeros((trials, terms))
+        quadratic, zeros = Narrow.of(reduced.z, reduced.y), np.zeros((trials, terms))
         fits = [quadratic.minimum(members[:, size], zeros, zeros) for size in sizes]
         fault = faults(~np.stack([fit.sound for fit in fits], axis=1), Fault.SINGULAR)
         return reduced.restore(np.stack([fit.weights for fit in fits], axis=1), np.zeros(fault.shape), fault)
