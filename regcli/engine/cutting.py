@@ -118,7 +118,10 @@ def _pace(job: Job, least: int, most: int, max_se: float | None, lone: bool) -> 
     fits = max(model.fits for model in job.models)
     values = min(n * orders, SLAB) + 2 * n * terms + fits * (terms + n * (not job.linear(job.models[0])))
     values += job.cells // 4 + (0 if job.regression else 64 * fits)
-    batch = 2 ** int(np.clip(np.log2(BATCH_VALUES / values), 1, np.clip(np.log2(least / 8), 8, 10)))
+    # A solver that iterates makes many small calls, which only a larger batch pays for.
+    iterates = job.regression and not all(isinstance(model.learner, LinearLearner) for model in job.models)
+    room, shares = (4 * BATCH_VALUES, 3) if iterates else (BATCH_VALUES, 8)
+    batch = 2 ** int(np.clip(np.log2(room / values), 1, np.clip(np.log2(least / shares), 8, 10)))
     design = sum(10 + n * (m.degree + 1) * (m.degree + orders) / 8000 + m.degree**2 / 5 for m in job.models)
     cost = n * orders / 500 + design + len(job.qf) * _world_cost(job)
     if lone and max_se is None and cost * most < LONE_CHUNK_MICROSECONDS:

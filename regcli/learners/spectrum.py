@@ -78,11 +78,11 @@ def _with_free_terms(z: Floats, free: Bools) -> Spectrum:
     left, right = rotation.copy(), np.zeros((trials, terms, modes))
     singular, noise = np.zeros((2, trials, modes))
     for rank in np.unique(ranks):
-        group = np.flatnonzero(ranks == rank)
-        rest = rotation[group].mT @ z[group][..., ~free]
+        group = slice(None) if (ranks == rank).all() else np.flatnonzero(ranks == rank)
+        rest = rotation[group].mT @ z[group].compress(~free, axis=2)
         u, s, v, error = _modes(rest[:, rank:], norms[group][:, ~free], complete=True)
         used = rank + s.shape[1]
-        block = np.zeros((len(group), terms, modes))
+        block = right[group]
         block[:, free, :rank] = inner[group, :, :rank]
         block[:, ~free, rank:used] = v
         block[:, free, rank:used] = -(inner[group, :, :rank] / first[group, None, :rank]) @ (
@@ -129,7 +129,7 @@ def _svd(a: Floats, complete: bool) -> tuple[Floats, Floats, Floats]:
         squares, u = np.linalg.eigh(a @ a.mT)
         if (squares[:, 0] > 1e-4 * squares[:, -1]).all():
             u, s = np.ascontiguousarray(u[..., ::-1], float), np.sqrt(squares[:, ::-1], dtype=float)
-            return u, s, ((u / s[:, None]).mT @ a).mT
+            return u, s, a.mT @ (u / s[:, None])
     u, s, vt = np.linalg.svd(a, full_matrices=complete and a.shape[1] > a.shape[2])
     return u, s, vt.mT
 
