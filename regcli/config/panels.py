@@ -55,6 +55,9 @@ def _complete(section: Section, experiment: str, task: str, layer: Layer) -> Sec
         filled["steps"] = SELECTED_STEPS if stops_early else DEFAULT_STEPS
         if stops_early and not is_set(layer, "lambda"):
             filled["lambda_"] = (0.0,)
+    elif filled.get("loss", section.loss) == "logistic" and not is_set(layer, "steps"):
+        # This loss has no closed form, so every step costs time.
+        filled["steps"] = tuple(steps for steps in section.steps if steps <= SELECTED_STEPS[-1])
     if "subset" in section.learner and not section.subset_size:
         if experiment not in _PATHS:
             raise refuse(layer, ("learner",), "subset needs to know how many terms to keep; set subset_size")

@@ -5,13 +5,13 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from regcli.config.errors import InputError
 from regcli.config.settings import Config, Panel
 from regcli.engine.cutting import cut, ranked
 from regcli.engine.job import Job, selector_rows
 from regcli.engine.model import Model, fits_table, models_of
 from regcli.engine.plans import MeanPlan, RankPlan
 from regcli.engine.query import Answer, Estimate, Query
+from regcli.engine.refusals import check_panel
 from regcli.tables.table import Arrays, Table
 
 
@@ -53,7 +53,7 @@ class Survey:
         panels = [self._queries[member].panel for member in members]
         panel, models = panels[0], models_of(panels[0])
         for each in panels:
-            _check(each, models)
+            check_panel(each, models)
         pairs = sorted({(qf, sigma2) for each in panels for qf in each.qf for sigma2 in each.sigma2})
         qf, sigma2 = np.array([pair[0] for pair in pairs]), np.array([pair[1] for pair in pairs], float)
         places = []
@@ -78,42 +78,6 @@ def _split(panel: Panel, asks: tuple[str, ...]) -> list[frozenset[str]]:
     if any(ask == "trials" or ask.startswith("e_in") for ask in ranks):
         ranks.add("e_in")
     return [frozenset(each) for each in (means, ranks) if each]
-
-
-def _check(panel: Panel, models: tuple[Model, ...]) -> None:
-    for model in models:
-        if not len(model.orders):
-            raise InputError(
-                "degree 0 with intercept none has no terms; raise the degree or keep the intercept"
-            )
-        model.learner.check(model.gamma, min(panel.n), model.reach)
-    if panel.target == "legendre":
-        terms = min(panel.qf) + (panel.task == "regression")
-        if terms == 0:
-            raise InputError("qf: a target for classes has no constant term, so qf must be at least 1")
-        if panel.sparsity is not None and panel.sparsity > terms:
-            raise InputError(
-                f"sparsity: {panel.sparsity} is more than the {terms} coefficients at qf {min(panel.qf)}; "
-                "lower it or raise qf"
-            )
-    if panel.selector:
-        _check_selectors(panel, models)
-
-
-def _check_selectors(panel: Panel, models: tuple[Model, ...]) -> None:
-    n = min(panel.n)
-    if n < 2:
-        raise InputError("n: choosing by validation needs at least 2 points")
-    if max(panel.validation_size, default=0) >= n:
-        raise InputError(
-            f"validation_size: {max(panel.validation_size)} leaves nothing to train on at n = {n}; "
-            f"use at most {n - 1}"
-        )
-    ridges = all(
-        (m.learner.name, m.learner.loss) == ("ridge", "squared") and not m.settings.budget for m in models
-    )
-    if "evidence" in panel.selector and not (ridges and any(panel.lambda_)):
-        raise InputError("selector: evidence needs ridge with squared loss and some lambda above 0")
 
 
 def _assemble(family: _Family, results: Sequence[Arrays], sizes: int) -> Arrays:

@@ -4,7 +4,8 @@ import numpy as np
 
 from regcli.config.settings import Config, Panel
 from regcli.engine.anatomy import condition_numbers, posterior_sd, prior_scales, telling_pair, touch
-from regcli.engine.model import fits_table
+from regcli.engine.model import fits_table, models_of
+from regcli.engine.refusals import check_panel
 from regcli.engine.specimen import Fitted, Specimen, specimen
 from regcli.experiments.base import Report, Study
 from regcli.experiments.cells import tidy
@@ -23,6 +24,9 @@ MOST_LAMBDAS = 3  # at which descent's path along its steps is drawn
 
 
 def prepare(config: Config) -> Study:
+    for panel in config.panels:
+        check_panel(panel, models_of(panel))
+
     def report(_results: object) -> Report:
         trial = config.trial or 1
         whole = combine(config, [_report(panel, config.seed, trial) for panel in config.panels])

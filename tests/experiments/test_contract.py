@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import regcli
-from regcli.config.declaration import EXPERIMENTS
+from regcli.config.declaration import EXPERIMENTS, SIMULATIONS
 
 ROOT = Path(__file__).parents[2]
 WORLD = {"qf": 4, "sigma2": 0.2}
@@ -81,6 +81,21 @@ def test_each_cell_is_one_row_and_its_status_matches_its_numbers(index):
     assert np.array_equal(table["reason"] == "", status == "ok")
     cells = set(zip(*(map(str, table[key]) for key in KEYS.split() if key in table), strict=True))
     assert len(cells) == len(status)
+
+
+@pytest.mark.parametrize("experiment", SIMULATIONS)
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"qf": 3, "sparsity": 5}, "more than the 4 coefficients"),
+        ({"qf": 0, "task": "classification"}, "at least 1"),
+        ({"intercept": "none", "degree": 0}, "no terms"),
+    ],
+)
+def test_a_world_or_model_that_cannot_exist_is_refused(experiment, settings, words):
+    rivals = {"degree": [0, 2]} if experiment in ("twolearners", "heatmap") and "degree" in settings else {}
+    with pytest.raises(regcli.InputError, match=words):
+        regcli.run(experiment, **settings | rivals)
 
 
 def test_the_manual_names_every_table_and_column_and_no_others():
