@@ -16,7 +16,7 @@ from regcli.tables.table import Bools, Floats, Ints
 # leaves an error of about d·(d + e). That is brought below this.
 TOLERANCE = 1e-8
 # The Hessian is kept until a margin has moved this far, which on long data saves most of the work.
-STALE = 0.1
+STALE = 0.01
 # Beyond this margin a row's loss is under 1e-26, so its movement counts only in proportion.
 REMOTE = 60.0
 PATIENCE = 5
