@@ -6,9 +6,12 @@ The truth is a run of regcli with a seed of its own and far more trials; the tes
 independent values. Exits 1 if any row's `ok` intervals or `at-least` bounds hold too rarely to be chance.
 """
 
+import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 from scipy.stats import binom
@@ -39,8 +42,13 @@ def rivals(n, **more):
     return h([2, 10], n, trials=2000, **more)
 
 
+def choice(selector, **more):
+    return {"degree": 15, "n": 30, "qf": 15, "sigma2": 0.5, "selector": selector, **more}
+
+
+SUBSET = {"learner": "subset", "subset_size": 4, "degree": 8, "n": 20, "qf": 20, "sigma2": 1}
 CASES = [
-    *(Case(f"H10, N = {n}", h(10, n)) for n in (32, 40, 60, 100)),
+    *(Case(f"H10, N = {n}", h(10, n)) for n in (32, 40, 60, 80, 130)),
     Case("H10, N = 25, Q_f = 10", h(10, 25, qf=10), truth=8.9e7),
     Case("H15, N = 60", h(15, 60)),
     Case("H2, N = 6", h(2, 6)),
@@ -58,8 +66,15 @@ CASES = [
     Case("line through sin πx, N = 2", {"degree": 1, "n": 2, "target": "sin", "sigma2": 0, "lambda": 0}),
     Case("lasso, H10, N = 40, λ = 0.01", h(10, 40, learner="lasso", **{"lambda": 0.01})),
     Case("lasso, H10, N = 15, λ = 0.01", h(10, 15, learner="lasso", **{"lambda": 0.01})),
+    Case("best 4 terms of H8, N = 20", SUBSET),
+    Case("H15, N = 30, 10,000 steps", h(15, 30, learner="descent", steps=10_000)),
+    Case("error rate, logistic H10, N = 40, λ = 0.1", h(10, 40, task="classification", **{"lambda": 0.1})),
     *(Case(f"plain, H10, N = {n}", h(10, n, method="plain", trials=2000)) for n in (40, 60, 100, 130, 200)),
     Case("plain, H2, N = 15", h(2, 15, method="plain", trials=2000)),
+    Case("holdout, λ from 0.01", choice("holdout", lambda_="log:0.01:100:9")),
+    Case("3-fold cv, λ from 0.01", choice("cv", folds=3, lambda_="log:0.01:100:9")),
+    Case("5-fold cv, λ from 1e-5", choice("cv", folds=5, lambda_="log:1e-5:10:7"), truth_trials=1 << 20),
+    Case("holdout, degrees to 10", choice("holdout", degree="0:10:2", lambda_=0), truth_trials=1 << 20),
     Case("median overfit, N = 15", rivals(15), "overfit_median", 10**6),
     Case("median overfit, N = 100", rivals(100), "overfit_median", 10**6),
     Case("median, H10, N = 15, 20 trials", h(10, 15, trials=20), "e_out_median", 10**6),
@@ -71,7 +86,9 @@ CASES = [
 
 def estimate(case, **changes):
     """Return value, se and status; then, under `method: plain`, the textbook's average and error."""
-    config = resolve("lambda-sweep", None, case.settings | changes)
+    config = resolve(
+        "select" if "selector" in case.settings else "lambda-sweep", None, case.settings | changes
+    )
     plain = config.panels[0].method == "plain"
     survey = Survey([Query(config.panels[0], (case.ask, "trials") if plain else (case.ask,))], config)
     answer = survey.answers(run_plans(survey.plans, jobs=1))[0]
@@ -90,7 +107,8 @@ def calibrate(case, seeds):
     """Return one line of the table, and whether the case kept its promise."""
     truth = case.truth
     if truth is None:
-        truth, _, status, _, _ = estimate(case, seed=TRUTH_SEED, trials=case.truth_trials, method="auto")
+        tilted = {"method": "auto"} if "method" in case.settings else {}
+        truth, _, status, _, _ = estimate(case, seed=TRUTH_SEED, trials=case.truth_trials, **tilted)
         if status != Status.OK:
             raise SystemExit(f"{case.label}: the long run did not settle")
     value, se, status, naive, naive_se = np.array([estimate(case, seed=seed) for seed in range(seeds)]).T

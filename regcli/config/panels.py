@@ -8,6 +8,7 @@ from regcli.config.declaration import CONTESTS, declared
 from regcli.config.layers import Layer, Ledger, Section, arguments, is_set, overlay, read_layer, refuse
 from regcli.config.settings import LearnerSettings, Panel
 
+LOGISTIC_LAMBDA = (0.1,)  # at λ = 0, most cells of these sweeps would be separable and have no fit
 DEFAULT_STEPS = (1_000,)
 SELECTED_STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
 # Where the learner's strength is what the experiment varies.
@@ -50,12 +51,16 @@ def _complete(section: Section, experiment: str, task: str, layer: Layer) -> Sec
     filled: dict[str, Any] = {}
     if section.loss is None:
         filled["loss"] = "logistic" if task == "classification" and experiment not in CONTESTS else "squared"
+    logistic = filled.get("loss", section.loss) == "logistic"
+    unbraked = section.lambda_ == (0,) and not is_set(layer, "lambda") and section.learner != ("descent",)
+    if logistic and unbraked and experiment in ("learning-curve", "degree-sweep"):
+        filled["lambda_"] = LOGISTIC_LAMBDA
     if not section.steps:
         stops_early = experiment == "select" and section.learner == ("descent",)
         filled["steps"] = SELECTED_STEPS if stops_early else DEFAULT_STEPS
         if stops_early and not is_set(layer, "lambda"):
             filled["lambda_"] = (0.0,)
-    elif filled.get("loss", section.loss) == "logistic" and not is_set(layer, "steps"):
+    elif logistic and not is_set(layer, "steps"):
         # This loss has no closed form, so every step costs time.
         filled["steps"] = tuple(steps for steps in section.steps if steps <= SELECTED_STEPS[-1])
     if "subset" in section.learner and not section.subset_size:

@@ -31,4 +31,5 @@ def _select(data: DataSets, task: Regression, features: list[Floats], y: Floats,
     best = np.where(every["fault"] > 0, np.inf, every["e_out"]).min(axis=1, keepdims=True)
     chosen["regret"] = chosen["e_out"] - np.minimum(best, chosen["e_out"])
     chosen["optimism"] = chosen["e_out"] - np.stack([choice.estimate for choice in choices], axis=1)
-    return {**chosen, "index": index}
+    wildest = np.where(every["fault"] > 0, 0, every["e_out"]).max(axis=1, keepdims=True)
+    return {**chosen, "index": index, "wildest": np.broadcast_to(wildest, index.shape)}

@@ -114,7 +114,7 @@ def _group_means(job: Job, x: Floats, groups: Groups, draws: Draws) -> tuple[Arr
             {
                 name: np.broadcast_to(means[name], shape)
                 for name in means
-                if name in job.asks or name == "e_out"
+                if name in job.asks or name in ("e_out", "wildest")
             }
         )
         sums, first = add_sums(sums, _count_faults(job, fault, fits)), fits.stop

@@ -16,6 +16,9 @@ LEAST_GROUPS = 24
 UNSEEN_SHARE = 0.5  # of the standard error, that designs missed or lost in rounding may carry
 # One group may carry this share of the sum of squares, or this share of the mean, but not both.
 PEAK_SQUARES, PEAK_MEAN = 0.6, 0.15
+# Where the worst candidate errs this many times more than a selector, the selector's spread must be worth
+# this many choices of it, or the run has seen too few such choices to know their cost.
+WILD, WILD_CHOICES = 4, 100
 STRAY_FAULTS = 0.01  # the share of faulty fits that a bounded measure such as E_in can bear
 RESOLUTION = 1e-24  # a squared error below this is mostly rounding
 LIKE_E_OUT = ("bias", "variance", "regret", "optimism")
@@ -53,7 +56,7 @@ class Verdicts:
         lopsided = excess**2 > PEAK_SQUARES * moments.raw_squares
         lopsided &= excess / self.tally["groups"] > PEAK_MEAN * moments.raw_mean
         unseen = self._of_choices(self.tails.unseen(self.trials))
-        heavy = lopsided | (unseen > UNSEEN_SHARE * moments.se)
+        heavy = lopsided | (unseen > UNSEEN_SHARE * moments.se) | self._rarely_wild(moments)
         # Under a tilt every design carries about as much of the mean as any other.
         stake = moments.mean if self.job.regression else 1.0
         lost = self._share(Fault.SINGULAR) * stake > UNSEEN_SHARE / 2 * moments.se
@@ -158,6 +161,15 @@ class Verdicts:
         return np.stack(
             [values.min(axis=1) if name == "oracle" else values.max(axis=1) for name, _ in rows], axis=1
         )
+
+    def _rarely_wild(self, own: Moments) -> Bools:
+        rows = selector_rows(self.job.panel)
+        if not rows or not self.job.regression:
+            return np.zeros(own.mean.shape, bool)
+        wildest, fallible = self._moments("wildest"), np.array([[name != "oracle"] for name, _ in rows])
+        seldom = own.raw_squares * self.trials < WILD_CHOICES * wildest.raw_squares
+        rare: Bools = fallible & (wildest.raw_mean > WILD * own.raw_mean) & seldom
+        return rare
 
     @property
     def _few(self) -> Bools:

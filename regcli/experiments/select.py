@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from regcli.config.settings import Config, Panel
-from regcli.engine.query import Answer, Query
+from regcli.engine.query import REASON_WORDS, Answer, Query, Reason
 from regcli.engine.samples import choice_quantiles
 from regcli.experiments.base import Report, Study
 from regcli.experiments.cells import WORLD, cell_keys, headline, measures, tidy
@@ -72,6 +72,11 @@ def _report(panel: Panel, answer: Answer, unpenalised: Answer | None = None) -> 
         finding.append(lead + _ranking(rows, measure_of(panel)))
         if length(real := take(rows, ~np.isin(rows["selector"], YARDSTICKS))):
             finding += [_regret(real), _optimism(real), _favourite(panel, real), *_edges(real)]
+    if (table["reason"] == REASON_WORDS[Reason.HEAVY_TAIL]).any():
+        finding.append(
+            "A mean given as a bound lies in rare choices of a badly overfitted candidate; "
+            "use --statistic median, or leave the least restrained candidates out."
+        )
     if {"cv", "one-se"} & set(panel.selector) and panel.folds > panel.n[0]:
         finding.append(f"Where N is below the {panel.folds} folds, each point is a fold of its own.")
     return Report({"select": table, "chosen": chosen}, tuple(finding))

@@ -156,3 +156,13 @@ def test_fit_leaves_open_what_the_data_decides():
     assert (config.name, fit.x, fit.shuffle) == ("houses", ("a, b", "3"), False)
     assert (fit.basis, fit.intercept) == ("monomial", "free")
     assert (fit.degree, fit.lambda_, fit.loss, fit.selector, fit.y) == ((), (), None, None, None)
+
+
+def test_logistic_sweeps_have_defaults_that_can_be_fitted_unless_the_user_says_otherwise():
+    def first(experiment, **settings):
+        return resolve(experiment, None, {"task": "classification"} | settings).panels[0]
+
+    assert first("degree-sweep").lambda_ == first("learning-curve").lambda_ == (0.1,)
+    assert first("degree-sweep", lambda_=0).lambda_ == first("degree-sweep", loss="squared").lambda_ == (0,)
+    assert first("early-stopping").steps[-1] == 10_000
+    assert first("early-stopping", steps="1,50000").steps == (1, 50_000)

@@ -124,3 +124,10 @@ def test_lower_bounds_hold(ask, truth, settings):
     ]
     assert {run.status.item() for run in runs} == {Status.AT_LEAST}
     assert np.mean([1 <= run.value.item() <= truth for run in runs]) >= 0.95
+
+
+def test_a_selector_whose_mean_lies_in_rare_wild_choices_is_not_ok(ask):
+    world = {"degree": 15, "n": 30, "qf": 15, "sigma2": 0.5, "selector": "cv,oracle", "folds": 5}
+    wild, tame = (ask("e_out", lambda_=f"log:{low}:10:7", **world).estimates["e_out"] for low in (1e-5, 0.01))
+    assert wild.status.ravel().tolist() == [Status.AT_LEAST, Status.OK]
+    assert tame.status.ravel().tolist() == [Status.OK, Status.OK]
