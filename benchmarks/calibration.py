@@ -46,7 +46,7 @@ def choice(selector, **more):
     return {"degree": 15, "n": 30, "qf": 15, "sigma2": 0.5, "selector": selector, **more}
 
 
-SUBSET = {"learner": "subset", "subset_size": 4, "degree": 8, "n": 20, "qf": 20, "sigma2": 1}
+SUBSET = {"learner": "subset", "qf": 20, "sigma2": 1}
 CASES = [
     *(Case(f"H10, N = {n}", h(10, n)) for n in (32, 40, 60, 80, 130)),
     Case("H10, N = 25, Q_f = 10", h(10, 25, qf=10), truth=8.9e7),
@@ -66,7 +66,8 @@ CASES = [
     Case("line through sin πx, N = 2", {"degree": 1, "n": 2, "target": "sin", "sigma2": 0, "lambda": 0}),
     Case("lasso, H10, N = 40, λ = 0.01", h(10, 40, learner="lasso", **{"lambda": 0.01})),
     Case("lasso, H10, N = 15, λ = 0.01", h(10, 15, learner="lasso", **{"lambda": 0.01})),
-    Case("best 4 terms of H8, N = 20", SUBSET),
+    Case("best 3 terms of H12, N = 30", SUBSET | {"subset_size": 3, "degree": 12, "n": 30}),
+    Case("best 6 terms of H10, N = 60", SUBSET | {"subset_size": 6, "degree": 10, "n": 60}),
     Case("H15, N = 30, 10,000 steps", h(15, 30, learner="descent", steps=10_000)),
     Case("error rate, logistic H10, N = 40, λ = 0.1", h(10, 40, task="classification", **{"lambda": 0.1})),
     *(Case(f"plain, H10, N = {n}", h(10, n, method="plain", trials=2000)) for n in (40, 60, 100, 130, 200)),

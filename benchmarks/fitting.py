@@ -7,14 +7,18 @@ a learning curve and a diagnosis. Times are CPU seconds on one BLAS thread.
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from clock import REGCLI, cost_of
+from paths import timed
 from sklearn.linear_model import RidgeCV
 from threadpoolctl import threadpool_limits
 
+import regcli
 from regcli.config.settings import LearnerSettings
 from regcli.learners.base import Problem
 from regcli.learners.catalogue import make_learner
@@ -58,6 +62,7 @@ JOBS = [
     ("fit", 200_000, 30, False, "", ["RidgeCV", "GridSearchCV"]),
     ("fit, small", 100, 8, False, "", ["RidgeCV"]),
     ("fit, wide", 200, 5_000, False, "", ["RidgeCV"]),
+    ("fit, wide, lasso", 100, 2_000, False, "--learner lasso", ["LassoCV"]),
     ("fit, long", 2_000_000, 3, False, "", ["RidgeCV"]),
     ("fit, degrees 1 to 10", 1_000, 1, False, "", ["GridSearchCV"]),
     ("fit, lasso", 200_000, 30, False, "--learner lasso", ["LassoCV"]),
@@ -83,10 +88,21 @@ def compare(what: str, n: int, inputs: int, classes: bool, flags: str, peers: li
             yield f"{what}: CPU s", ours.cpu, f"pandas + {peer}", theirs.cpu
             if peer == peers[0]:
                 yield f"{what}: MB", ours.megabytes, f"pandas + {peer}", theirs.megabytes
+        yield from from_python(what, file, folder, flags, peers[0])
         if what.startswith("fit, 200,000"):
             ours = cost_of([*REGCLI, "predict", folder, file])
             theirs = cost_of([sys.executable, "-c", PREDICT, file, folder / "weights.csv"])
             yield f"{what.replace('fit', 'predict')}: CPU s", ours.cpu, "pandas", theirs.cpu
+
+
+def from_python(what: str, file: Path, folder: Path, flags: str, peer: str) -> Iterator[Row]:
+    """The same job with the imports done and no figure drawn; the slow grid searches are left out."""
+    if "GridSearchCV" not in peer:
+        settings = dict(zip(*[iter(flags.replace("--", "").split())] * 2, strict=True))
+        with patch("sys.argv", ["", file, folder / "fit.csv"]), warnings.catch_warnings(action="ignore"):
+            theirs, _ = timed(lambda: exec(READ + PEERS[peer], {}))
+            ours, _ = timed(lambda: regcli.fit(file, **settings))
+        yield f"{what}: CPU s in Python", ours, f"pandas + {peer}", theirs
 
 
 def write_data(file: Path, n: int, inputs: int, classes: bool) -> None:

@@ -8,6 +8,7 @@ A ratio is the peer's cost over ours, so larger is better. Run it on an idle mac
 import compileall
 import os
 import sys
+import time
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -21,7 +22,7 @@ import regcli
 from regcli.config.declaration import SWEEPS
 from regcli.config.resolve import resolve
 
-SAMPLED_CELLS = 12
+SAMPLED_CELLS = 40
 ONE_FIGURE = (
     "from matplotlib.figure import Figure; f = Figure(); f.subplots().plot([0, 1]); f.savefig('a.png')"
 )
@@ -93,7 +94,7 @@ def peer_seconds(experiment, settings, peer, table):
         (panel, n, qf, s) for panel in config.panels for n in panel.n for qf in panel.qf for s in panel.sigma2
     ]
     picked = np.random.default_rng(0).permutation(len(cells))[:SAMPLED_CELLS]
-    seconds = []
+    seconds, start = [], time.process_time()
     for panel, n, qf, sigma2 in (cells[index] for index in picked):
         each, errors = time_cell(peer, panel, n, qf, sigma2)
         trials = config.trials or (10_000 if experiment == "twolearners" else TRIALS)
@@ -104,6 +105,8 @@ def peer_seconds(experiment, settings, peer, table):
         elif experiment == "heatmap" and len(cells) == 1:
             trials = trials_to_match(np.diff(errors), table["overfit_se"])
         seconds.append(each * trials)
+        if time.process_time() - start > 10:
+            break
     return np.mean(seconds) * len(cells)
 
 
@@ -120,8 +123,8 @@ def headline():
         theirs = peer_seconds(experiment, {}, peer, from_python(experiment, {})[1])
         what = f"{ours.cpu:.2f} CPU s, {ours.wall:.2f} s, {ours.megabytes:.0f} MB"
         print(f"| `regcli {experiment}` | {what} | {peer}, {theirs:.0f} CPU s | {theirs / ours.cpu:.0f} |")
-    one, two = (cost_of([*REGCLI, "heatmap", "--trials", 100_000, "--jobs", jobs]).wall for jobs in (1, 2))
-    print(f"| the map at 100,000 trials, two cores | {two:.1f} s | one core, {one:.1f} s | {one / two:.2f} |")
+    one, two = (cost_of([*REGCLI, "heatmap", "--trials", 50_000, "--jobs", jobs]).wall for jobs in (1, 2))
+    print(f"| the map at 50,000 trials, two cores | {two:.1f} s | one core, {one:.1f} s | {one / two:.2f} |")
     numpy = cost_of([sys.executable, "-c", "import numpy"], repeats=20).wall
     for arguments, status in (["--help"], 0), (["heatmap", "--n", "12.5"], 2):
         ours = cost_of([*REGCLI, *arguments], status, repeats=20).wall

@@ -118,6 +118,9 @@ class Tails:
 
     def _unseen(self, model: Model, n: int, trials: int) -> Floats:
         brake, loose, degree = model.brake(n), self._loose(model, n), self._reach(model)
+        # A best subset now and then takes a wild set of terms, which no tilt of the designs brings out.
+        chosen = model.learner.grid.get("subset_size", np.zeros(model.fits)).astype(int)
+        degree = np.where(~model.keeps_all & (chosen > 2), np.maximum(degree, -(-10 * chosen // 3)), degree)
         quiet = self._quiet(model, brake)
         charted = np.where(
             quiet, settles(2 * degree, n, trials)[:, None], settles(degree, n, trials)[:, None]

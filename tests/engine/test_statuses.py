@@ -65,6 +65,7 @@ def test_a_noiseless_target_in_the_model_is_fitted_exactly(ask):
         {"degree": 10, "n": 22, "qf": 10, "sigma2": 1},
         {"degree": 10, "n": 40, "qf": 20, "sigma2": 1, "method": "plain"},
         {"degree": 2, "n": 100, "qf": 20, "sigma2": 1, "trials": 3},
+        {"degree": 8, "n": 26, "qf": 20, "sigma2": 1, "learner": "subset", "subset_size": 5},
         {"degree": 50, "n": 60, "qf": 60, "sigma2": 0},
     ],
 )
