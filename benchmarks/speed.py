@@ -51,8 +51,8 @@ SIMULATIONS = [
     ("2,001 λ", "lambda-sweep", {"lambda": "0:2:0.001"}, "batched SVD"),
     ("degree 40, N = 300", "lambda-sweep", {"degree": 40, "n": 300}, "batched SVD"),
     ("medians", "lambda-sweep", {"statistic": "median"}, "batched SVD"),
-    ("lasso", "lambda-sweep", CURVE | {"learner": "lasso"}, "lars_path"),
-    ("elastic net", "lambda-sweep", CURVE | {"learner": "elastic-net"}, "enet_path"),
+    ("lasso, one core", "lambda-sweep", CURVE | {"learner": "lasso", "jobs": 1}, "lars_path"),
+    ("elastic net, one core", "lambda-sweep", CURVE | {"learner": "elastic-net", "jobs": 1}, "enet_path"),
     ("bridge", "lambda-sweep", CURVE | {"learner": "bridge"}, "L-BFGS-B"),
     (
         "subset",
@@ -75,6 +75,10 @@ SIMULATIONS = [
 ]
 
 
+def short(value):
+    return f"{float(f'{value:.3g}'):,g}"
+
+
 def command_line(experiment, settings):
     flags = (text for key, value in settings.items() for text in (f"--{key.replace('_', '-')}", value))
     return [*REGCLI, experiment, *flags]
@@ -89,7 +93,7 @@ def from_python(experiment, settings):
 
 def peer_seconds(experiment, settings, peer, table):
     """Time a sample of the cells and scale up."""
-    config = resolve(experiment, None, settings)
+    config = resolve(experiment, None, {key: value for key, value in settings.items() if key != "jobs"})
     cells = [
         (panel, n, qf, s) for panel in config.panels for n in panel.n for qf in panel.qf for s in panel.sigma2
     ]
@@ -135,24 +139,26 @@ def headline():
 def simulations():
     start_up = cost_of([sys.executable, "-c", ONE_FIGURE]).cpu
     print(f"The peer's command line is charged {start_up:.2f} CPU s to start and to draw one plain figure.\n")
-    print("| command | what | command line, CPU s | MB | Python, CPU s | peer | its CPU s | ratios |")
-    print("|---|---|---|---|---|---|---|---|")
+    print(
+        "| command | what | command line, CPU s | MB | Python, CPU s | peer | its CPU s | ratio | in Python |"
+    )
+    print("|---|---|---|---|---|---|---|---|---|")
     for what, experiment, settings, peer in SIMULATIONS:
         whole = cost_of(command_line(experiment, settings), repeats=2)
         inside, table = from_python(experiment, settings)
         theirs = peer_seconds(experiment, settings, peer, table)
-        ratios = f"{(theirs + start_up) / whole.cpu:.3g}, {theirs / max(inside, 0.01):.3g}"
+        ratios = f"{short((theirs + start_up) / whole.cpu)} | {short(theirs / max(inside, 0.01))}"
         ours = f"{whole.cpu:.2f} | {whole.megabytes:.0f} | {inside:.2f}"
-        print(f"| {experiment} | {what} | {ours} | {peer} | {theirs:.4g} | {ratios} |", flush=True)
+        print(f"| {experiment} | {what} | {ours} | {peer} | {short(theirs)} | {ratios} |", flush=True)
     whole = cost_of([*REGCLI, "weight-paths"])
     inside = from_python("weight-paths", {})[0]
-    print(f"| weight-paths | default | {whole.cpu:.2f} | {whole.megabytes:.0f} | {inside:.2f} | none | | |")
+    print(f"| weight-paths | default | {whole.cpu:.2f} | {whole.megabytes:.0f} | {inside:.2f} | none | | | |")
 
 
 def scaling():
     print("| the map, with | CPU s | MB | time ÷ default |\n|---|---|---|---|")
     default = cost_of([*REGCLI, "heatmap"])
-    sizes = {"defaults": {}, "10 × trials": {"trials": 10_240}, "100 × trials": {"trials": 102_400}}
+    sizes = {"defaults": {}, "10,240 trials": {"trials": 10_240}, "102,400 trials": {"trials": 102_400}}
     sizes |= {"10 × N": {"n": "600:1300:10"}, "10 × Q_f": {"qf": "1:1000", "sigma2": 0.1}}
     sizes |= {"five million cells": {"qf": "1:500", "sigma2": "0.01:1:0.01", "n": "61:160"}}
     for what, settings in sizes.items():
@@ -165,7 +171,7 @@ def scaling():
 def races(rows):
     print("| what | regcli | peer | its cost | ratio |\n|---|---|---|---|---|")
     for what, ours, peer, theirs in rows:
-        print(f"| {what} | {ours:.3g} | {peer} | {theirs:.3g} | {theirs / ours:.3g} |", flush=True)
+        print(f"| {what} | {short(ours)} | {peer} | {short(theirs)} | {short(theirs / ours)} |", flush=True)
 
 
 PARTS = {

@@ -11,6 +11,7 @@ from regcli.engine.job import Job
 from regcli.engine.linear import LinearFits, world_faults
 from regcli.engine.model import Model
 from regcli.engine.nested import Nested
+from regcli.learners.algebra import count_true
 from regcli.learners.base import LinearLearner, Path, Problem
 from regcli.tables.table import Arrays, Floats
 from regcli.world.draws import Draws
@@ -87,13 +88,15 @@ def score(asks: frozenset[str], model: Model, task: Regression, problem: Problem
     if "e_aug" in asks:
         if learner.loss == "logistic":
             loss = 2 * np.logaddexp(0.0, -fitted * problem.y[:, None]).sum(axis=2)
-        else:
+        elif isinstance(task, Classification):
             loss = np.square(fitted - problem.y[:, None]).sum(axis=2)
+        else:
+            loss = measures["e_in"] * problem.points
         measures["e_aug"] = (loss + path.lam * learner.omega(path.weights, problem.gamma)) / problem.points
     if "d_eff" in asks:
         measures["d_eff"] = learner.effective_parameters(problem, path)
     if "nonzero" in asks:
-        measures["nonzero"] = np.count_nonzero(path.weights, axis=2).astype(float)
+        measures["nonzero"] = count_true(path.weights != 0)
     if "lambda" in asks:
         measures["lambda"] = path.lam
     if "log_loss" in asks and isinstance(task, Classification):

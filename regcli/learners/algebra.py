@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from regcli.tables.table import Floats
+from regcli.tables.table import Bools, Floats
 
 
 def times(a: Floats, x: Floats) -> Floats:
@@ -16,6 +16,12 @@ def largest(values: Floats) -> Floats:
     """Return the largest magnitude along the last axis, or 0 if that is empty."""
     sizes: Floats = np.abs(values).max(axis=-1, initial=0)
     return sizes
+
+
+def count_true(used: Bools) -> Floats:
+    """Count along the last axis, which NumPy's own sums do slowly when it is short."""
+    counts: Floats = used @ np.ones(used.shape[-1])
+    return counts
 
 
 def column_norms(z: Floats) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regcli.learners.algebra import back_substitute, cholesky, diagonal, reciprocal
+from regcli.learners.algebra import back_substitute, cholesky, count_true, diagonal, reciprocal
 from regcli.learners.base import Learner, Path, Problem, joined
 from regcli.learners.least_squares import least_squares
 from regcli.learners.quadratic import JITTER
@@ -25,7 +25,8 @@ class Penalty:
 
     def omega(self, weights: Floats, gamma: Floats) -> Floats:
         sizes = np.abs(weights)
-        return self.l1_share * (sizes @ gamma) + (1 - self.l1_share) * (sizes**self.exponent @ gamma)
+        parts = (self.l1_share, 1.0), (1 - self.l1_share, self.exponent)
+        return sum((share * (sizes**power @ gamma) for share, power in parts if share), np.zeros(()))
 
     def curvature(self, weights: Floats) -> Floats:
         """Return half the second derivative of each term's penalty at γ = 1, away from w = 0."""
@@ -73,21 +74,22 @@ class Penalised(Learner):
 
     def effective_parameters(self, problem: Problem, path: Path) -> Floats:
         """Count the terms in use, less the share of each that the penalty's curvature holds back."""
-        counts = np.count_nonzero((path.weights != 0) | (problem.gamma == 0), axis=2).astype(float)
+        counts = count_true((path.weights != 0) | (problem.gamma == 0))
         if self.penalty.l1_share < 1:
             with np.errstate(all="ignore"):
-                for place in range(counts.shape[1]):
-                    counts[:, place] -= self._held(problem, path.weights[:, place], path.lam[:, place])
+                for place, weights in enumerate(path.weights.swapaxes(0, 1)):
+                    if place == 0 or self.loss != "squared":
+                        hessian = self.hessian(problem, weights)
+                    counts[:, place] -= self._held(problem, hessian, weights, path.lam[:, place])
         capped: Floats = np.minimum(counts, problem.points)
         return capped
 
-    def _held(self, problem: Problem, weights: Floats, lam: Floats) -> Floats:
+    def _held(self, problem: Problem, hessian: Floats, weights: Floats, lam: Floats) -> Floats:
         damped = (weights != 0) & (problem.gamma > 0)
         damping = np.where(damped, lam[:, None] * problem.gamma * self.penalty.curvature(weights), 0)
-        hessian = self.hessian(problem, weights)
         used = damped | (problem.gamma == 0)
         units = used * np.sqrt(reciprocal(diagonal(hessian) + damping))
-        hessian *= units[:, None] * units[..., None]
+        hessian = np.einsum("tpq,tp,tq->tpq", hessian, units, units)
         diagonal(hessian)[:] = 1 + JITTER
         inverse = back_substitute(cholesky(hessian), np.broadcast_to(np.eye(weights.shape[1]), hessian.shape))
         held: Floats = np.vecdot(np.vecdot(inverse, inverse), np.nan_to_num(damping * units**2, nan=1))

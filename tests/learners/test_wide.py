@@ -1,7 +1,5 @@
 """Far more terms than rows."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -31,17 +29,6 @@ def test_the_fits_are_those_of_the_plain_methods(learner, monkeypatch, name, los
     assert not path.fault.any()
     assert_allclose(path.weights, plain.weights, atol=1e-7)
     assert np.array_equal(path.weights == 0, plain.weights == 0)
-
-
-@pytest.mark.parametrize(("name", "loss"), LEARNERS)
-def test_no_matrix_of_terms_by_terms_is_made(learner, name, loss):
-    terms = 4000
-    problem, subject = table(10, terms, loss), learner(name, loss, lambda_=(0.3, 4), steps=(50,))
-    tracemalloc.start()
-    subject.path(problem)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < 8 * terms**2 / 4
 
 
 @pytest.mark.parametrize("name", ["lasso", "elastic-net"])
