@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import numpy as np
 from clock import REGCLI, cost_of
-from paths import timed
+from paths import Row, timed
 from sklearn.linear_model import RidgeCV
 from threadpoolctl import threadpool_limits
 
@@ -23,8 +23,6 @@ from regcli.config.settings import LearnerSettings
 from regcli.learners.base import Problem
 from regcli.learners.catalogue import make_learner
 from regcli.selection.batch import Batch, select
-
-Row = tuple[str, float, str, float]
 
 READ = """
 import sys, warnings, pandas as pd

@@ -19,7 +19,8 @@ from clock import REGCLI, cost_of
 from peers import TRIALS, time_cell
 
 import regcli
-from regcli.config.declaration import SWEEPS
+from regcli.cli.flags import flag
+from regcli.config.declaration import SWEEPS, attribute
 from regcli.config.resolve import resolve
 
 SAMPLED_CELLS = 40
@@ -80,14 +81,14 @@ def short(value):
 
 
 def command_line(experiment, settings):
-    flags = (text for key, value in settings.items() for text in (f"--{key.replace('_', '-')}", value))
+    flags = (text for key, value in settings.items() for text in (flag(key), value))
     return [*REGCLI, experiment, *flags]
 
 
 def from_python(experiment, settings):
     """Return the CPU seconds of `regcli.run`, workers included, and its table."""
     start = sum(os.times()[:4])
-    run = regcli.run(experiment, **{"lambda_" if key == "lambda" else key: v for key, v in settings.items()})
+    run = regcli.run(experiment, **{attribute(key): value for key, value in settings.items()})
     return sum(os.times()[:4]) - start, run.tables[experiment]
 
 

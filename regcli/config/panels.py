@@ -9,6 +9,7 @@ from regcli.config.layers import Layer, Ledger, Section, arguments, is_set, over
 from regcli.config.settings import LearnerSettings, Panel
 
 LOGISTIC_LAMBDA = (0.1,)  # at λ = 0, most cells of these sweeps would be separable and have no fit
+LOGISTIC_STEPS = 10_000  # the most by default: this loss has no closed form, so every step costs time
 DEFAULT_STEPS = (1_000,)
 SELECTED_STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
 # Where the learner's strength is what the experiment varies.
@@ -61,8 +62,7 @@ def _complete(section: Section, experiment: str, task: str, layer: Layer) -> Sec
         if stops_early and not is_set(layer, "lambda"):
             filled["lambda_"] = (0.0,)
     elif logistic and not is_set(layer, "steps"):
-        # This loss has no closed form, so every step costs time.
-        filled["steps"] = tuple(steps for steps in section.steps if steps <= SELECTED_STEPS[-1])
+        filled["steps"] = tuple(steps for steps in section.steps if steps <= LOGISTIC_STEPS)
     if "subset" in section.learner and not section.subset_size:
         if experiment not in _PATHS:
             raise refuse(layer, ("learner",), "subset needs to know how many terms to keep; set subset_size")

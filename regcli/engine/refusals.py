@@ -22,10 +22,10 @@ def check_panel(panel: Panel, models: tuple[Model, ...]) -> None:
                 "lower it or raise qf"
             )
     if panel.selector:
-        _check_selectors(panel, models)
+        _check_selectors(panel)
 
 
-def _check_selectors(panel: Panel, models: tuple[Model, ...]) -> None:
+def _check_selectors(panel: Panel) -> None:
     n = min(panel.n)
     if n < 2:
         raise InputError("n: choosing by validation needs at least 2 points")
@@ -34,8 +34,3 @@ def _check_selectors(panel: Panel, models: tuple[Model, ...]) -> None:
             f"validation_size: {max(panel.validation_size)} leaves nothing to train on at n = {n}; "
             f"use at most {n - 1}"
         )
-    ridges = all(
-        (m.learner.name, m.learner.loss) == ("ridge", "squared") and not m.settings.budget for m in models
-    )
-    if "evidence" in panel.selector and not (ridges and any(panel.lambda_)):
-        raise InputError("selector: evidence needs ridge with squared loss and some lambda above 0")

@@ -20,6 +20,7 @@ class Fitted:
     path: Path
     e_in: Floats  # (strengths,)
     e_out: Floats
+    log_loss: Floats | None  # under logistic loss
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ def specimen(panel: Panel, seed: int, trial: int, n: int, qf: int, sigma2: float
     for model in job.models:
         problem = model.problem(model.features(data.x), y, n)
         path = model.learner.path(problem)
-        measures = score(job.asks, model, task, problem, path)
-        fitted.append(Fitted(model, problem, path, measures["e_in"][0], measures["e_out"][0]))
+        asks = job.asks | {"log_loss"} if model.learner.loss == "logistic" else job.asks
+        one = {name: values[0] for name, values in score(asks, model, task, problem, path).items()}
+        fitted.append(Fitted(model, problem, path, one["e_in"], one["e_out"], one.get("log_loss")))
     return Specimen(data.x[0], y[0], task.target[0], tuple(fitted))

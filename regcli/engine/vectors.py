@@ -10,6 +10,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from regcli.learners.algebra import diagonal
 from regcli.tables.table import Floats, Ints
 
 # Below this share of its largest term, an expanded square has lost half its digits.
@@ -62,8 +63,8 @@ class Filtered:
             self.filters @ (2 * first) if other is self else self.filters @ first + other.filters @ second
         )
         products: Floats = constant[:, None] - linear
-        if _diagonal(angles):  # as for ridge's residuals and its penalty
-            form = (self.modes * other.modes) @ pool * np.einsum("tmm->tm", angles)[..., None]
+        if _at_right_angles(angles):  # as for ridge's residuals and its penalty
+            form = (self.modes * other.modes) @ pool * diagonal(angles)[..., None]
             products += (self.filters * other.filters) @ form
         else:
             for index, weights in enumerate(pool.T):
@@ -128,8 +129,8 @@ class Running:
         return (self.right @ self.modes)[:, None]
 
 
-def _diagonal(angles: Floats) -> bool:
-    lengths = np.sqrt(np.abs(np.einsum("tmm->tm", angles)))
+def _at_right_angles(angles: Floats) -> bool:
+    lengths = np.sqrt(np.abs(diagonal(angles)))
     slack = RIGHT_ANGLE * lengths[:, :, None] * lengths[:, None]
     return bool(((np.abs(angles) <= slack) | np.eye(angles.shape[1], dtype=bool)).all())
 

@@ -26,7 +26,7 @@ def polynomial(coefficients: Floats) -> Floats:
 
 def fit_curves(one: Specimen, fitted: Fitted, strength: int) -> Table:
     """Tabulate the target and one fit, which is empty if it does not solve its objective."""
-    fit = polynomial(fitted.model.to_legendre @ fitted.path.weights[0, strength])
+    fit = polynomial(fitted.model.coefficients(fitted.path.weights[0, strength]))
     sound = fitted.path.fault[0, strength] == Fault.NONE
     return {"x": X, "target": polynomial(one.target), "fit": np.where(sound, fit, np.nan)}
 

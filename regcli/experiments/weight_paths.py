@@ -16,7 +16,6 @@ from regcli.experiments.rows import evenly, labelled, length, only, row, split, 
 from regcli.experiments.wording import counted, listed, number, settings
 from regcli.learners.base import Fault
 from regcli.tables.table import Ints, Table
-from regcli.world.tasks import Classification
 
 PRIORS = {"ridge": "Gaussian", "lasso": "Laplace"}
 SHOWN_FITS = 4
@@ -64,11 +63,8 @@ def _path(panel: Panel, one: Specimen, fitted: Fitted) -> Table:
         "d_eff": learner.effective_parameters(problem, path)[0],
         "nonzero": np.count_nonzero(weights, axis=1),
     }
-    if learner.loss == "logistic":
-        task = Classification(
-            panel, one.target[None], panel.sigma2[0], max(model.degree, len(one.target) - 1)
-        )
-        results["log_loss"] = task.log_loss(path.weights @ model.to_legendre.T)[0]
+    if fitted.log_loss is not None:
+        results["log_loss"] = fitted.log_loss
     table = tidy(fits_table((model,))) | {"lambda": lam}
     table |= (
         results if sound.all() else {name: np.where(sound, value, np.nan) for name, value in results.items()}

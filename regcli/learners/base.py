@@ -156,6 +156,3 @@ class LinearLearner(Learner):
         smoother = self.factorise(problem)
         lam = np.broadcast_to(self.grid["lambda"], smoother.fault.shape)
         return Path(smoother.weights(problem.y), lam, smoother.fault)
-
-    def effective_parameters(self, problem: Problem, path: Path) -> Floats:
-        return self.smoother(problem).effective_parameters(problem.z)

@@ -107,7 +107,7 @@ class _Branches:
     @property
     def column(self) -> int:
         """The first term that is undecided."""
-        return len(self.members.T) + 1 - len(self.factor)
+        return int(self.members.shape[1]) + 1 - len(self.factor)
 
     def take(self, some: Ints | slice) -> "_Branches":
         return _Branches(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from regcli.config.declaration import attribute
 from regcli.config.errors import InputError
 from regcli.config.rules import has_evidence
 from regcli.config.settings import FitSettings
@@ -84,7 +85,7 @@ class Search:
         grids: dict[str, Any] = {"lambda_": (), "budget": ()}
         for key, values in fitter.learner.grid.items():
             value = int(values[at]) if key in ("steps", "subset_size") else values[at]
-            grids["lambda_" if key == "lambda" else key] = (value,)
+            grids[attribute(key)] = (value,)
         learner = make_learner(fitter.learner.name, replace(self.settings, **grids), fitter.learner.loss)
         return Fitter(fitter.posed, learner, fitter.error)
 

@@ -8,11 +8,8 @@ from matplotlib.figure import Figure
 
 from regcli.config.settings import Config
 from regcli.experiments.catalogue import MODULES
-from regcli.plots.saving import render
 from regcli.plots.theme import look
 from regcli.tables.table import Table
-
-__all__ = ["figures", "render"]
 
 
 def figures(config: Config, tables: dict[str, Table]) -> dict[str, Callable[[], Figure]]:

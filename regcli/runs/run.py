@@ -118,7 +118,7 @@ class Run:
         return self._present(place)
 
     def _present(self, place: Claim) -> list[str]:
-        from regcli.plots.catalogue import render
+        from regcli.plots.saving import render
 
         painters, names = self._painters(), []
         with steady_arithmetic():
@@ -144,7 +144,7 @@ class Run:
         return figures(self.config, self.tables)
 
     def _repr_png_(self) -> bytes:
-        from regcli.plots.catalogue import render
+        from regcli.plots.saving import render
 
         return render(next(iter(self.figures.values())), "png")
 

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import regcli
-from regcli.plots.catalogue import render
+from regcli.plots.saving import render
 
 rng = np.random.default_rng(2)
 X = rng.normal(size=(60, 3))
