@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import NamedTuple
 
-from regcli.config.declaration import ONE_DATA_SET, SWEEPS
 from regcli.config.errors import InputError
+from regcli.config.experiments import EXPERIMENTS, Trait
 from regcli.config.settings import Config
 from regcli.parallel.schedule import Plan
 from regcli.tables.table import Arrays, Table
@@ -30,15 +30,15 @@ class Study(NamedTuple):
 
 
 def module_of(experiment: str) -> str:
-    """Name the module in `regcli.experiments` that prepares it, and that in `regcli.plots` that draws it."""
-    return "sweep" if experiment in SWEEPS else experiment.replace("-", "_")
+    return EXPERIMENTS[experiment].module
 
 
 def prepare(config: Config, save_trials: bool = False) -> Study:
     """Check a run and plan it, without starting it."""
-    module = import_module(f"regcli.experiments.{module_of(config.experiment)}")
-    one_data_set = config.experiment in ONE_DATA_SET
-    if one_data_set and save_trials:
-        raise InputError(f"--save-trials: {config.experiment} has one data set and no trials; leave it out")
-    study: Study = module.prepare(config) if one_data_set else module.prepare(config, save_trials)
-    return study
+    experiment = EXPERIMENTS[config.experiment]
+    plan: Callable[..., Study] = import_module(f"regcli.experiments.{experiment.module}").prepare
+    if experiment.has(Trait.AVERAGES):
+        return plan(config, save_trials)
+    if save_trials:
+        raise InputError(f"--save-trials: {experiment.name} has one data set and no trials; leave it out")
+    return plan(config)

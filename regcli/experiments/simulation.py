@@ -34,7 +34,7 @@ class Inquiry(NamedTuple):
     report: Callable[..., Report]  # takes one answer a query
 
 
-class Part(NamedTuple):
+class PanelTables(NamedTuple):
     """One panel's rows of every table."""
 
     panel: Panel
@@ -52,15 +52,18 @@ def combine(config: Config, reports: Sequence[Report]) -> Report:
     return Report({stem: stack(tables) for stem, tables in pieces.items()}, tuple(finding))
 
 
-def parts(config: Config, tables: dict[str, Table]) -> Iterator[Part]:
-    """Undo `combine`. A table with no rows for a panel is left out of its part."""
+def by_panel(config: Config, tables: dict[str, Table]) -> Iterator[PanelTables]:
+    """Read a run's saved tables panel by panel. A table with no rows for a panel is left out."""
     for panel in config.panels:
         own = {}
         for stem, table in tables.items():
             rows = (table["panel"] == panel.title).nonzero()[0]
             if len(rows):
                 own[stem] = take(table, slice(rows[0], rows[-1] + 1))
-        yield Part(panel, own)
+        yield PanelTables(panel, own)
+
+
+Part, parts = PanelTables, by_panel
 
 
 def simulate(
