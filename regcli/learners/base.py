@@ -257,6 +257,18 @@ class LinearModel(Learner):
             paths.append(replace(path, weights=weights))
         return joined(paths, axis=0)
 
+    def paths(self, data: Data, ys: Floats) -> WeightPath:
+        """Fit each design to several y, given as (trials, scenarios, rows) in place of `data.y`.
+
+        The result's first axis runs over the scenarios of each trial in turn.
+        """
+        (trials, scenarios, rows), z = ys.shape, data.z
+        if self.needs_only_gram and scenarios > 1 and rows > z.shape[2]:
+            rotation, z = np.linalg.qr(z)
+            ys = ys @ rotation
+        repeated = replace(data, z=z).take(np.repeat(np.arange(trials), scenarios))
+        return self.path(replace(repeated, y=ys.reshape(trials * scenarios, -1)))
+
     @abstractmethod
     def fit(self, data: Data) -> WeightPath:
         """Do the work of `path` for a block of finite data sets, with NumPy's warnings off."""

@@ -32,6 +32,20 @@ def exact_means(model: Model, fits: LinearFits, groups: Groups) -> Iterator[Arra
         yield dict(means, fault=fault.reshape(len(fault), -1, model.fits, fault.shape[2]))
 
 
+def drawn_errors(model: Model, fits: LinearFits) -> Iterator[Arrays]:
+    """Yield each trial's `fault`, E_out and E_in, as (trials, sizes, fits, scenarios), for a few sizes.
+
+    With u the error of the fit to the target and v the fit to the noise, E_out = σ² + ‖u + σv‖².
+    """
+    job = fits.columns.job
+    for sizes, fit in fits.of(model):
+        found: Arrays = {"e_out": fit.error.squares(fits.columns), "fault": fits.faults(fit)}
+        found["e_out"] += fit.beyond[:, None, job.columns] + job.sigma2
+        if "e_in" in job.measures:
+            found["e_in"] = fit.residual_squares() / job.sizes[sizes, None]
+        yield {name: each.reshape(len(each), -1, model.fits, each.shape[2]) for name, each in found.items()}
+
+
 def _means(job: Job, model: Model, fit: Fit, sizes: slice, groups: Groups) -> Iterator[tuple[str, Floats]]:
     ones, n = groups.ones[..., None, None], job.sizes[sizes, None, None]
     lam = model.learner.grid.get("lambda", np.zeros(1))
