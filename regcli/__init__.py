@@ -8,7 +8,7 @@ from regcli.config.errors import InputError, RunError
 if TYPE_CHECKING:
     from regcli.api import Run, fit, load, run
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["InputError", "Run", "RunError", "fit", "load", "run"]
 
 

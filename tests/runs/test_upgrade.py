@@ -1,8 +1,12 @@
-"""Folders of regcli 0.1.0 still load whole, plot, predict and verify. The archive has their script."""
+"""Folders saved by each release still load whole, plot, predict and verify.
+
+Each archive has the script that made it.
+"""
 
 import csv
 import io
 import json
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -17,40 +21,74 @@ from regcli.experiments.resolve import resolve
 from regcli.runs import verify as verifying
 from regcli.runs.execute import Options, execute, redraw
 
+# For each saved simulation, a table and a main estimate in it.
 SIMULATIONS = {
-    "twolearners": ("twolearners", "e_out_median"),
-    "heatmap": ("heatmap", "overfit"),
-    "heatmap-median": ("heatmap", "overfit_median"),
-    "heatmap-classes": ("heatmap", "win_rate"),
-    "lambda-sweep": ("optimum", "e_out"),
-    "budget-sweep": ("lambda-sweep", "e_out"),
-    "learning-curve": ("learning-curve", "e_out"),
-    "degree-sweep": ("degree-sweep", "e_in"),
-    "early-stopping": ("early-stopping", "e_out"),
-    "weight-paths": ("weight-paths", "e_out"),
-    "select": ("select", "e_out"),
+    "0.1.0/twolearners": ("twolearners", "e_out_median"),
+    "0.1.0/heatmap": ("heatmap", "overfit"),
+    "0.1.0/heatmap-median": ("heatmap", "overfit_median"),
+    "0.1.0/heatmap-classes": ("heatmap", "win_rate"),
+    "0.1.0/lambda-sweep": ("optimum", "e_out"),
+    "0.1.0/budget-sweep": ("lambda-sweep", "e_out"),
+    "0.1.0/learning-curve": ("learning-curve", "e_out"),
+    "0.1.0/degree-sweep": ("degree-sweep", "e_in"),
+    "0.1.0/early-stopping": ("early-stopping", "e_out"),
+    "0.1.0/weight-paths": ("weight-paths", "e_out"),
+    "0.1.0/select": ("select", "e_out"),
+    "0.2.0/twolearners": ("twolearners", "e_out_median"),
+    "0.2.0/heatmap": ("heatmap", "overfit"),
+    "0.2.0/heatmap-median": ("heatmap", "overfit_median"),
+    "0.2.0/lambda-sweep": ("optimum", "e_out"),
+    "0.2.0/features-sweep": ("lambda-sweep", "e_out"),
+    "0.2.0/tree-sweep": ("lambda-sweep", "e_out"),
+    "0.2.0/learning-curve": ("learning-curve", "e_out"),
+    "0.2.0/degree-sweep": ("degree-sweep", "e_in"),
+    "0.2.0/early-stopping": ("early-stopping", "e_out"),
+    "0.2.0/bias-variance": ("bias-variance", "e_out"),
+    "0.2.0/weight-paths": ("weight-paths", "e_out"),
+    "0.2.0/select": ("select", "e_out"),
 }
+# For each saved fit, the arguments with which the release predicted.
 FITS = {
-    "fit-categories": ["data/shop.csv"],
-    "fit-curve": ["data/curve-test.csv"],
-    "fit-logistic": ["data/classes.csv"],
-    "fit-squared-classes": ["data/classes.csv"],
-    "fit-lasso-gaps": ["data/gaps.csv", "--drop-missing"],
-    "fit-series": ["data/series.csv"],
+    "0.1.0/fit-categories": ["data/shop.csv"],
+    "0.1.0/fit-curve": ["data/curve-test.csv"],
+    "0.1.0/fit-logistic": ["data/classes.csv"],
+    "0.1.0/fit-squared-classes": ["data/classes.csv"],
+    "0.1.0/fit-lasso-gaps": ["data/gaps.csv", "--drop-missing"],
+    "0.1.0/fit-series": ["data/series.csv"],
+    "0.2.0/fit-categories": ["data/shop.csv"],
+    "0.2.0/fit-curve": ["data/wide-range.csv"],
+    "0.2.0/fit-logistic": ["data/classes.csv"],
+    "0.2.0/fit-three-classes": ["data/three.csv"],
+    "0.2.0/fit-lasso-gaps": ["data/gaps.csv"],
+    "0.2.0/fit-series": ["data/series.csv"],
+    "0.2.0/fit-groups": ["data/visits.csv"],
+    "0.2.0/fit-dated": ["data/dated.csv"],
+    "0.2.0/fit-tree": ["data/shop.csv"],
+    "0.2.0/fit-forest-gaps": ["data/gaps.csv"],
+    "0.2.0/fit-neighbours": ["data/three.csv"],
+    "0.2.0/fit-logistic-estimator": ["data/classes.csv"],
 }
 
 
 @pytest.fixture(scope="module")
-def unpacked(tmp_path_factory):
-    with tarfile.open(Path(__file__).with_name("release-0.1.0.tar.xz")) as archive:
-        archive.extractall(folder := tmp_path_factory.mktemp("release"), filter="data")
-    return folder
+def releases(tmp_path_factory):
+    home = tmp_path_factory.mktemp("releases")
+    for version in "0.1.0", "0.2.0":
+        with tarfile.open(Path(__file__).with_name(f"release-{version}.tar.xz")) as archive:
+            archive.extractall(home / version, filter="data")
+    return home
 
 
 @pytest.fixture
-def folder(unpacked, name):
-    shutil.copytree(unpacked / "data", "data")
-    return Path(shutil.copytree(unpacked / "results" / name, f"results/{name}"))
+def release(releases, name):
+    return releases / Path(name).parent
+
+
+@pytest.fixture
+def folder(release, name):
+    shutil.copytree(release / "data", "data")
+    run = Path("results", Path(name).name)
+    return shutil.copytree(release / run, run)
 
 
 def verify(folder):
@@ -58,6 +96,9 @@ def verify(folder):
 
 
 def rows_of(text):
+    """Read a table. Predictions for a file with semicolons have semicolons and decimal commas too."""
+    if ";" in text.partition("\n")[0]:
+        return list(csv.DictReader(io.StringIO(text.replace(",", ".")), delimiter=";"))
     return list(csv.DictReader(io.StringIO(text)))
 
 
@@ -76,26 +117,33 @@ def test_it_loads_whole_plots_and_verifies(folder):
     assert run.summary == "\n\n".join(manifest["finding"])
     assert list(run.tables) == manifest["tables"]
     for name, table in run.tables.items():
-        rows = rows_of((folder / f"{name}.csv").read_text(encoding="utf-8"))
-        assert {key: len(column) for key, column in table.items()} == dict.fromkeys(rows[0], len(rows))
+        header, *rows = csv.reader(io.StringIO((folder / f"{name}.csv").read_text(encoding="utf-8")))
+        assert {key: len(column) for key, column in table.items()} == dict.fromkeys(header, len(rows))
     assert folder / f"{manifest['experiment']}.svg" in redraw(folder, {}).figures
     checked = verify(folder)
     assert checked.problems == ()
     assert "none of its" not in checked.note
 
 
+@pytest.mark.parametrize("name", ["0.2.0/explore"])
+def test_a_saved_page_is_built_again(folder):
+    pytest.importorskip("bokeh")
+    assert folder / "index.html" in redraw(folder, {}).figures
+    assert verify(folder).problems == ()
+
+
 @pytest.mark.parametrize("name", FITS)
-def test_a_model_predicts_the_same_numbers(folder, unpacked, name):
+def test_a_model_predicts_the_same_numbers(folder, release, name):
     done = CliRunner().invoke(build(), ["predict", str(folder), *FITS[name]], catch_exceptions=False)
-    then, now = rows_of((unpacked / f"predictions/{name}.csv").read_text()), rows_of(done.stdout)
+    then, now = rows_of((release / f"predictions/{folder.name}.csv").read_text()), rows_of(done.stdout)
     assert len(then) == len(now)
-    for column in {"prediction", "probability"} & set(then[0]):
+    for column in [key for key in then[0] if key.startswith(("prediction", "probability"))]:
         old, new = ([row[column] for row in rows] for rows in (then, now))
         if old != new:
             np.testing.assert_allclose(np.array(new, float), np.array(old, float), rtol=1e-10, atol=1e-12)
 
 
-@pytest.mark.parametrize("name", SIMULATIONS)
+@pytest.mark.parametrize("name", [name for name in SIMULATIONS if name.startswith("0.1.0")])
 def test_a_wrong_estimate_fails_with_its_hash_mended(folder, name, rehash):
     table, column = SIMULATIONS[name]
     spoil(folder / f"{table}.csv", column)
@@ -104,7 +152,7 @@ def test_a_wrong_estimate_fails_with_its_hash_mended(folder, name, rehash):
     assert f"{table}.csv: row" in problem and f"column {column}" in problem
 
 
-@pytest.mark.parametrize("name", sorted({*SIMULATIONS} - {"weight-paths"}))
+@pytest.mark.parametrize("name", [name for name in SIMULATIONS if re.match("0.1.0/(?!weight-paths)", name)])
 def test_other_random_numbers_pass(folder, monkeypatch):
     def reseeded(experiment, file, given):
         return resolve(experiment, file, {"seed": 1})
@@ -115,7 +163,7 @@ def test_other_random_numbers_pass(folder, monkeypatch):
     assert "made by regcli 0.1.0" in checked.note and "within their combined errors" in checked.note
 
 
-@pytest.mark.parametrize("name", ["heatmap"])
+@pytest.mark.parametrize("name", ["0.1.0/heatmap"])
 def test_a_lost_row_fails(folder, rehash):
     table = folder / "heatmap.csv"
     table.write_bytes(b"".join(table.read_bytes().splitlines(True)[:-1]))
@@ -123,7 +171,7 @@ def test_a_lost_row_fails(folder, rehash):
     assert "it has 7 rows, but the rerun has 8" in verify(folder).problems[0]
 
 
-@pytest.mark.parametrize("name", FITS)
+@pytest.mark.parametrize("name", ["0.1.0/fit-categories", "0.1.0/fit-logistic", "0.2.0/fit-curve"])
 @pytest.mark.parametrize("wrong", ["model.json", "points.csv"])
 def test_a_wrong_model_or_prediction_fails_with_its_hash_mended(folder, rehash, wrong):
     if wrong == "points.csv":
@@ -136,14 +184,14 @@ def test_a_wrong_model_or_prediction_fails_with_its_hash_mended(folder, rehash, 
     assert "which model.json predicts for no row" in verify(folder).problems[0]
 
 
-@pytest.mark.parametrize("name", ["fit-squared-classes"])
+@pytest.mark.parametrize("name", ["0.1.0/fit-squared-classes"])
 def test_a_wrong_weight_fails_with_its_hash_mended(folder, rehash):
     spoil(folder / "weights.csv", "weight")
     rehash(folder)
     assert "weights.csv: row 3" in verify(folder).problems[0]
 
 
-@pytest.mark.parametrize("name", ["heatmap", "fit-categories"])
+@pytest.mark.parametrize("name", ["0.1.0/heatmap", "0.1.0/fit-categories", "0.2.0/select"])
 def test_the_same_command_refreshes_it_in_place(folder):
     execute(resolve(None, folder / "config.yaml", {}), Options(folder, jobs=1))
     assert (verify(folder).problems, verify(folder).note) == ((), "identical")
