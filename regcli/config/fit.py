@@ -1,7 +1,7 @@
 """The settings of `regcli fit`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from regcli.config.declaration import Need, Setting, declared
 from regcli.config.errors import listing
@@ -9,6 +9,8 @@ from regcli.config.kinds import ColumnNames, File, Switch, Text, Word, whole
 from regcli.config.learner import MAX_N, Intercept, LearnerSettings, SelectorName, Task
 
 FoldsBy = Literal["auto", "rows", "groups", "time", "blocks"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+READING = ("skip_rows", "encoding", "header", "dates")  # the settings that `read_sheet` takes
 MOST_PRODUCTS = 100
 SPARSE_LEARNER = "lasso"  # the default for a rival among many inputs
 
@@ -72,6 +74,13 @@ class FitSettings(LearnerSettings):
     split: Annotated[str | None, Setting(Text(), "COLUMN=VALUE: those rows train, the others test.")] = None
     skip_rows: Annotated[int | None, Setting(whole(0, 10**6), "Lines to skip at the top of a file.")] = None
     encoding: Annotated[str | None, Setting(Text(), "The files' encoding, such as cp1252.")] = None
+    header: Annotated[
+        bool | None, Setting(Switch(), "Whether the first row holds the columns' names; judged if unset.")
+    ] = None
+    dates: Annotated[
+        DateOrder | None,
+        Setting(Word(get_args(DateOrder)), "The order of day, month and year in a date such as 01/02/24."),
+    ] = None
     missing: Annotated[
         tuple[str, ...],
         Setting(Values(), "What marks a missing value, in place of NA, ?, -999 and the like."),
@@ -85,3 +94,7 @@ class FitSettings(LearnerSettings):
     ] = "both"
     basis: Literal["legendre", "monomial"] = "monomial"
     intercept: Annotated[Intercept, declared(LearnerSettings)["intercept"]] = "free"
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in READING}

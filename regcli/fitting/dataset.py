@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import compress, islice
 from typing import Any
 
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from regcli.config.errors import InputError
 from regcli.config.fit import FitSettings
 from regcli.fitting.schema import LARGEST, MISSING, Rows, Schema, Variable, class_of, listed, value_of, with_y
+from regcli.learners.estimator import Estimator, is_classifier
+from regcli.learners.registry import learner_class
 from regcli.tables.columns import FEW_VALUES, Column, Format
 from regcli.tables.read import read_sheet
 from regcli.tables.sheet import Framing, Sheet, Taken
@@ -86,8 +88,9 @@ class Dataset:
 def read_dataset(settings: FitSettings, given: Mapping[str, Sheet]) -> Dataset:
     """`given` holds the sheets that are not read from the files of the settings, by the setting's key."""
     paths = {"file": settings.file, "validation": settings.validation, "test": settings.test}
-    read = partial(read_sheet, skip_rows=settings.skip_rows, encoding=settings.encoding)
-    sheets = {key: read(path) for key, path in paths.items() if path and key not in given} | dict(given)
+    files = {key: path for key, path in paths.items() if path and key not in given}
+    sheets = {key: read_sheet(path, **settings.reading) for key, path in files.items()}
+    sheets |= {key: replace(sheet, dates=settings.dates) for key, sheet in given.items()}
     if "file" not in sheets:
         raise InputError("fit needs data; write regcli fit FILE, or set file in the config")
     if settings.split and "test" in sheets:
@@ -107,7 +110,7 @@ def read_dataset(settings: FitSettings, given: Mapping[str, Sheet]) -> Dataset:
     rows = schema.rows(sheet, taken)
     sets = {"train": rows[training], "test": rows[testing]} if len(testing) else {"train": rows}
     _check_y(sets["train"], target, sheet)
-    notes = [*taken.notes, *_filled(columns), *sheet.notes, *_lone_categories(columns)]
+    notes = [*roles.notes(), *taken.notes, *_filled(columns), *sheet.notes, *_lone_categories(columns)]
     for key, other in sheets.items():
         more = schema.take(other, labelled=True, drop_missing=settings.drop_missing)
         sets[key] = schema.rows(other, more)
@@ -174,6 +177,17 @@ class _Roles:
                 f"name the inputs with --x (the columns are {listed(sheet.names)})"
             )
 
+    def notes(self) -> Iterator[str]:
+        """Point out the choices that a user may not expect."""
+        names = self.sheet.names
+        if self.sheet.header_guessed:
+            yield f"the first row ({listed(names, 4)}) is read as names; if it is data, give --no-header"
+        if self.settings.y is None and self.group is not None and self.group > self.target:
+            yield (
+                f'"{names[self.group]}" groups the rows, so the column to predict is "{names[self.target]}"; '
+                "name another with --y"
+            )
+
     def _free(self, but: Container[int | None]) -> list[int]:
         """Return the columns that are still in use, but for some."""
         return [at for at in range(len(self.sheet.names)) if at not in self.unused and at not in but]
@@ -209,8 +223,15 @@ class _Roles:
                 for place, column in zip(self.inputs, taken.columns, strict=False)
                 if not column.numeric and place not in formats and len(set(column.values.tolist())) >= most
             ]
-            if self.settings.x or len(names) in (0, len(self.inputs)):
+            if self.settings.x or not names:
                 return self._grouped(with_y(taken, self.sheet))
+            if names == self.inputs:
+                labels = listed([f'"{self.sheet.names[place]}"' for place in names], 4)
+                raise InputError(
+                    f"{self.sheet.source}: the only input, {labels}, is text that differs in all or most "
+                    "rows, so it cannot predict a new row; write it as numbers or as dates such as "
+                    "2024-03, or name it in --x to use it anyway"
+                )
             self.unused |= dict.fromkeys(names, f"a label for each row; {_USE_IT}")
             self.inputs = [place for place in self.inputs if place not in names]
 
@@ -338,10 +359,9 @@ def _lone_categories(inputs: list[Column]) -> Iterator[str]:
 
 
 def _input(column: Column) -> Variable:
-    gaps, form = bool(np.count_nonzero(column.missing)), column.format
     if column.numeric:
-        return Variable(column.name, (), form.kind == "dates", form.day_first, form.codes or (), gaps)
-    return Variable(column.name, _levels(column) + (MISSING,) * gaps)
+        return Variable.of_numbers(column)
+    return Variable(column.name, _levels(column) + ((MISSING,) if column.missing.any() else ()))
 
 
 def _levels(column: Column) -> tuple[str, ...]:
@@ -357,6 +377,7 @@ def _target(column: Column, settings: FitSettings, sheet: Sheet, declared: bool)
     target = Variable(column.name, codes=column.format.codes or ())
     asked = settings.loss == "logistic" or settings.score == "error-rate"
     asked |= bool(settings.positive or settings.class_weight)
+    asked |= any(is_classifier(name) for name in settings.learner if learner_class(name) is Estimator)
     if column.numeric and not asked and settings.task != "classification":
         two = ((column.values == column.values.min()) | (column.values == column.values.max())).all()
         if settings.task == "regression" or not (declared or two):

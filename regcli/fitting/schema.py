@@ -9,10 +9,12 @@ from itertools import pairwise
 import numpy as np
 
 from regcli.config.errors import InputError, listing
+from regcli.config.fit import DateOrder
 from regcli.fitting.terms import Monomial, Terms
 from regcli.tables.columns import TRUTH, Column, Format, Kind
+from regcli.tables.dates import Calendar
 from regcli.tables.sheet import Framing, Sheet, Taken
-from regcli.tables.spelling import PLAIN
+from regcli.tables.spelling import PLAIN, STATA_MISSING
 from regcli.tables.table import Arrays, Floats, Ints
 from regcli.tables.words import counted
 
@@ -35,17 +37,32 @@ def sample(rows: int, most: int) -> Ints:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Where rows came from, so that a user's estimator can be given them as they were."""
+
+    sheet: Sheet
+    taken: Taken  # the inputs, and then y if it was read
+    at: Ints  # places among the rows that were taken
+
+    @classmethod
+    def of(cls, sheet: Sheet, taken: Taken) -> "Origin":
+        return cls(sheet, taken, np.arange(len(taken.kept)))
+
+
+@dataclass(frozen=True)
 class Rows:
     x: Floats  # (rows, inputs), in the file's units; NaN where missing
     y: Floats  # (rows, outputs); ±1 for two classes, and for more a column of ±1 for each
+    origin: Origin | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Ints | slice) -> "Rows":
+        origin = self.origin and replace(self.origin, at=self.origin.at[rows])
         if isinstance(rows, slice):
-            return Rows(self.x[rows], self.y[rows])
-        return Rows(self.x.take(rows, axis=0), self.y.take(rows, axis=0))
+            return Rows(self.x[rows], self.y[rows], origin)
+        return Rows(self.x.take(rows, axis=0), self.y.take(rows, axis=0), origin)
 
 
 def class_of(signal: Floats) -> Ints:
@@ -63,6 +80,28 @@ class Variable:
     day_first: bool | None = None
     codes: tuple[float, ...] = ()  # numbers that stand for a missing value
     gaps: bool = False  # whether it has an indicator of missing values
+    year_first: bool = False
+    # Two-digit years fall in the hundred years from this one. Version 0.2.0 saved none, and used these.
+    first_year: int = 1977
+
+    @classmethod
+    def of_numbers(cls, column: Column) -> "Variable":
+        """Return the variable that reads other files as this column of numbers or dates was read."""
+        kind, codes, (order, first_year) = column.format
+        return cls(
+            column.name,
+            dates=kind == "dates",
+            day_first=None if order is None else order == "dmy",
+            codes=codes or (),
+            gaps=bool(column.missing.any()),
+            year_first=order == "ymd",
+            first_year=first_year or cls.first_year,
+        )
+
+    @property
+    def format(self) -> Format:
+        orders: dict[bool | None, DateOrder] = {True: "dmy", False: "ymd" if self.year_first else "mdy"}
+        return Format(self.kind, self.codes, Calendar(orders.get(self.day_first), self.first_year))
 
     @property
     def is_text(self) -> bool:
@@ -89,7 +128,9 @@ class Variable:
         found = [known.get(_key(value), known.get(value_of(value), -1)) for value in values.tolist()]
         places: Ints = np.array(found, np.intp)[inverse]
         if MISSING in known:
-            places[column.missing] = known[MISSING]
+            # In a model saved by 0.2.0, Stata's missing codes may be levels of their own.
+            own_level = np.isin(values, STATA_MISSING)[inverse] & (places >= 0)
+            places[column.missing & ~own_level] = known[MISSING]
         return places
 
 
@@ -169,7 +210,7 @@ class Schema:
         """Read the inputs, and then y if `labelled`, as the kinds that they were in training."""
         variables = [*self.inputs, *[self.target] * labelled]
         places = self._find(sheet, [variable.name for variable in variables])
-        formats = {at: Format(v.kind, v.codes, v.day_first) for at, v in zip(places, variables, strict=True)}
+        formats = {at: variable.format for at, variable in zip(places, variables, strict=True)}
         sheet, may_lack = replace(sheet, missing=self.missing or None), set(places if fill else ())
         taken = sheet.take(places, drop_missing=drop_missing, formats=formats, may_lack=may_lack)
         return with_y(taken, sheet) if labelled else taken
@@ -204,8 +245,9 @@ class Schema:
 
     def rows(self, sheet: Sheet, taken: Taken) -> Rows:
         column, levels = taken.columns[-1], len(self.target.levels)
+        origin = Origin.of(sheet, taken)
         if not levels:
-            return Rows(self.x(taken), np.array(column.values, float)[:, None])
+            return Rows(self.x(taken), np.array(column.values, float)[:, None], origin)
         places = self.target.places(column)
         if places[row := int(places.argmin())] < 0:
             raise InputError(
@@ -213,7 +255,8 @@ class Schema:
                 f"was not in the training data, which had {listed(self.target.labels)}; "
                 "correct or remove the row"
             )
-        return Rows(self.x(taken), 2.0 * (places[:, None] == np.arange(levels - self.outputs, levels)) - 1)
+        signs = np.where(places[:, None] == np.arange(levels - self.outputs, levels), 1.0, -1.0)
+        return Rows(self.x(taken), signs, origin)
 
     def unknown(self, x: Floats) -> list[str]:
         """Count the cells for which the training rows' average stands in."""
@@ -256,9 +299,15 @@ class Schema:
         if sheet.headed and not lacking:
             return [places[name if name in places else _key(name)] for name in names]
         if sheet.headed and self.headed:
+            or_no_header = ", or give --no-header if these are data" if sheet.header_guessed else ""
             raise InputError(
                 f'{sheet.source}: the model needs a column "{lacking[0]}", but the columns are '
-                f"{listed(sheet.names)}; add or rename one"
+                f"{listed(sheet.names)}; add or rename one{or_no_header}"
+            )
+        if sheet.header_guessed and len(lacking) == len(names):
+            raise InputError(
+                f"{sheet.source}: its first row ({listed(sheet.names)}) could be names or data; "
+                "say which with --header or --no-header"
             )
         without_y = [name for name in self.columns if name != self.target.name or name in names]
         for layout in (self.columns, without_y, names):

@@ -177,6 +177,11 @@ def _configured(template: Any, parameters: dict[str, Any]) -> tuple[Any, list[An
     return estimator, [parts[owner] for owner, _, key in unset if key == "random_state"]
 
 
+def is_classifier(name: str) -> bool:
+    with blamed_on(name):
+        return _is_classifier(_template(name))
+
+
 def _is_classifier(estimator: Any) -> bool:
     if hasattr(estimator, "__sklearn_tags__"):
         return bool(import_module("sklearn.base").is_classifier(estimator))

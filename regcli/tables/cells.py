@@ -47,12 +47,6 @@ class Cells(NamedTuple):
         codes = self.codes[:count]
         return Cells(self.plain[:length], self.rows[:count], codes, self.texts[: codes.max(initial=-1) + 1])
 
-    def pick(self, rows: Ints) -> "Cells":
-        """Return these rows, which are in order."""
-        kept = np.isin(self.rows, rows)
-        others = text_cells([self.texts[code] for code in self.codes[kept].tolist()])
-        return others._replace(plain=self.plain[rows], rows=np.searchsorted(rows, self.rows[kept]))
-
 
 class Store:
     """Gathers a column's `Cells`, block by block. Unless it is `numeric`, every cell is kept as text."""

@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from regcli.config.fit import DateOrder
 from regcli.tables.cells import Cells
+from regcli.tables.dates import Calendar, in_days
 from regcli.tables.saved import unguard
 from regcli.tables.spelling import (
     NO_NUMBER,
@@ -42,7 +44,7 @@ class Format(NamedTuple):
 
     kind: Kind
     codes: Codes = None
-    day_first: bool | None = None
+    calendar: Calendar = Calendar()
 
 
 @dataclass(frozen=True)
@@ -111,14 +113,14 @@ def as_categories(name: str, cells: Cells, missing: Collection[str]) -> Column:
     return Column(name, values, np.array(gaps, dtype=bool)[cells.codes], Format("categories"), note)
 
 
-def as_dates(name: str, cells: Cells, missing: Collection[str], day_first: bool | None) -> Column:
+def as_dates(
+    name: str, cells: Cells, missing: Collection[str], known: Calendar, stated: DateOrder | None
+) -> Column:
     """A cell that is no date is NaN, but not `missing`."""
-    from regcli.tables.dates import in_days  # dateutil is slow to import
-
-    days, day_first, note = in_days([tidy(text) for text in cells.texts], day_first)
+    days, calendar, note = in_days([tidy(text) for text in cells.texts], known, stated)
     values = np.full(len(cells.plain), np.nan)
     values[cells.rows] = days[cells.codes]
-    return Column(name, values, cells.among(missing, np.isnan(days)), Format("dates", (), day_first), note)
+    return Column(name, values, cells.among(missing, np.isnan(days)), Format("dates", (), calendar), note)
 
 
 def as_numbers(

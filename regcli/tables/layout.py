@@ -1,5 +1,6 @@
 """The layout of a user's file, learnt from its head."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -28,7 +29,7 @@ class Split:
     """The head, cut at one delimiter into several columns or, with none, left as one."""
 
     def __init__(self, head: dict[int, str], delimiter: str | None) -> None:
-        self.delimiter = delimiter or "\t"
+        self.delimiter, self.is_single = delimiter or "\t", not delimiter
         found = records(head.values(), self.delimiter, min(head, default=0))
         self.records = [record for record in found if not record.is_blank()]
         rows = [each.cells for each in self.records if not each.is_comment()]
@@ -64,10 +65,12 @@ def _best_split(head: dict[int, str]) -> Split:
 class Layout:
     """The delimiter, the decimal mark, the header and the columns that hold numbers."""
 
-    def __init__(self, file: TextFile, skip_rows: int) -> None:
+    def __init__(self, file: TextFile, skip_rows: int, headed: bool | None) -> None:
         self.file, self.head = file, _head(file, skip_rows + 1)
         self.split = split = _best_split(self.head)
         if not split.records:
+            if long := [line for line, text in self.head.items() if len(text) > csv.field_size_limit()]:
+                raise file.long_cell(long[0])
             raise InputError(
                 f"{file.name}: the file is empty" + f" after --skip-rows {skip_rows}" * bool(skip_rows)
             )
@@ -79,9 +82,27 @@ class Layout:
         # Numbers with no unit or grouping, which a library can parse.
         self.plain = {at for at in self.numeric if self._is_plain(self.columns[at])}
         self.start, self.header = self._top()
+        self.header_guessed = headed is None and self.header is not None and not self.numeric
+        if self.header_guessed and self._recurs():
+            headed, self.header_guessed = False, False
+        if headed and not self.header:
+            self.header = next(each for each in split.records if each.line >= self.start)
+            self.start = self.header.below
+        elif headed is False and self.header:
+            self.start, self.header = self.header.line, None
         self.width = len(self.header.cells) if self.header else split.width
         above = (each.line for each in split.records if each.line < self.start)
         self.skipped = [line for line in above if not self.header or line != self.header.line]
+
+    def _recurs(self) -> bool:
+        """Say whether most would-be names are also values of their columns.
+
+        Copies of the whole row do not count, since files that were joined repeat their header.
+        """
+        names = self.header.cells if self.header else []
+        others = zip(*(row for row in self.split.rows if row != names), strict=True)
+        recurring = [name for name, column in zip(names, others, strict=False) if name and name in column]
+        return 2 * len(recurring) >= len(names)
 
     def _mostly_numbers(self, cells: Sequence[str]) -> bool:
         words = list(filter(self.split.words.__contains__, cells))

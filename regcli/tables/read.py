@@ -6,15 +6,18 @@ import os
 import re
 import struct
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, pairwise, repeat
+from operator import eq
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 
 from regcli.config.errors import InputError
+from regcli.config.fit import DateOrder
 from regcli.tables.cells import Cells, Store
 from regcli.tables.layout import Layout, is_prose
 from regcli.tables.saved import unguard
@@ -34,13 +37,19 @@ _ROW_COUNT = re.compile(r"\(\d+ rows?\)")
 
 
 def read_sheet(
-    path: str | os.PathLike[str], *, skip_rows: int | None = None, encoding: str | None = None
+    path: str | os.PathLike[str],
+    *,
+    skip_rows: int | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    dates: DateOrder | None = None,
 ) -> Sheet:
     file = TextFile(Path(path), encoding or "utf-8-sig")
-    layout = Layout(file, skip_rows or 0)
+    layout = Layout(file, skip_rows or 0, header)
     body = Body(layout)
     if not body.lines:
-        raise InputError(f"{file.name}: there are no rows of data below line {layout.start - 1}")
+        remedy = "; if that line is data, give --no-header" if layout.header_guessed else ""
+        raise InputError(f"{file.name}: there are no rows of data below line {layout.start - 1}{remedy}")
     footer = _footer(body.columns, layout)
     length = len(body.lines) - len(footer)
     columns, lines = [cells.head(length) for cells in body.columns], np.asarray(body.lines)[:length]
@@ -48,7 +57,10 @@ def read_sheet(
     # A margin, or a delimiter at the end of each line, is no column.
     blank = [len(cells.rows) == length and not any(map(tidy, cells.texts)) for cells in columns]
     real = [at for at, name in enumerate(names) if name or not blank[at]]
-    notes = [*_notes(layout.skipped, body.comments)]
+    # Empty lines after the last row are padding, and not rows that were lost.
+    body.left_out["empty"] = [line for line in body.left_out["empty"] if line < lines[-1]]
+    left_out = {"above the table": layout.skipped} | body.left_out
+    notes = [_left_out(numbers, reason) for reason, numbers in left_out.items() if numbers]
     for line, words in zip(body.lines[length:], footer, strict=True):
         notes.append(f'line {line} ("{words[:40]}") is not data, and is left out')
 
@@ -81,6 +93,9 @@ def read_sheet(
         unnamed=frozenset(place for place, at in enumerate(real) if layout.header and not names[at]),
         decimal=layout.decimal,
         delimiter=layout.delimiter,
+        one_column=layout.split.is_single,
+        dates=dates,
+        header_guessed=layout.header_guessed,
     )
 
 
@@ -91,7 +106,7 @@ class Body:
         self.layout, self.stores = layout, [Store(at in layout.plain) for at in range(layout.width)]
         self.lines = array("q")  # of each row
         self.ragged: dict[int, str] = {}  # what is wrong with a row's number of cells
-        self.comments: list[int] = []  # their lines
+        self.left_out: dict[str, list[int]] = defaultdict(list)  # the lines that are no rows, by reason
         self.bare = layout.delimiter == "," and layout.decimal != ","  # whether each row is CSV as it stands
         self._delimiter, self._line = self._swap(layout.delimiter), layout.start
         self._names = [folded(self._swap(name)) for name in layout.header.cells] if layout.header else []
@@ -157,7 +172,8 @@ class Body:
         clean = [store.clean for store in self.stores]
         # NumPy would take a padded quote for text, and with no number to parse it would accept any line.
         awkward = '"' in text and (lines[-1].count('"') % 2 or (delimiter and ' "' in text))
-        if awkward or "#" in text or text.isspace() or not any(clean):
+        too_long = not all(clean) and max(map(len, lines)) > csv.field_size_limit()
+        if awkward or too_long or "#" in text or text.isspace() or not any(clean):
             return False
         dtype = np.dtype([("", float if each else object) for each in clean])
         try:
@@ -185,6 +201,8 @@ class Body:
                     self.lines.append(self._line)
                 self._line = first + reader.line_num
         except csv.Error as error:  # a misplaced quote could swallow the rows after it
+            if "field limit" in str(error) and first + reader.line_num == self._line + 1:
+                raise self.layout.file.long_cell(self._line) from error
             raise InputError(
                 f'{self.layout.file.name}:{self._line}: a quote (") opens a cell here and does not close it; '
                 "remove it, or put the whole cell in quotes and double those inside"
@@ -192,17 +210,23 @@ class Body:
         for store, column in zip(self.stores, zip(*rows, strict=True), strict=False):
             store.add(column)
 
+    def _why_no_row(self, record: Record) -> str:
+        if record.is_blank():
+            return "only dashes or the like" if record.filled else "empty"
+        if record.is_comment():
+            return "starting with #"
+        if len(record.cells) == len(self._names) and all(map(eq, map(folded, record.cells), self._names)):
+            return "the same as the header"
+        return ""
+
     def _checked(self, record: Record) -> list[str]:
         """Return one cell a column; or none for a blank, a comment or the repeated header of joined files."""
         layout, cells, count, width = self.layout, record.cells, len(record.cells), self.layout.width
-        if record.is_blank():
-            return []
-        if record.is_comment():
-            self.comments.append(record.line)
+        if reason := self._why_no_row(record):
+            self.left_out[reason].append(record.line)
             return []
         if count == width:
-            repeated = self._names and all(map(str.__eq__, map(folded, cells), self._names))
-            return [] if repeated else cells
+            return cells
         self.bare = False
         problem = f"this row has {counted(count, 'cell')} where the others have {width}"
         if any(map(str.strip, cells[width:])):
@@ -234,15 +258,10 @@ def _plain_numbers(lines: str) -> Floats | None:
     return None
 
 
-def _notes(skipped: list[int], comments: list[int]) -> Iterator[str]:
-    if len(skipped) > 1:
-        yield f"the text in lines {skipped[0]} to {skipped[-1]} is not data, and is left out"
-    elif skipped:
-        yield f"line {skipped[0]} is not data, and is left out"
-    if len(comments) > 1:
-        yield f"{len(comments):,} lines that start with #, from line {comments[0]}, are left out"
-    elif comments:
-        yield f"line {comments[0]} starts with #, and is left out"
+def _left_out(lines: list[int], reason: str) -> str:
+    if len(lines) == 1:
+        return f"line {lines[0]} ({reason}) is not data, and is left out"
+    return f"{len(lines):,} lines from line {lines[0]} ({reason}) are not data, and are left out"
 
 
 def _footer(columns: Sequence[Cells], layout: Layout) -> list[str]:

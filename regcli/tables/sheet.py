@@ -1,16 +1,17 @@
 """A user's table. Only the columns that are taken from it are checked."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
 from regcli.config.errors import InputError
+from regcli.config.fit import DateOrder
 from regcli.tables.cells import Cells, text_cells
 from regcli.tables.columns import Column, Format, as_categories, as_dates, as_numbers, kind_of
+from regcli.tables.dates import Calendar
 from regcli.tables.spelling import (
     NO_CATEGORY,
     NO_NUMBER,
@@ -18,8 +19,10 @@ from regcli.tables.spelling import (
     PLAIN,
     QUOTED_NA,
     Unreadable,
+    commonest_mark,
     folded,
     is_number,
+    number,
     tidy,
 )
 from regcli.tables.table import Arrays, Bools, Ints
@@ -66,6 +69,9 @@ class Sheet:
     unnamed: frozenset[int] = frozenset()  # columns whose cell in the header is blank
     decimal: str | None = "."
     delimiter: str = ","
+    one_column: bool = False  # whether the file has no delimiter at all
+    dates: DateOrder | None = None  # if the user stated it
+    header_guessed: bool = False  # whether the first row could just as well be data
     in_file: bool = True
     missing: tuple[str, ...] | None = None  # the words and numbers for a missing value, if not the usual ones
     categorical: tuple[str, ...] = ()  # the columns of a data frame that have such a type
@@ -73,6 +79,12 @@ class Sheet:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @property
+    def decimal_mark(self) -> str:
+        """The mark of the file's numbers. Where none shows it, semicolons go with decimal commas."""
+        numbers = filter(None, (number(text) for cells in self.cells for text in cells.texts))
+        return self.decimal or commonest_mark(numbers) or ("," if self.delimiter == ";" else ".")
 
     def place(self, row: int) -> str:
         return f"{self.source}{':' if self.in_file else ', row '}{self.lines[row]}"
@@ -109,20 +121,6 @@ class Sheet:
         )
         suspect = 2 * missing > len(self) or folded(self.names[index]).removesuffix("s") in _REMARKS
         return suspect and 2 * sum(map(is_number, cells.texts)) < len(cells.texts) - bool(missing)
-
-    def sample(self, count: int) -> "Sheet":
-        """Return so many whole rows, drawn at random."""
-        whole = np.delete(np.arange(len(self)), list(self.ragged))
-        rows = np.sort(np.random.default_rng(0).permutation(whole)[:count])
-        wanted = np.isin(np.arange(len(self)), rows)
-        return replace(
-            self,
-            lines=self.lines[rows],
-            cells=[cells.pick(rows) for cells in self.cells],
-            rows=lambda: compress(self.rows(), wanted),
-            bare_lines=None,
-            ragged={},
-        )
 
     def take(
         self,
@@ -169,7 +167,7 @@ class Sheet:
         kind = given.kind if given else kind_of(cells, words)
         try:
             if kind == "dates":
-                return as_dates(name, cells, words, given.day_first if given else None)
+                return as_dates(name, cells, words, given.calendar if given else Calendar(), self.dates)
             if kind == "numbers":
                 codes = self._listed_codes if listed else given.codes if given else None
                 return as_numbers(name, cells, words, codes, (self.decimal, self.delimiter))

@@ -4,11 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from string import ascii_lowercase
 from typing import NamedTuple
 
 # In a column of categories "-" and "none" can be meant, so they are missing only among numbers.
 _SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-NO_CATEGORY = frozenset({"", "na", "n/a", "nan", "null", "?", "<na>", *_SPREADSHEET_ERRORS})
+STATA_MISSING = [f".{letter}" for letter in ascii_lowercase]
+NO_CATEGORY = frozenset({"", "na", "n/a", "nan", "null", "?", "<na>", *_SPREADSHEET_ERRORS, *STATA_MISSING})
 NO_VALUE = NO_CATEGORY | {"none", "-", "--", "–", "—", ".", "..", "..."}
 NO_NUMBER = NO_VALUE | {"inf", "-inf", "infinity", "-infinity"}
 # R writes a missing value as NA, and North America as "NA". The second keeps this mark, which `tidy` drops.

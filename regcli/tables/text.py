@@ -74,6 +74,12 @@ class TextFile:
         except (FileNotFoundError, IsADirectoryError, PermissionError, NotADirectoryError) as error:
             raise InputError(f"{self.name}: {error.strerror}") from error
 
+    def long_cell(self, line: int) -> InputError:
+        return InputError(
+            f"{self.name}:{line}: a cell is longer than the limit of {csv.field_size_limit():,} characters; "
+            "shorten it, or remove its column"
+        )
+
     @cached_property
     def _piped(self) -> bytes | None:
         """A table is read in several passes, so what can be read only once is kept."""

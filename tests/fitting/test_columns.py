@@ -146,7 +146,7 @@ def test_too_many_refits_are_refused(fit):
 
 
 def test_predict_keeps_the_rows_and_matches_by_name(fit, predict):
-    rows = predict(fit(MIXED, "--lambda 0"), 'note;KIND;a\n"=1+1";OAK;0,5\n"x, y"; ash ;1\n')
+    rows = predict(fit(MIXED, "--lambda 0"), 'note,KIND,a\n"=1+1",OAK,0.5\n"x, y", ash ,1\n')
     assert [float(row.pop("prediction")) for row in rows] == approx([5, 3])
     assert [list(row) for row in rows] == [["note", "KIND", "a"]] * 2
     assert [row["note"] for row in rows] == ["'=1+1", "x, y"]

@@ -163,14 +163,6 @@ def test_columns_are_found_by_name_or_number(sheet):
         found.find("PRICE")
 
 
-def test_a_sample_keeps_rows_whole(sheet):
-    found = sheet("x,g\n" + "".join(f"{'' if x % 7 == 0 else x},k{x}\n" for x in range(1, 50)))
-    sample = found.sample(20)
-    x, g = sample.take([0, 1], drop_missing=True).columns
-    assert len(sample) == len(list(sample.rows())) == 20
-    assert [f"k{value:.0f}" for value in x.values] == g.values.tolist()
-
-
 def test_a_data_frame_reads_as_its_file_does(sheet):
     frame = pd.DataFrame({"a": np.float32([0.1, 2, 3]), "=g": ["-", "v", None], "b": [True, False, True]})
     direct, _ = sheet_with(frame, pd.Series([1, 2, 3], name="price"))

@@ -185,7 +185,7 @@ def test_lines_that_are_left_out_are_noted(sheet):
     found = sheet("Results\n" + CLEAN + "Total,,60.25\n")
     assert found.lines.tolist() == [3, 4, 5]
     assert found.notes == (
-        "data.csv: line 1 is not data, and is left out",
+        "data.csv: line 1 (above the table) is not data, and is left out",
         'data.csv: line 6 ("Total") is not data, and is left out',
     )
 
