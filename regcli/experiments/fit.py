@@ -8,12 +8,12 @@ import numpy as np
 from regcli.config.errors import InputError
 from regcli.config.settings import Config
 from regcli.experiments.base import Report, Study
+from regcli.fitting.candidate import Fits
 from regcli.fitting.dataset import read_dataset
-from regcli.fitting.diagnosis import Diagnosis
+from regcli.fitting.diagnosis import diagnose
 from regcli.fitting.finding import finding, warnings
-from regcli.fitting.fitter import Fits
 from regcli.fitting.model import MODEL, FittedModel, Saved
-from regcli.fitting.search import Search
+from regcli.fitting.search import Job, candidates, plan, run_search
 from regcli.fitting.splits import Splitter
 from regcli.fitting.tables import tables
 from regcli.tables.sheet import Sheet
@@ -28,11 +28,12 @@ def prepare(config: Config, sheet: Sheet | None = None, further: Mapping[str, Sh
 
     `sheet` takes the place of the file, and `further` that of the "validation" and "test" files.
     """
-    search, splitter = _search(config, sheet, further)
+    job, splitter = _read(config, sheet, further)
 
     @_quietly
     def report(_results: Sequence[Arrays]) -> Report:
-        diagnosis = Diagnosis(search, splitter)
+        search = run_search(job)
+        diagnosis = diagnose(search, splitter)
         (printed, details), files = finding(diagnosis), {MODEL: Saved.of(*search.chosen).dumps()}
         return Report(tables(diagnosis), printed, files, tuple(warnings(search)), details=details)
 
@@ -49,16 +50,17 @@ def _refit(saved: Saved, config: Config, sheet: Sheet | None) -> Fits:
     assert config.fit
     names = tuple(name for name in config.fit.learner if str(name) == saved.learner)
     settings = replace(config.fit, learner=names or config.fit.learner, validation=None, test=None)
-    search, _ = _search(replace(config, fit=settings), sheet, {})
-    for index, (fitter, at) in enumerate(search.places):
-        if (fitter.scaled.degree, fitter.strength(at)) == (saved.degree, saved.strength):
-            return search.alone(index).fits
+    job, _ = _read(replace(config, fit=settings), sheet, {})
+    for candidate in candidates(job):
+        for at in range(candidate.learner.fits):
+            if (candidate.degree, candidate.strength(at)) == (saved.degree, saved.strength):
+                return candidate.alone(at).fit()
     raise InputError(f"{MODEL} names a fit that config.yaml does not give; run regcli fit again")
 
 
 @_quietly
-def _search(config: Config, sheet: Sheet | None, further: Mapping[str, Sheet]) -> tuple[Search, Splitter]:
+def _read(config: Config, sheet: Sheet | None, further: Mapping[str, Sheet]) -> tuple[Job, Splitter]:
     assert config.fit
     data = read_dataset(config.fit, {**further, **({"file": sheet} if sheet else {})})
     split = Splitter(config.fit, data, config.seed)
-    return Search(config.fit, data, split.folds, config.seed, split.selector, split.holdout), split
+    return plan(config.fit, data, split.folds, config.seed, split.selector, split.holdout), split

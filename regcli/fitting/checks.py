@@ -32,7 +32,7 @@ class Check(NamedTuple):
 
 
 def checks(search: Search, splitter: Splitter) -> list[Check]:
-    of_data = [*_leaks(search.data), *_repeats(splitter)]
+    of_data = [*_leaks(search.job.data), *_repeats(splitter)]
     return [*of_data, *_outliers(search, splitter), *_classes(search), *_codes(search)]
 
 
@@ -107,7 +107,7 @@ def _repeats(splitter: Splitter) -> Iterator[Check]:
 
 
 def _outliers(search: Search, splitter: Splitter) -> Iterator[Check]:
-    data = search.data
+    data = search.job.data
     for column in dict.fromkeys(splitter.far.values()):
         rows = sorted(row for row, at in splitter.far.items() if at == column)
         places = listed([f"{data.place(row)} ({number(data.train.x[row, column], 6)})" for row in rows])
@@ -121,7 +121,7 @@ def _outliers(search: Search, splitter: Splitter) -> Iterator[Check]:
 
 
 def _classes(search: Search) -> Iterator[Check]:
-    target, classes, new = search.data.schema.target, search.data.classes, search.new
+    target, classes, new = search.job.data.schema.target, search.job.data.classes, search.new
     if classes is None:
         return
     counts = np.bincount(classes, minlength=len(target.levels))
@@ -129,13 +129,13 @@ def _classes(search: Search) -> Iterator[Check]:
         detail = f'only {counts[rarest]:,} of {len(classes):,} rows are "{target.labels[rarest]}"'
         if len(found := class_of(new.signal)[class_of(new.y) == rarest] == rarest):
             detail += f"; recall {percent(found.mean())}"
-        advice = "" if search.scorer.balanced else "; see --class-weight balanced"
+        advice = "" if search.job.scorer.balanced else "; see --class-weight balanced"
         yield Check("imbalance", target.name, detail + advice)
     fitter, _ = search.chosen
     # With two rows a term, half of all labellings are separable, and with fewer most are (Cover, 1965).
-    if fitter.weights is None or len(classes) <= 2 * len(fitter.scaled.terms):
+    if fitter.fits.weights is None or len(classes) <= 2 * len(fitter.fits.scaled.terms):
         return
-    if (complete := (search.path_training[1] == 0).any()) or (fitter.fault == Fault.SEPARABLE).any():
+    if (complete := (search.path_training[1] == 0).any()) or (fitter.fits.fault == Fault.SEPARABLE).any():
         detail = f"a fit can tell the class of {'all' if complete else 'some'} training rows without error"
         if fitter.learner.loss == "logistic" and not (complete and len(target.levels) > 2):
             detail += ", so only regularisation keeps the weights finite"
@@ -143,16 +143,16 @@ def _classes(search: Search) -> Iterator[Check]:
 
 
 def _codes(search: Search) -> Iterator[Check]:
-    data, new, schema = search.data, search.new, search.data.schema
+    data, new, schema = search.job.data, search.new, search.job.data.schema
     words = "{} has {} whole values; if they are labels, {}"
-    if data.classes is None and not search.given.task and (count := _few_values(data.train.y[:, 0])):
+    if data.classes is None and not search.job.given.task and (count := _few_values(data.train.y[:, 0])):
         name = schema.target.name
         yield Check("codes", name, words.format(name, f"only {count}", "give --task classification"))
     if len(schema.inputs) == 1:
         return
     some = slice(None, None, math.ceil(len(new.rows) / MOST_ROWS))
     x, signal = (data.validation or data.train).x[new.rows[some]], new.signal[some]
-    left = new.y[some] - (np.tanh(signal / 2) if search.settings.loss == "logistic" else signal)
+    left = new.y[some] - (np.tanh(signal / 2) if search.job.settings.loss == "logistic" else signal)
     for at in schema.numbers[~(x[:FEWEST_ROWS, schema.numbers] % 1 > 0).any(axis=0)]:
         name, present = schema.input_names[at], ~np.isnan(x[:, at])
         count = _few_values(x[present, at])

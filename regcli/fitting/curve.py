@@ -27,8 +27,13 @@ Part = tuple[Ints, Block | None]  # some rows, and their block if the design sha
 
 
 def learning_curve(search: Search) -> Table:
-    (chosen, at), design, folds, scorer = search.chosen, search.design, search.folds, search.scorer
-    fitter = search.alone(search.index).starting_from(chosen, slice(at, at + 1))
+    (chosen, at), design, folds, scorer = (
+        search.chosen,
+        search.chosen[0].fits.scaled.design,
+        search.job.folds,
+        search.job.scorer,
+    )
+    fitter = chosen.candidate.alone(at).starting_from(chosen.fits, slice(at, at + 1))
     terms, by_time = len(fitter.scaled.terms), folds.by == "time"
     blocks = [each.leading(terms) for each in design.blocks(folds)] if design.shares_blocks else []
     parts: list[Part] = list(zip_longest(folds.parts, blocks))[0 if by_time else folds.first :]
@@ -52,7 +57,7 @@ def learning_curve(search: Search) -> Table:
     for size in tracked(sizes, "sizes"):
         sets = [training(turn, size) for turn in range(turns)]
         shared = [block for _, block in sets if block]
-        refits = fitter.on_blocks(shared) if shared else (fitter.on_rows(rows) for rows, _ in sets)
+        refits = fitter.on_blocks(shared) if shared else (fitter.fit(rows) for rows, _ in sets)
         with suppress(InputError):  # a learner that suits all the rows need not suit a few
             sides = zip(refits, sets, parts, strict=False)
             found.append([[scorer.mean_on(fits, design, *side) for side in both] for fits, *both in sides])

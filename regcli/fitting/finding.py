@@ -15,7 +15,7 @@ from regcli.config.grids import Grid
 from regcli.fitting.diagnosis import Diagnosis
 from regcli.fitting.schema import class_of, listed
 from regcli.fitting.scores import MEASURES, ClusteredMean, wilson
-from regcli.fitting.search import EXACT, NewRows, Search
+from regcli.fitting.search import EXACT, NewRows, Search, plan, run_search, validation_rows
 from regcli.fitting.splits import FOLDS
 from regcli.learners.base import Fault
 from regcli.learners.penalised import Penalised
@@ -61,8 +61,8 @@ def as_typed(paragraph: str, settings: FitSettings) -> str:
 
 
 def warnings(search: Search) -> Iterator[str]:
-    yield from search.data.warnings
-    faults, scaled = np.hstack([each.fault for each in search.fitters]), search.chosen[0].scaled
+    yield from search.job.data.warnings
+    faults, scaled = np.hstack([each.fits.fault for each in search.fitted]), search.chosen[0].fits.scaled
     if unconverged := np.count_nonzero(faults == Fault.UNCONVERGED):
         yield f"{counted(int(unconverged), 'fit')} did not converge and could not be chosen; see fit.csv"
     has_note = scaled.whole.points < len(scaled.terms) or len(scaled.constant) or scaled.collinear.any()
@@ -84,21 +84,21 @@ def _verdict(diagnosis: Diagnosis) -> list[str]:
     lines = [_leak(diagnosis)] if diagnosis.leaks else []
     lines.append(VERDICTS[diagnosis.verdict].format(diagnosis.doubt))
     # Drifting series are apt to favour more terms by chance, so a doubtful lead is no advice there.
-    if not best or (search.folds.by == "time" and not best.wins):
+    if not best or (search.job.folds.by == "time" and not best.wins):
         return ["\n".join(lines)]
-    error, own = _shown(best.error, search.measure), _shown(best.own, search.measure)
+    error, own = _shown(best.error, search.job.measure), _shown(best.own, search.job.measure)
     sample = f" on {best.sample:,} rows" if best.sample else ""
     lines.append(f"{best.words[0].upper()}{best.words[1:]} has an error of {error}{sample}, against {own}")
     if best.wins or (best.doubt and best.gain.sure):
-        return ["\n".join(lines) + ":", _command(best.settings, search.seed)]
+        return ["\n".join(lines) + ":", _command(best.settings, search.job.seed)]
     return ["\n".join(lines) + "."]
 
 
 def _leak(diagnosis: Diagnosis) -> str:
     search, names, without = diagnosis.search, [each.column for each in diagnosis.leaks], ""
     what = diagnosis.leaks[0].detail if len(names) == 1 else f"{listed(names, 4)} each all but give y away"
-    if data := search.data.without(names):
-        new = Search(search.given, data, search.folds, search.seed).new
+    if data := search.job.data.without(names):
+        new = run_search(plan(search.job.given, data, search.job.folds, search.job.seed)).new
         rate = len(new.errors) - 1
         measure, error = "error rate" if rate else "error", _shown(new.mean(rate).value, rate)
         without = f" Without {listed(names, 4)} the {measure} on new rows is {error}."
@@ -131,10 +131,10 @@ def _command(settings: FitSettings, seed: int) -> str:
 
 def _errors(search: Search) -> str:
     rows, new = [["", "training", "new rows", "test", "a constant"]], search.new
-    for at, measure in enumerate(search.scorer.measures):
-        if measure == "squared" and search.data.classes is not None:
+    for at, measure in enumerate(search.job.scorer.measures):
+        if measure == "squared" and search.job.data.classes is not None:
             continue
-        name = "Balanced error" if at and search.scorer.balanced else MEASURES[measure].partition(" (")[0]
+        name = "Balanced error" if at and search.job.scorer.balanced else MEASURES[measure].partition(" (")[0]
         training = _shown(search.training[at, search.index], at)
         test = "" if search.test is None else _shown(search.test[at, search.index], at, 5)
         rows.append([name, training, _uncertain(new, at), test, _shown(new.constant[at].mean(), at)])
@@ -160,7 +160,7 @@ def _interval(errors: Floats, clusters: Ints | None) -> tuple[float, float]:
 
 def _notes(diagnosis: Diagnosis) -> Iterator[str]:
     """Yield the lines below the table of errors, the most urgent first."""
-    search, data, found = diagnosis.search, diagnosis.search.data, diagnosis.search.new.summary
+    search, data, found = diagnosis.search, diagnosis.search.job.data, diagnosis.search.new.summary
     target, (fitter, at) = data.schema.target, search.chosen
     if math.isfinite(rmse := found.get("rmse_new", math.nan)):
         yield f"New predictions of {target.name} are off by about {number(rmse)} (root mean square)."
@@ -168,15 +168,15 @@ def _notes(diagnosis: Diagnosis) -> Iterator[str]:
         auc, recall, precision = (_shown(found[key], key != "auc") for key in ("auc", "recall", "precision"))
         yield f'For "{target.labels[1]}" on new rows: AUC {auc}, recall {recall}, precision {precision}.'
     if diagnosis.shuffled:
-        shuffled = _shown(diagnosis.shuffled.errors[search.measure].mean(), search.measure)
+        shuffled = _shown(diagnosis.shuffled.errors[search.job.measure].mean(), search.job.measure)
         yield f"Folds: {diagnosis.splitter.why}. Shuffled rows (--folds-by rows) read {shuffled}."
     yield from _absent_classes(search)
     yield from (f"{kind.capitalize()}: {detail}." for kind, _, detail in diagnosis.checks if kind != "leak")
     if _test_is_unlike(search):
         yield "The test error is far above that, so the test rows are unlike the training rows."
     yield _model(search)
-    for key, value in ({"degree": fitter.scaled.degree} | fitter.strength(at)).items():
-        given, floors = search.given.values(key), (0, 1) if key == "degree" else (0,)
+    for key, value in ({"degree": fitter.fits.scaled.degree} | fitter.candidate.strength(at)).items():
+        given, floors = search.job.given.values(key), (0, 1) if key == "degree" else (0,)
         if len(given) > 1 and value in (min(given), max(given)) and value not in floors:
             end = "upper" if value == max(given) else "lower"
             yield f"The best {symbol(key)} lies at the {end} end of its grid, so a better one may lie beyond."
@@ -185,15 +185,15 @@ def _notes(diagnosis: Diagnosis) -> Iterator[str]:
         if why not in _ASKED_FOR:
             yield f"Left out: {names} ({why.partition(';')[0]})."
     yield from (f"Note: {note}." for note in data.notes)
-    training, new = search.training[search.measure, search.index], search.new.mean(search.measure)
+    training, new = search.training[search.job.measure, search.index], search.new.mean(search.job.measure)
     wide = new.value - 2 * new.se > training and new.value > WIDE_GAP * training and not diagnosis.exact
-    learns = fitter.weights is not None and diagnosis.verdict != "nothing-to-learn"
-    if wide and learns and search.folds.by != "time":
+    learns = fitter.fits.weights is not None and diagnosis.verdict != "nothing-to-learn"
+    if wide and learns and search.job.folds.by != "time":
         yield "The error on new rows is well above that in training, so more rows would help."
 
 
 def _absent_classes(search: Search) -> Iterator[str]:
-    held, labels = search.validation, search.data.schema.target.labels
+    held, labels = validation_rows(search.job), search.job.data.schema.target.labels
     if held and labels and len(absent := np.setdiff1d(np.arange(len(labels)), class_of(held.y))):
         which = listed([f'"{labels[at]}"' for at in absent], 3).replace(" and ", " or ")
         which = "positive" if len(labels) == 2 and absent[0] else which
@@ -206,10 +206,10 @@ def _absent_classes(search: Search) -> Iterator[str]:
 
 def _test_is_unlike(search: Search) -> bool:
     """Say whether the test error is far above that on new rows, beyond the chance of both."""
-    if (rows := search.data.test) is None:
+    if (rows := search.job.data.test) is None:
         return False
-    errors = search.scorer.among(rows.y).errors(search.signal(rows.x, search.index), rows.y)[-1, :, 0]
-    if search.data.classes is not None:
+    errors = search.job.scorer.among(rows.y).errors(search.signal(rows, search.index), rows.y)[-1, :, 0]
+    if search.job.data.classes is not None:
         return _interval(errors, None)[0] > WIDE_GAP * _interval(search.new.errors[1], search.new.clusters)[1]
     test, new = ClusteredMean.of(errors, None), search.new.mean(0)
     rounding = EXACT * search.new.constant.mean()
@@ -218,30 +218,36 @@ def _test_is_unlike(search: Search) -> bool:
 
 def _model(search: Search) -> str:
     fitter, at = search.chosen
-    learner, scaled, words = fitter.learner, fitter.scaled, [str(fitter.learner.name)]
+    learner, scaled, words = fitter.learner, fitter.fits.scaled, [str(fitter.learner.name)]
     if not learner.takes_inputs:
-        zeros = 0 if fitter.weights is None else np.count_nonzero(~fitter.weights[at, :, 1:].any(axis=0))
+        zeros = (
+            0
+            if fitter.fits.weights is None
+            else np.count_nonzero(~fitter.fits.weights[at, :, 1:].any(axis=0))
+        )
         terms = counted(len(scaled.gamma), "term") + (f", {zeros:,} with weight 0" if zeros else "")
         words[0] = f"logistic {learner.name}" if learner.loss == "logistic" else words[0]
-        words.append(f"degree {scaled.degree}{' and products' if search.given.products else ''} ({terms})")
-    words += [f"{symbol(key)} = {number(value, 6)}" for key, value in fitter.strength(at).items()]
+        words.append(
+            f"degree {scaled.degree}{' and products' if search.job.given.products else ''} ({terms})"
+        )
+    words += [f"{symbol(key)} = {number(value, 6)}" for key, value in fitter.candidate.strength(at).items()]
     if (lam := fitter.strengths.get("lambda")) is not None and lam[at] and "lambda" not in learner.grid:
         words.append(f"which acts as λ = {number(lam[at], 6)}")
-    model = f"Model: {', '.join(words)}, on {counted(len(search.data.train), 'row')}."
-    folds = f"{len(search.folds.held)}-fold cross-validation"
-    kind = "held-out" if search.holdout else "validation"
+    model = f"Model: {', '.join(words)}, on {counted(len(search.job.data.train), 'row')}."
+    folds = f"{len(search.job.folds.held)}-fold cross-validation"
+    kind = "held-out" if search.job.holdout else "validation"
     by = {
         "cv": folds,
         "one-se": f"the one-standard-error rule on {folds}",
         "loo": "leave-one-out",
-        "holdout": counted(len(search.validation or ()), f"{kind} row"),
+        "holdout": counted(len(validation_rows(search.job) or ()), f"{kind} row"),
         "evidence": "the evidence",
-    }[search.selector] + (" on the error rate" if search.score else "")
+    }[search.job.selector] + (" on the error rate" if search.job.score else "")
     return f"{model}\nIt was chosen from {len(search.places):,} fits by {by}." if search.places[1:] else model
 
 
 def _rivals(diagnosis: Diagnosis) -> Iterator[str]:
-    rows, rate = [["rival", "its error", "the model's", "rows"]], diagnosis.search.measure
+    rows, rate = [["rival", "its error", "the model's", "rows"]], diagnosis.search.job.measure
     for each in diagnosis.rivals:
         sample = f"{each.sample:,}" if each.sample else ""
         rows.append([each.words, _shown(each.error, rate), _shown(each.own, rate), sample])
@@ -255,12 +261,12 @@ def _by_value(by_column: dict[str, str], most: int) -> Iterator[tuple[str, str]]
 
 
 def _columns(search: Search) -> Iterator[str]:
-    data, schema, target = search.data, search.data.schema, search.data.schema.target
+    data, schema, target = search.job.data, search.job.data.schema, search.job.data.schema.target
     yield f"Read {listed([counted(len(rows), f'{name} row') for name, rows in data.sets.items()])}."
     kind = f"classes: {listed(target.labels, MOST_NAMED)}" if target.levels else "numbers"
     if len(target.levels) == 2:
         kind = f"two classes: {target.labels[1]} is positive and {target.labels[0]} negative"
-    if target.levels and not target.is_text and search.given.task is None:
+    if target.levels and not target.is_text and search.job.given.task is None:
         kind += "; --task regression fits them as numbers"
     yield f"y: {target.name}, {kind}"
     for dates, kind in (False, "numbers"), (True, "dates, as days since 1970"):
@@ -275,8 +281,8 @@ def _columns(search: Search) -> Iterator[str]:
 
 def _terms(search: Search) -> Iterator[str]:
     fitter, at = search.chosen
-    scaled, inputs = fitter.scaled, search.data.schema.input_names
-    if fitter.weights is None:
+    scaled, inputs = fitter.fits.scaled, search.job.data.schema.input_names
+    if fitter.fits.weights is None:
         return
     if constant := scaled.terms.names(inputs, scaled.constant):
         verb = "is constant in the training rows, so its" if len(constant) == 1 else "are constant, so each"
@@ -287,5 +293,5 @@ def _terms(search: Search) -> Iterator[str]:
         yield f"Note: the columns {listed(collinear)} are linearly dependent{smallest}."
     elif len(scaled.terms) > scaled.whole.points:
         yield f"Note: there are more terms ({len(scaled.terms):,}) than rows{smallest}."
-    if fitter.straight and scaled.terms.degree > 1:
+    if fitter.candidate.straight and scaled.terms.degree > 1:
         yield "Note: the weights hold within the training range; beyond it the model goes on straight."

@@ -3,23 +3,22 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import groupby, islice
 
 import numpy as np
 
 from regcli.config.errors import InputError
+from regcli.fitting.candidate import EVERY, Candidate, Fits, Model
 from regcli.fitting.design import Block, Statistics, Units
 from regcli.fitting.products import coefficients
 from regcli.fitting.scaling import ScaledDesign, Scaling
-from regcli.fitting.schema import pieces
+from regcli.fitting.schema import Rows, pieces
 from regcli.fitting.splits import Folds
 from regcli.fitting.terms import Terms
-from regcli.learners.base import BLOCK, Data, Fault, Faults, Learner, Path, WeightPath
+from regcli.learners.base import BLOCK, Data, Fault, Faults, Path, WeightPath
 from regcli.learners.registry import learner_class
 from regcli.tables.table import Bools, Floats, Ints
-
-EVERY = slice(None)
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,8 @@ class Polynomial:
     weights: Floats  # (fits, outputs, terms); NaN for a fit that failed
     slopes: Floats | None  # (fits, outputs, inputs)
 
-    def signal(self, x: Floats, at: slice = EVERY) -> Floats:
-        """Return (rows, fits, outputs) for rows in the file's units."""
-        weights, training = self.weights[at], self.training
+    def signal(self, rows: Rows, at: slice = EVERY) -> Floats:
+        x, weights, training = rows.x, self.weights[at], self.training
         signal = np.empty((len(x), *weights.shape[:2]))
         for piece in pieces(len(x), len(self.terms)):
             u = inside = self.units(training.imputed(x[piece]))
@@ -57,101 +55,79 @@ def weighted_sums(z: Floats, weights: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Predictor:
-    """The fits of a learner that has no weights."""
+class TermFits:
+    """The fits to one set of rows as the learner gave them, and as a polynomial if they have weights."""
 
     scaled: ScaledDesign
     path: Path  # one trial for each output
-
-    def signal(self, x: Floats, at: slice = EVERY) -> Floats:
-        failed = (self.path.fault > Fault.SINGULAR)[..., None]
-        return np.where(failed, np.nan, self.path.predict(self.scaled.further(x))).T[:, at]
-
-
-Fits = Polynomial | Predictor  # to one training set, at every strength
-
-
-@dataclass(frozen=True, eq=False)
-class Fitter:
-    scaled: ScaledDesign
-    learner: Learner
-    seed: int
-    straight: bool  # whether the curve goes on as a line beyond the training range
-    start: Floats | None = None  # weights from which a solver may start, (outputs, strengths, terms)
-
-    @cached_property
-    def path(self) -> Path:
-        """The fits to all the rows as the learner gave them, one trial for each output."""
-        self.learner.check(self.scaled.gamma, self.scaled.whole.points, None)
-        return self._path(self.scaled.data)
-
-    @cached_property
-    def fits(self) -> Fits:
-        if isinstance(self.path, WeightPath):
-            return next(self._polynomials(self.path, self.scaled.scaling, [self.scaled.whole]))
-        return Predictor(self.scaled, self.path)
-
-    @cached_property
-    def weights(self) -> Floats | None:
-        """The learner's own weights, (fits, outputs, terms), with 0 for an intercept that it lacks."""
-        return self._padded(self.path).swapaxes(0, 1) if isinstance(self.path, WeightPath) else None
-
-    @property
-    def data(self) -> Data:
-        return self.scaled.data.take(slice(1))
-
-    @property
-    def strengths(self) -> dict[str, Floats]:
-        """The learner's grid. A linear model's always has λ: under a budget, the equivalent one."""
-        return ({"lambda": self.path.lam[0]} if isinstance(self.path, WeightPath) else {}) | self.learner.grid
-
-    def strength(self, at: int) -> dict[str, float]:
-        return {key: values[at].item() for key, values in self.learner.grid.items()}
+    polynomial: Polynomial | None
 
     @property
     def fault(self) -> Faults:
         return np.asarray(self.path.fault.max(axis=0))
 
     @property
-    def valid(self) -> Bools:
-        """Collinear columns are common in files, and their minimum-norm fit is the one that is meant."""
-        return (self.fault[None] <= Fault.SINGULAR) & ~self.oscillates
+    def weights(self) -> Floats | None:
+        """The learner's own weights, (fits, outputs, terms), with 0 for an intercept that it lacks."""
+        return _padded(self.path, self.scaled).swapaxes(0, 1) if isinstance(self.path, WeightPath) else None
 
-    @cached_property
-    def oscillates(self) -> Bools:
-        """Say which curves of a degree that regcli chose oscillate in a gap in x, where no row can show it.
+    def signal(self, rows: Rows, at: slice = EVERY) -> Floats:
+        if self.polynomial:
+            return self.polynomial.signal(rows, at)
+        failed = (self.path.fault > Fault.SINGULAR)[..., None]
+        return np.where(failed, np.nan, self.path.predict(self.scaled.further(rows.x))).T[:, at]
 
-        A parabola cannot. Any other may leave the span of its values at the gap's ends by half of y's sd.
-        """
-        if not (self.straight and self.scaled.degree > 2):
+
+def _padded(path: WeightPath, scaled: ScaledDesign) -> Floats:
+    return np.pad(path.weights, ((0, 0), (0, 0), (1, 0))) if scaled.first else path.weights
+
+
+@dataclass(frozen=True, eq=False)
+class Fitter(Candidate):
+    """A learner on the terms that regcli builds from the inputs."""
+
+    scaled: ScaledDesign
+    seed: int
+    straight: bool  # whether the curve goes on as a line beyond the training range
+    start: Floats | None = None  # weights from which a solver may start, (outputs, strengths, terms)
+
+    def fit(self, rows: Ints | None = None) -> TermFits:
+        scaled = self.scaled
+        if rows is not None:
+            design = replace(scaled.design, rows=self.train[rows], folds=None)
+            scaled = ScaledDesign(design, self.degree, scaled.settings, self.learner.takes_inputs)
+            return replace(self, scaled=scaled).fit()
+        self.learner.check(scaled.gamma, scaled.whole.points, None)
+        path = self._path(scaled.data)
+        if not isinstance(path, WeightPath):
+            return TermFits(scaled, path, None)
+        return TermFits(scaled, path, next(self._polynomials(path, scaled.scaling, [scaled.whole])))
+
+    def oscillates(self, fits: Fits) -> Bools:
+        """Say which curves of a degree that regcli chose oscillate in a gap in x."""
+        if not (self.straight and self.degree > 2):
             return np.zeros(self.learner.fits, bool)
         design = self.scaled.design
         x = np.pad(design.widest_gaps.reshape(-1, 1), ((0, 0), (0, len(design.schema.gaps))))
-        signal = self.fits.signal(x).reshape(*design.widest_gaps.shape, self.learner.fits, -1)
+        signal = fits.signal(Rows(x, x)).reshape(*design.widest_gaps.shape, self.learner.fits, -1)
         values = np.tanh(signal / 2) if self.learner.loss == "logistic" else signal
         ends = values[[0, -1]]
         beyond = np.maximum(values - ends.max(axis=0), ends.min(axis=0) - values)
         return np.asarray(beyond.max(axis=(0, 1, 3)) > design.rows.y.std() / 2)
 
-    def starting_from(self, other: "Fitter", at: slice = EVERY) -> "Fitter":
-        """Return the fitter whose refits start from another's fits to all the rows, if they share terms."""
-        if isinstance(path := other.path, WeightPath) and not self.scaled.settings.products:
-            return replace(self, start=path.weights[:, at])
+    def starting_from(self, whole: Fits, at: slice = EVERY) -> "Fitter":
+        """Return the fitter whose refits start from the fits to all the rows, if they share terms."""
+        assert isinstance(whole, TermFits)
+        if isinstance(whole.path, WeightPath) and not self.scaled.settings.products:
+            return replace(self, start=whole.path.weights[:, at])
         return self
 
-    def on_folds(self, folds: Folds) -> Iterator[Fits]:
-        design, warm = self.scaled.design, self.starting_from(self)
+    def on_folds(self, folds: Folds, whole: Fits) -> Iterator[Model]:
+        design, warm = self.scaled.design, self.starting_from(whole)
         if design.shares_blocks:
-            yield from warm.on_blocks(design.training_blocks(folds, len(self.scaled.terms)))
-        else:
-            yield from map(warm.on_rows, map(folds.training, folds.held))
-
-    def on_rows(self, rows: Ints) -> Fits:
-        """Fit these rows as if the file had no others."""
-        own = self.scaled
-        design = replace(own.design, rows=own.design.rows[rows], folds=None)
-        scaled = ScaledDesign(design, own.degree, own.settings, self.learner.takes_inputs)
-        return replace(self, scaled=scaled).fits
+            return warm.on_blocks(design.training_blocks(folds, len(self.scaled.terms)))
+        refits = (warm.fit(folds.training(part)) for part in folds.held)
+        return (each.polynomial or each for each in refits)
 
     def on_blocks(self, blocks: Iterable[Block]) -> Iterator[Polynomial]:
         """Fit each block. Small ones share a call of the solver."""
@@ -184,12 +160,9 @@ class Fitter:
                 raise InputError(f"{error}; {remedy}") from None
             raise
 
-    def _padded(self, path: WeightPath) -> Floats:
-        return np.pad(path.weights, ((0, 0), (0, 0), (1, 0))) if self.scaled.first else path.weights
-
     def _polynomials(self, path: WeightPath, scaling: Scaling, blocks: list[Block]) -> Iterator[Polynomial]:
         terms, units = self.scaled.terms, self.scaled.design.units
-        batch = scaling.restore(self._padded(path).reshape(len(blocks), -1, len(terms)))
+        batch = scaling.restore(_padded(path, self.scaled).reshape(len(blocks), -1, len(terms)))
         batch[(path.fault > Fault.SINGULAR).reshape(len(blocks), -1)] = np.nan
         for block, flat in zip(blocks, batch, strict=True):
             weights = np.ascontiguousarray(flat.reshape(block.outputs, -1, len(terms)).swapaxes(0, 1))

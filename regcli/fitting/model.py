@@ -11,10 +11,12 @@ from pydantic_core import to_json
 
 from regcli.config.errors import InputError
 from regcli.config.learner import Loss
+from regcli.fitting.candidate import Model
 from regcli.fitting.design import Statistics, Units
-from regcli.fitting.fitter import Fits, Fitter, Polynomial
-from regcli.fitting.schema import MOST_DEGREE, Schema, class_of, listed, pieces
+from regcli.fitting.fitter import Polynomial
+from regcli.fitting.schema import MOST_DEGREE, Rows, Schema, class_of, listed, pieces
 from regcli.fitting.scores import log_probabilities
+from regcli.fitting.search import Fitted
 from regcli.tables.frames import sheet_of
 from regcli.tables.sheet import Sheet, Taken
 from regcli.tables.table import Floats
@@ -47,8 +49,8 @@ class Saved:
     strength: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fitter: Fitter, at: int) -> "Saved":
-        scaled, fits = fitter.scaled, fitter.fits
+    def of(cls, fitted: Fitted, at: int) -> "Saved":
+        scaled, fits = fitted.fits.scaled, fitted.fits.polynomial
         schema, units, training = scaled.design.schema, scaled.design.units, scaled.whole.statistics
         arrays = vars(units) | {"mean": training.mean, "low": training.low, "high": training.high}
         arrays["weights"] = ()
@@ -57,11 +59,11 @@ class Saved:
         numbers: dict[str, Any] = {key: tuple(np.nan_to_num(v).ravel().tolist()) for key, v in arrays.items()}
         return cls(
             schema=schema,
-            loss="logistic" if fitter.learner.loss == "logistic" else "squared",
+            loss="logistic" if fitted.learner.loss == "logistic" else "squared",
             degree=scaled.degree,
             products=scaled.terms.monomials[schema.count(scaled.degree) :],
-            learner=str(fitter.learner.name),
-            strength=fitter.strength(at),
+            learner=str(fitted.learner.name),
+            strength=fitted.candidate.strength(at),
             **numbers,
         )
 
@@ -120,7 +122,7 @@ class Saved:
 @dataclass(frozen=True)
 class FittedModel:
     saved: Saved
-    fits: Fits  # at one strength
+    fits: Model  # at one strength
 
     @property
     def schema(self) -> Schema:
@@ -153,7 +155,9 @@ class FittedModel:
                 "was not in the training data; correct the row, or run regcli fit again"
             )
         with np.errstate(over="ignore", invalid="ignore"):
-            signal = np.concatenate([self.fits.signal(x[piece])[:, 0] for piece in pieces(len(x), 1)])
+            signal = np.concatenate(
+                [self.fits.signal(Rows(x, x)[piece])[:, 0] for piece in pieces(len(x), 1)]
+            )
         if not (finite := np.isfinite(signal).all(axis=1)).all():
             raise InputError(
                 f"{sheet.place(taken.kept[finite.argmin()])}: this row lies so far from the "

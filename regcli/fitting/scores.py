@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regcli.fitting.candidate import EVERY, Model
 from regcli.fitting.design import Block, Design
-from regcli.fitting.fitter import EVERY, Fits, Polynomial, Predictor, weighted_sums
+from regcli.fitting.fitter import Polynomial, TermFits, weighted_sums
 from regcli.fitting.schema import Rows, class_of, pieces
 from regcli.fitting.splits import Folds
 from regcli.learners.base import EPS
@@ -57,14 +58,15 @@ class Scorer:
         errors = np.stack(each) if len(each) > 1 else each[0][None]
         return errors if self.weights is None else errors * self.weights[class_of(y), None]
 
-    def mean(self, fits: Fits, rows: Rows, among: Ints | None = None) -> Floats:
+    def mean(self, fits: Model, rows: Rows, among: Ints | None = None) -> Floats:
         """Return (measures, fits), on all these rows or on some of them."""
         count = len(rows if among is None else among)
         some = (rows[piece if among is None else among[piece]] for piece in pieces(count, WIDTH))
-        return self._total((fits.signal(each.x), each.y) for each in some) / count
+        return self._total((fits.signal(each), each.y) for each in some) / count
 
-    def mean_on(self, fits: Fits, design: Design, among: Ints | None, block: Block | None) -> Floats:
+    def mean_on(self, fits: Model, design: Design, among: Ints | None, block: Block | None) -> Floats:
         """Score a design's rows, from their block if that is enough: a factor R keeps only squared errors."""
+        fits = (fits.polynomial or fits) if isinstance(fits, TermFits) else fits
         enough = block and (len(self.measures) == 1 or len(block.matrix) == block.points)
         if not (block and enough and isinstance(fits, Polynomial) and fits.is_linear_in(block)):
             return self.mean(fits, design.rows, among)
@@ -87,53 +89,71 @@ def _pointwise(measure: Error, signal: Floats, y: Floats) -> Floats:
     return np.asarray(np.square(signal - y[:, None]).mean(axis=-1))
 
 
+@dataclass(frozen=True, eq=False)
 class HeldOut:
     """Every candidate's fits for each fold, scored on that fold."""
 
-    def __init__(self, scorer: Scorer, source: Design | Rows, folds: Folds, models: list[Iterator[Fits]]):
-        """The folds are of a design's rows, or of validation rows."""
-        self.rows = rows = source.rows if isinstance(source, Design) else source
-        self.scorer = scorer = scorer.among(rows.y[folds.labels >= 0]) if scorer.balanced else scorer
-        self.folds, self.sizes = folds, np.array(list(map(len, folds.held)), float)
-        self._kept: list[list[Polynomial | Floats]] = [[] for _ in folds.held]
-        errors = []
-        for refits in tracked(models, "models"):
-            found = []
-            for fold, part in enumerate(tracked(folds.held, "folds")):
-                kept: Fits | Floats
-                kept = next(refits)
-                if isinstance(kept, Predictor) or len(part) < len(kept.terms):  # its predictions are smaller
-                    kept = kept.signal(rows.x[part])
-                    found.append(scorer.errors(kept, rows.y[part]).mean(axis=1))
-                elif isinstance(source, Design) and source.shares_blocks:
-                    found.append(scorer.mean_on(kept, source, part, source.blocks(folds)[folds.first + fold]))
-                else:
-                    found.append(scorer.mean(kept, rows, part))
-                self._kept[fold].append(kept)
-            errors.append(np.stack(found, axis=1))
-        self._places = [(place, at) for place, each in enumerate(errors) for at in range(each.shape[2])]
-        self.errors = np.concatenate(errors, axis=2)  # (measures, folds, fits)
-        self.score = Score.of(self.errors, self.sizes)
+    scorer: Scorer
+    rows: Rows
+    folds: Folds
+    errors: Floats  # (measures, folds, fits)
+    places: list[tuple[int, int]]  # of each fit: its candidate, and its strength
+    kept: list[list[Polynomial | Floats]]  # by fold and candidate: the fits, or their predictions
+
+    @property
+    def sizes(self) -> Floats:
+        return np.array(list(map(len, self.folds.held)), float)
+
+    @property
+    def score(self) -> Score:
+        return Score.of(self.errors, self.sizes)
 
     def signal(self, choices: Iterable[int]) -> Floats:
         """Return the signal at each row, (rows, outputs), of one fit for each fold; NaN outside the folds."""
         signal = np.full(self.rows.y.shape, np.nan)
         for fold, (part, choice) in enumerate(zip(self.folds.held, choices, strict=False)):
-            candidate, at = self._places[choice]
-            signal[part] = self._signal(fold, self._kept[fold][candidate], EVERY, slice(at, at + 1))[:, 0]
+            candidate, at = self.places[choice]
+            signal[part] = self._signal(fold, self.kept[fold][candidate], EVERY, slice(at, at + 1))[:, 0]
         return signal
 
     def losses_at(self, row: int) -> tuple[int, Floats]:
         """Return a row's fold, and every fit's loss at it."""
         fold = next(fold for fold, part in enumerate(self.folds.held) if row in part)
         place = np.flatnonzero(self.folds.held[fold] == row)
-        signal = np.hstack([self._signal(fold, fits, place, EVERY) for fits in self._kept[fold]])
+        signal = np.hstack([self._signal(fold, fits, place, EVERY) for fits in self.kept[fold]])
         return fold, self.scorer.errors(signal, self.rows.y[[row]])[0, 0]
 
     def _signal(self, fold: int, fits: Polynomial | Floats, places: Ints | slice, at: slice) -> Floats:
         if isinstance(fits, Polynomial):
-            return fits.signal(self.rows.x.take(self.folds.held[fold][places], axis=0), at)
+            return fits.signal(self.rows[self.folds.held[fold][places]], at)
         return fits[places, at]
+
+
+def cross_validate(
+    scorer: Scorer, source: Design | Rows, folds: Folds, models: list[Iterator[Model]]
+) -> HeldOut:
+    """Score each candidate's refits on the folds, which are of a design's rows or of validation rows."""
+    rows = source.rows if isinstance(source, Design) else source
+    scorer = scorer.among(rows.y[folds.labels >= 0]) if scorer.balanced else scorer
+    kept: list[list[Polynomial | Floats]] = [[] for _ in folds.held]
+    errors = []
+    for refits in tracked(models, "models"):
+        found = []
+        for fold, part in enumerate(tracked(folds.held, "folds")):
+            model = next(refits)
+            if not isinstance(model, Polynomial) or len(part) < len(model.terms):
+                kept[fold].append(signal := model.signal(rows[part]))
+                found.append(scorer.errors(signal, rows.y[part]).mean(axis=1))
+                continue
+            shared = isinstance(source, Design) and source.shares_blocks
+            block = source.blocks(folds)[folds.first + fold] if shared else None
+            found.append(
+                scorer.mean_on(model, source, part, block) if shared else scorer.mean(model, rows, part)
+            )
+            kept[fold].append(model)
+        errors.append(np.stack(found, axis=1))
+    places = [(place, at) for place, each in enumerate(errors) for at in range(each.shape[2])]
+    return HeldOut(scorer, rows, folds, np.concatenate(errors, axis=2), places, kept)
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,16 @@ from regcli.config.fit import FitSettings
 from regcli.fitting.dataset import Dataset
 from regcli.fitting.dependence import FEWEST_ROWS, MOST_OUTLIERS
 from regcli.fitting.design import Design
-from regcli.fitting.fitter import Fitter
+from regcli.fitting.fitter import Fitter, TermFits
 from regcli.fitting.scaling import ScaledDesign
 from regcli.fitting.schema import Rows, class_of
-from regcli.fitting.scores import ClusteredMean, HeldOut, Scorer, auc
+from regcli.fitting.scores import ClusteredMean, HeldOut, Scorer, auc, cross_validate
 from regcli.fitting.splits import FOLDS, Folds
-from regcli.learners.base import Fault, Learner
+from regcli.learners.base import Data, Fault, Learner, WeightPath
 from regcli.learners.penalised import Penalised
-from regcli.learners.registry import at_strength, learner_class, make_learner
+from regcli.learners.registry import learner_class, make_learner
 from regcli.selection.selectors import Choice, Chooser, Error, Score
-from regcli.tables.table import Floats, Ints
+from regcli.tables.table import Bools, Floats, Ints
 
 MOST_DEFAULT_DEGREE = 10  # for one input; the rivals try two more, and say so if those do better
 EXACT = 1e-14  # of the constant's error: residuals in the eighth digit are the rounding of a file
@@ -58,249 +58,297 @@ class NewRows:
         return found
 
 
-@dataclass(eq=False)
-class Search:
-    """Making one checks the settings against the data. Nothing is fitted until it is asked for."""
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Settings and data that have been checked against each other. Nothing has been fitted."""
 
-    given: FitSettings  # `settings` is the same, with the loss and the degrees settled
+    given: FitSettings
+    settings: FitSettings  # the same, with the loss and the degrees settled
+    kinds: list[type[Learner]]
     data: Dataset
     folds: Folds
     seed: int
-    selector: str = "cv"
-    holdout: Folds | None = None
-    most_strengths: int | None = None  # to which the grids are thinned
+    selector: str
+    holdout: Folds | None
+    scorer: Scorer
+    score: int  # the place of the measure by which a fit is chosen
+    measure: int  # and of the one by which it is diagnosed
 
-    def __post_init__(self) -> None:
-        data = self.data
-        self.kinds = list(map(_kind, self.given.learner))
-        self.settings = settings = _completed(self.given, data, self.kinds)
-        logistic = settings.loss == "logistic"
-        loss: Error = "log-loss" if logistic else "squared"
-        measures: tuple[Error, ...] = (loss,) if data.classes is None else (loss, "error-rate")
-        classifier = data.classes is not None and any(kind.takes_inputs for kind in self.kinds)
-        # A tree's probability of 0 counts as half a row, so that one mistake does not outweigh the file.
-        certain = np.log(2 * len(data.train)) if classifier and logistic else 0
-        self.scorer = Scorer(measures, bool(settings.class_weight), certain).among(data.train.y)
-        # The places of the measures by which a fit is chosen and diagnosed. Squared error on ±1 says little
-        # about classes, and nothing if an estimator gives no probabilities.
-        self.score = int(settings.score == "error-rate" or (classifier and not logistic))
-        self.measure = self.score if logistic else len(measures) - 1
-        _check_terms(settings, self.kinds)
-        if self.selector == "evidence":
-            _check_evidence(settings, self.kinds, data.schema.outputs)
-        self._check_work()
 
-    @cached_property
-    def design(self) -> Design:
-        data = self.data
-        return Design(data.train, data.schema, self.settings, self.kinds, self.folds, data.framing)
+def plan(
+    given: FitSettings,
+    data: Dataset,
+    folds: Folds,
+    seed: int,
+    selector: str = "cv",
+    holdout: Folds | None = None,
+) -> Job:
+    kinds = list(map(_kind, given.learner))
+    settings = _completed(given, data, kinds)
+    logistic = settings.loss == "logistic"
+    loss: Error = "log-loss" if logistic else "squared"
+    measures: tuple[Error, ...] = (loss,) if data.classes is None else (loss, "error-rate")
+    classifier = data.classes is not None and any(kind.takes_inputs for kind in kinds)
+    # A tree's probability of 0 counts as half a row, so that one mistake does not outweigh the file.
+    certain = np.log(2 * len(data.train)) if classifier and logistic else 0
+    scorer = Scorer(measures, bool(settings.class_weight), certain).among(data.train.y)
+    # Squared error on ±1 says little about classes, and nothing if an estimator gives no probabilities.
+    score = int(settings.score == "error-rate" or (classifier and not logistic))
+    measure = score if logistic else len(measures) - 1
+    _check_terms(settings, kinds)
+    if selector == "evidence":
+        _check_evidence(settings, kinds, data.schema.outputs)
+    job = Job(given, settings, kinds, data, folds, seed, selector, holdout, scorer, score, measure)
+    _check_work(job)
+    return job
 
-    @cached_property
-    def fitters(self) -> list[Fitter]:
-        settings, fitters, on_terms = self.settings, [], list[ScaledDesign]()
-        for name, kind in zip(settings.learner, self.kinds, strict=True):
-            if kind.takes_inputs:
-                own = replace(settings, intercept="free", products=None)
-                own = replace(own, scale="none") if own.scale == "both" else own
-                designs = [ScaledDesign(self.design, 1, own, raw=True)]
-            else:
-                designs = on_terms = on_terms or list(map(self._scaled, settings.degree))
-            grids = kind.grids_for(settings, designs[-1].data.take(slice(1)))
-            if most := self.most_strengths:
-                grids = {key: grid[:: math.ceil(len(grid) / most)] for key, grid in grids.items()}
-            learner = make_learner(name, settings.with_values(grids), str(settings.loss))
-            fitters += [Fitter(each, learner, self.seed, straight=not self.given.degree) for each in designs]
-        return fitters
 
-    @cached_property
-    def places(self) -> list[tuple[Fitter, int]]:
-        """Each fit, as its fitter and its place among that one's strengths."""
-        return [(each, at) for each in self.fitters for at in range(each.learner.fits)]
+def candidates(job: Job, most_strengths: int | None = None) -> list[Fitter]:
+    """Return each learner on each set of terms, with grids thinned to `most_strengths` values."""
+    settings, data, found, on_terms = job.settings, job.data, [], list[ScaledDesign]()
+    design = Design(data.train, data.schema, settings, job.kinds, job.folds, data.framing)
+    for name, kind in zip(settings.learner, job.kinds, strict=True):
+        if kind.takes_inputs:
+            own = replace(settings, intercept="free", products=None)
+            own = replace(own, scale="none") if own.scale == "both" else own
+            designs = [ScaledDesign(design, 1, own, raw=True)]
+        else:
+            designs = on_terms = on_terms or [_scaled(design, degree) for degree in settings.degree]
+        grids = kind.grids_for(settings, designs[-1].data.take(slice(1)))
+        if most_strengths:
+            grids = {key: grid[:: math.ceil(len(grid) / most_strengths)] for key, grid in grids.items()}
+        learner = make_learner(name, settings.with_values(grids), str(settings.loss))
+        straight = not job.given.degree
+        found += [
+            Fitter(name, learner, data.train, each, job.seed, straight, degree=each.degree)
+            for each in designs
+        ]
+    return found
 
-    @cached_property
-    def training(self) -> Floats:
-        """Every fit's errors on the rows that it was fitted to, (measures, fits)."""
-        mean = self.scorer.mean_on
-        return np.hstack([mean(each.fits, self.design, None, each.scaled.whole) for each in self.fitters])
 
-    @cached_property
-    def test(self) -> Floats | None:
-        """Every fit's errors on the test rows, (measures, fits)."""
-        if (rows := self.data.test) is None:
-            return None
-        return np.hstack([self.scorer.among(rows.y).mean(each.fits, rows) for each in self.fitters])
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A candidate with its fits to all the training rows."""
 
-    def on_folds(self, folds: Folds) -> HeldOut:
-        return HeldOut(self.scorer, self.design, folds, [each.on_folds(folds) for each in self.fitters])
-
-    @cached_property
-    def held_out(self) -> HeldOut:
-        """Every fit on the folds, or on the validation rows, which are dealt into folds for `new_rows`."""
-        if (rows := self.data.validation) is None:
-            return self.on_folds(self.folds)
-        folds = Folds("rows", np.arange(len(rows)) % FOLDS, np.arange(len(rows)))
-        return HeldOut(self.scorer, rows, folds, [repeat(each.fits) for each in self.fitters])
-
-    @cached_property
-    def scores(self) -> Score:
-        """The selector's held-out errors, (measures, fits)."""
-        if self.selector == "loo":
-            return self.on_folds(self.folds.one_at_a_time()).score
-        if (rows := self.validation) is None:
-            return self.held_out.score
-        fits = (next(each.on_folds(self.holdout)) if self.holdout else each.fits for each in self.fitters)
-        scorer = self.scorer.among(rows.y)
-        return Score.joined([Score.of(scorer.errors(each.signal(rows.x), rows.y)) for each in fits])
+    candidate: Fitter
+    fits: TermFits
+    oscillates: Bools
 
     @property
-    def constant_score(self) -> Floats | None:
-        """A constant's errors, (measures,), on the selector's rows, if they are not those of the folds."""
-        if (folds := self.folds.one_at_a_time() if self.selector == "loo" else self.holdout) is None:
-            return None
-        y, signal = (each[folds.labels >= 0] for each in (self.data.train.y, self._constant(folds)))
-        return np.asarray(self.scorer.among(y).errors(signal[:, None], y).mean(axis=(1, 2)))
+    def learner(self) -> Learner:
+        return self.candidate.learner
 
     @property
-    def validation(self) -> Rows | None:
-        """The rows on which the holdout selector chooses."""
-        return self.data.train[self.holdout.held[0]] if self.holdout else self.data.validation
-
-    @cached_property
-    def evidence(self) -> Choice | None:
-        return Chooser(self.fitters).evidence() if self.selector == "evidence" else None
-
-    @cached_property
-    def outliers(self) -> dict[int, float]:
-        """The few rows that carry most of the best fit's held-out error, with the error at each."""
-        held, data = self.held_out, self.data
-        rows = held.sizes.sum()
-        if data.classes is not None or data.validation or self.folds.plain or rows < FEWEST_ROWS:
-            return {}
-        totals = np.nan_to_num(held.errors[0], nan=np.inf) * held.sizes[:, None]
-        best, signal = int(totals.sum(axis=0).argmin()), self._constant(held.folds)
-        errors = np.square(signal - held.rows.y)[:, 0] * (self.folds.labels >= 0)
-        if (total := totals[:, best].sum()) <= errors.sum():  # else the constant is the best fit
-            if not np.sort(totals[:, best])[-MOST_OUTLIERS:].sum() > total / 2 > EXACT * errors.sum():
-                return {}  # not even their folds carry so much
-            errors = np.nan_to_num(np.square(held.signal(repeat(best)) - held.rows.y)[:, 0])
-        worst = np.argpartition(-errors, MOST_OUTLIERS)[:MOST_OUTLIERS]
-        worst = worst[errors[worst] > OUTLYING * np.delete(errors, worst).sum() / (rows - MOST_OUTLIERS)]
-        return {row: errors[row] for row in worst.tolist()} if errors[worst].sum() > errors.sum() / 2 else {}
-
-    def _totals(self, held: HeldOut) -> Floats:
-        """Return each fit's total error on each fold. An outlier counts only beyond twice the best fit's.
-
-        So that row does not choose among the fits, and yet rules out those that explode there.
-        """
-        totals = held.errors[self.score] * held.sizes[:, None]
-        for row, error in self.outliers.items() if held is self.held_out else ():
-            fold, losses = held.losses_at(row)
-            totals[fold] -= np.minimum(losses, 2 * error)
-        return np.asarray(np.maximum(totals, 0))
-
-    @cached_property
-    def index(self) -> int:
-        """The chosen fit's place among all the fits."""
-        if not any(each.valid.any() for each in self.fitters):
-            raise _no_fit(self.fitters[0])
-        if self.evidence:
-            return int(self.evidence.index[0])
-        score = Score(self.scores.mean[[self.score]], self.scores.se[[self.score]])
-        if self.outliers and self.selector in ("cv", "one-se"):
-            sizes = self.held_out.sizes
-            score = Score.of(self._totals(self.held_out)[None] / sizes[:, None], sizes)
-        chooser = Chooser(self.fitters)
-        best = chooser.lowest(score)
-        return int((chooser.one_se(best) if self.selector == "one-se" else best).index[0])
+    def data(self) -> Data:
+        return self.fits.scaled.data.take(slice(1))
 
     @property
-    def chosen(self) -> tuple[Fitter, int]:
+    def valid(self) -> Bools:
+        """Collinear columns are common in files, and their minimum-norm fit is the one that is meant."""
+        return (self.fits.fault[None] <= Fault.SINGULAR) & ~self.oscillates
+
+    @property
+    def strengths(self) -> dict[str, Floats]:
+        """The learner's grid. A linear model's always has λ: under a budget, the equivalent one."""
+        path = self.fits.path
+        return ({"lambda": path.lam[0]} if isinstance(path, WeightPath) else {}) | self.learner.grid
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Every fit's errors, the fit that was chosen, and its error on new rows."""
+
+    job: Job
+    fitted: list[Fitted]
+    training: Floats  # (measures, fits)
+    test: Floats | None  # (measures, fits)
+    held_out: HeldOut
+    scores: Score  # the selector's held-out errors, (measures, fits)
+    outliers: dict[int, float]
+    evidence: Choice | None
+    index: int  # the chosen fit's place among all the fits
+    new: NewRows
+
+    @property
+    def places(self) -> list[tuple[Fitted, int]]:
+        """Each fit, as its candidate and its place among that one's strengths."""
+        return [(each, at) for each in self.fitted for at in range(each.learner.fits)]
+
+    @property
+    def chosen(self) -> tuple[Fitted, int]:
         return self.places[self.index]
-
-    def name_of(self, fitter: Fitter) -> str:
-        """Return its learner as the settings name it, which may hold a Python object."""
-        return next(name for name in self.settings.learner if str(name) == str(fitter.learner.name))
 
     @property
     def path_training(self) -> Floats:
         """The training errors of the chosen learner and degree, (measures, strengths)."""
-        fitter, at = self.chosen
-        return self.training[:, self.index - at :][:, : fitter.learner.fits]
+        fitted, at = self.chosen
+        return self.training[:, self.index - at :][:, : fitted.learner.fits]
 
-    def signal(self, x: Floats, index: int) -> Floats:
+    def signal(self, rows: Rows, index: int) -> Floats:
         """Return one fit's signal, (rows, 1, outputs)."""
-        fitter, at = self.places[index]
-        return fitter.fits.signal(x, slice(at, at + 1))
+        fitted, at = self.places[index]
+        return fitted.fits.signal(rows, slice(at, at + 1))
 
-    def alone(self, index: int) -> Fitter:
-        """Return one fit as a learner of one strength."""
-        fitter, at = self.places[index]
-        return replace(fitter, learner=at_strength(fitter.learner, self.name_of(fitter), at))
 
-    @cached_property
-    def new(self) -> NewRows:
-        return self.new_rows(self.held_out)
+def run_search(job: Job, most_strengths: int | None = None) -> Search:
+    """Fit the candidates, cross-validate them, choose a fit and estimate its error on new rows."""
+    data, scorer, fitted = job.data, job.scorer, []
+    for candidate in candidates(job, most_strengths):
+        fits = candidate.fit()
+        fitted.append(Fitted(candidate, fits, candidate.oscillates(fits)))
+    if not any(each.valid.any() for each in fitted):
+        raise _no_fit(fitted[0])
+    design = fitted[0].fits.scaled.design
+    training = np.hstack([scorer.mean_on(each.fits, design, None, each.fits.scaled.whole) for each in fitted])
+    test = (
+        np.hstack([scorer.among(data.test.y).mean(each.fits, data.test) for each in fitted])
+        if data.test
+        else None
+    )
+    if (rows := data.validation) is None:
+        held = on_folds(job, fitted, job.folds)
+    else:
+        folds = Folds("rows", np.arange(len(rows)) % FOLDS, np.arange(len(rows)))
+        held = cross_validate(scorer, rows, folds, [repeat(each.fits) for each in fitted])
+    scores, outliers = _scores(job, fitted, held), _outliers(job, held)
+    evidence = Chooser(fitted).evidence() if job.selector == "evidence" else None
+    index = int(evidence.index[0]) if evidence else _choose(job, fitted, held, scores, outliers)
+    new = new_rows(job, fitted, held, outliers, None if job.selector == "cv" else index)
+    return Search(job, fitted, training, test, held, scores, outliers, evidence, index, new)
 
-    def new_rows(self, held: HeldOut) -> NewRows:
-        """Score each fold by the fit that the other folds choose, which allows for the choice with no refit.
 
-        Another selector's choice may be worse than that, and is then taken as it is.
-        """
-        totals = self._totals(held)
-        totals[np.isnan(totals)] = np.inf
-        # Sums before and after each fold, since a total less one huge error would have lost its digits.
-        others = np.zeros(totals.shape)
-        others[1:] += np.cumsum(totals[:-1], axis=0)
-        others[:-1] += np.cumsum(totals[:0:-1], axis=0)[::-1]
-        others[:, np.isinf(totals).any(axis=0)] = np.inf
-        choices = Chooser(self.fitters).lowest(Score.exact(others)).index
-        total = totals[np.arange(len(totals)), choices].sum()
-        if self.selector != "cv" and held is self.held_out and totals[:, self.index].sum() > total:
-            choices[:] = self.index
-        rows, clusters = np.flatnonzero(held.folds.labels >= 0), held.folds.clusters
-        scored = rows if held.folds.first else slice(None)
-        y, signal = held.rows.y[scored], held.signal(choices)[scored]
-        constant = self._constant(held.folds)[scored]
-        errors, baseline = (held.scorer.errors(each[:, None], y)[..., 0] for each in (signal, constant))
-        return NewRows(rows, y, signal, errors, baseline, None if clusters is None else clusters[scored])
+def on_folds(job: Job, fitted: list[Fitted], folds: Folds) -> HeldOut:
+    refits = [each.candidate.on_folds(folds, each.fits) for each in fitted]
+    return cross_validate(job.scorer, fitted[0].fits.scaled.design, folds, refits)
 
-    def _constant(self, folds: Folds) -> Floats:
-        """Return for each held-out row the signal of the best constant for its training rows."""
-        y = self.data.train.y
-        if self.data.validation is None:
-            own = np.array([np.bincount(folds.labels + 1, each) for each in (*y.T, None)]).T
-            sums = (np.cumsum(own, axis=0) if folds.by == "time" else own.sum(axis=0)) - own
-        else:
-            sums = np.tile([*y.sum(axis=0), len(y)], (FOLDS + 1, 1))
-        rows = np.maximum(sums[:, -1:], 1)
-        mean = sums[:, :-1] / rows * (not self.scorer.balanced)
-        if self.settings.loss == "logistic":  # a class that is absent counts as half a row
-            mean = 2 * np.arctanh(np.clip(mean, 1 / rows - 1, 1 - 1 / rows))
-        return np.asarray(mean[folds.labels + 1])
 
-    def _scaled(self, degree: int) -> ScaledDesign:
-        """A unique least-squares or maximum-likelihood fit is the same under every scaling: use the best."""
-        settings = self.settings
-        unpenalised = settings.lambda_ == (0,) and all(issubclass(kind, Penalised) for kind in self.kinds)
-        if settings.scale != "both" and unpenalised and not settings.processed:
-            best = ScaledDesign(self.design, degree, replace(settings, scale="both"))
-            if best.whole.points >= len(best.terms) and not (len(best.constant) or best.collinear.any()):
-                return best
-        return ScaledDesign(self.design, degree, settings)
+def validation_rows(job: Job) -> Rows | None:
+    """Return the rows on which the holdout selector chooses."""
+    return job.data.train[job.holdout.held[0]] if job.holdout else job.data.validation
 
-    def _check_work(self) -> None:
-        """A refit costs the SVD of a factor, or ten Hessians of the rows. Padding stands for overheads."""
-        loo, rows = self.selector == "loo", len(self.data.train)
-        refits = int(self.folds.rank.max()) + 1 if loo else len(self.folds.held)
-        by_rows = self.settings.loss == "logistic" or not all(kind.needs_only_gram for kind in self.kinds)
-        terms = np.array(list(map(self.data.schema.count, self.settings.degree)), float)
-        work = 10 * rows * (terms + 8) ** 2 if by_rows else 4 * (terms.clip(0, rows) + 16) ** 2 * (terms + 16)
-        if refits > (most := max(FOLDS, int(MOST_REFIT_WORK / work.sum()))):
-            raise InputError(
-                f"{'--selector loo' if loo else '--folds'}: {refits:,} refits of {terms.max():,.0f} terms "
-                f"on {rows:,} rows are past the limit, which here is {most:,}; "
-                f"use --selector cv with --folds {FOLDS}"
-            )
+
+def _scores(job: Job, fitted: list[Fitted], held: HeldOut) -> Score:
+    if job.selector == "loo":
+        return on_folds(job, fitted, job.folds.one_at_a_time()).score
+    if (rows := validation_rows(job)) is None:
+        return held.score
+    holdout, scorer = job.holdout, job.scorer.among(rows.y)
+    fits = (next(each.candidate.on_folds(holdout, each.fits)) if holdout else each.fits for each in fitted)
+    return Score.joined([Score.of(scorer.errors(each.signal(rows), rows.y)) for each in fits])
+
+
+def constant_score(job: Job) -> Floats | None:
+    """Return a constant's errors, (measures,), on the selector's rows, if they are not those of the folds."""
+    if (folds := job.folds.one_at_a_time() if job.selector == "loo" else job.holdout) is None:
+        return None
+    y, signal = (each[folds.labels >= 0] for each in (job.data.train.y, _constant(job, folds)))
+    return np.asarray(job.scorer.among(y).errors(signal[:, None], y).mean(axis=(1, 2)))
+
+
+def _outliers(job: Job, held: HeldOut) -> dict[int, float]:
+    """The few rows that carry most of the best fit's held-out error, with the error at each."""
+    data = job.data
+    rows = held.sizes.sum()
+    if data.classes is not None or data.validation or job.folds.plain or rows < FEWEST_ROWS:
+        return {}
+    totals = np.nan_to_num(held.errors[0], nan=np.inf) * held.sizes[:, None]
+    best, signal = int(totals.sum(axis=0).argmin()), _constant(job, held.folds)
+    errors = np.square(signal - held.rows.y)[:, 0] * (job.folds.labels >= 0)
+    if (total := totals[:, best].sum()) <= errors.sum():  # else the constant is the best fit
+        if not np.sort(totals[:, best])[-MOST_OUTLIERS:].sum() > total / 2 > EXACT * errors.sum():
+            return {}  # not even their folds carry so much
+        errors = np.nan_to_num(np.square(held.signal(repeat(best)) - held.rows.y)[:, 0])
+    worst = np.argpartition(-errors, MOST_OUTLIERS)[:MOST_OUTLIERS]
+    worst = worst[errors[worst] > OUTLYING * np.delete(errors, worst).sum() / (rows - MOST_OUTLIERS)]
+    return {row: errors[row] for row in worst.tolist()} if errors[worst].sum() > errors.sum() / 2 else {}
+
+
+def _totals(job: Job, held: HeldOut, outliers: dict[int, float]) -> Floats:
+    """Return each fit's total error on each fold. An outlier counts only beyond twice the best fit's.
+
+    So that row does not choose among the fits, and yet rules out those that explode there.
+    """
+    totals = held.errors[job.score] * held.sizes[:, None]
+    for row, error in outliers.items():
+        fold, losses = held.losses_at(row)
+        totals[fold] -= np.minimum(losses, 2 * error)
+    return np.asarray(np.maximum(totals, 0))
+
+
+def _choose(job: Job, fitted: list[Fitted], held: HeldOut, scores: Score, outliers: dict[int, float]) -> int:
+    score = Score(scores.mean[[job.score]], scores.se[[job.score]])
+    if outliers and job.selector in ("cv", "one-se"):
+        score = Score.of(_totals(job, held, outliers)[None] / held.sizes[:, None], held.sizes)
+    chooser = Chooser(fitted)
+    best = chooser.lowest(score)
+    return int((chooser.one_se(best) if job.selector == "one-se" else best).index[0])
+
+
+def new_rows(
+    job: Job, fitted: list[Fitted], held: HeldOut, outliers: dict[int, float], index: int | None
+) -> NewRows:
+    """Score each fold by the fit that the other folds choose, which allows for the choice with no refit.
+
+    Another selector's choice may be worse than that, and is then taken as it is.
+    """
+    totals = _totals(job, held, outliers)
+    totals[np.isnan(totals)] = np.inf
+    # Sums before and after each fold, since a total less one huge error would have lost its digits.
+    others = np.zeros(totals.shape)
+    others[1:] += np.cumsum(totals[:-1], axis=0)
+    others[:-1] += np.cumsum(totals[:0:-1], axis=0)[::-1]
+    others[:, np.isinf(totals).any(axis=0)] = np.inf
+    choices = Chooser(fitted).lowest(Score.exact(others)).index
+    total = totals[np.arange(len(totals)), choices].sum()
+    if index is not None and totals[:, index].sum() > total:
+        choices[:] = index
+    rows, clusters = np.flatnonzero(held.folds.labels >= 0), held.folds.clusters
+    scored = rows if held.folds.first else slice(None)
+    y, signal = held.rows.y[scored], held.signal(choices)[scored]
+    constant = _constant(job, held.folds)[scored]
+    errors, baseline = (held.scorer.errors(each[:, None], y)[..., 0] for each in (signal, constant))
+    return NewRows(rows, y, signal, errors, baseline, None if clusters is None else clusters[scored])
+
+
+def _constant(job: Job, folds: Folds) -> Floats:
+    """Return for each held-out row the signal of the best constant for its training rows."""
+    y = job.data.train.y
+    if job.data.validation is None:
+        own = np.array([np.bincount(folds.labels + 1, each) for each in (*y.T, None)]).T
+        sums = (np.cumsum(own, axis=0) if folds.by == "time" else own.sum(axis=0)) - own
+    else:
+        sums = np.tile([*y.sum(axis=0), len(y)], (FOLDS + 1, 1))
+    rows = np.maximum(sums[:, -1:], 1)
+    mean = sums[:, :-1] / rows * (not job.scorer.balanced)
+    if job.settings.loss == "logistic":  # a class that is absent counts as half a row
+        mean = 2 * np.arctanh(np.clip(mean, 1 / rows - 1, 1 - 1 / rows))
+    return np.asarray(mean[folds.labels + 1])
+
+
+def _scaled(design: Design, degree: int) -> ScaledDesign:
+    """A unique least-squares or maximum-likelihood fit is the same under every scaling: use the best."""
+    settings = design.settings
+    unpenalised = settings.lambda_ == (0,) and all(issubclass(kind, Penalised) for kind in design.kinds)
+    if settings.scale != "both" and unpenalised and not settings.processed:
+        best = ScaledDesign(design, degree, replace(settings, scale="both"))
+        if best.whole.points >= len(best.terms) and not (len(best.constant) or best.collinear.any()):
+            return best
+    return ScaledDesign(design, degree, settings)
+
+
+def _check_work(job: Job) -> None:
+    """A refit costs the SVD of a factor, or ten Hessians of the rows. Padding stands for overheads."""
+    loo, rows = job.selector == "loo", len(job.data.train)
+    refits = int(job.folds.rank.max()) + 1 if loo else len(job.folds.held)
+    by_rows = job.settings.loss == "logistic" or not all(kind.needs_only_gram for kind in job.kinds)
+    terms = np.array(list(map(job.data.schema.count, job.settings.degree)), float)
+    work = 10 * rows * (terms + 8) ** 2 if by_rows else 4 * (terms.clip(0, rows) + 16) ** 2 * (terms + 16)
+    if refits > (most := max(FOLDS, int(MOST_REFIT_WORK / work.sum()))):
+        raise InputError(
+            f"{'--selector loo' if loo else '--folds'}: {refits:,} refits of {terms.max():,.0f} terms "
+            f"on {rows:,} rows are past the limit, which here is {most:,}; "
+            f"use --selector cv with --folds {FOLDS}"
+        )
 
 
 def _kind(name: str) -> type[Learner]:
@@ -341,11 +389,11 @@ def _check_evidence(settings: FitSettings, kinds: list[type[Learner]], outputs: 
         raise InputError("--selector: evidence cannot compare degrees whose free terms differ; use cv")
 
 
-def _no_fit(fitter: Fitter) -> InputError:
-    if (fitter.fault == Fault.SEPARABLE).any():
+def _no_fit(fitted: Fitted) -> InputError:
+    if (fitted.fits.fault == Fault.SEPARABLE).any():
         return InputError(
             "no finite fit exists: some or all training rows are separable by class, so unregularised "
             "weights grow without end; give --lambda a value above 0, or leave it out to have one chosen"
         )
-    name = fitter.learner.name
+    name = fitted.learner.name
     return InputError(f"--learner: {name} did not converge; raise --lambda, or use --scale both")

@@ -7,11 +7,10 @@ import numpy as np
 from regcli.fitting.checks import Check
 from regcli.fitting.curve import learning_curve
 from regcli.fitting.diagnosis import Diagnosis
-from regcli.fitting.fitter import Fitter
 from regcli.fitting.model import fitted
-from regcli.fitting.schema import class_of, sample
+from regcli.fitting.schema import Rows, class_of, sample
 from regcli.fitting.scores import log_probabilities, roc
-from regcli.fitting.search import Search
+from regcli.fitting.search import Fitted, Search, constant_score
 from regcli.learners.base import EPS, Fault, LinearModel, WeightPath
 from regcli.tables.table import Bools, Floats, Table, evenly, labelled, stack
 
@@ -29,7 +28,7 @@ def tables(diagnosis: Diagnosis) -> dict[str, Table]:
         "columns": _columns(search),
         "learning-curve": learning_curve(search),
     }
-    if (weights := search.chosen[0].weights) is not None:
+    if (weights := search.chosen[0].fits.weights) is not None:
         found |= {"weights": _weights(search, weights), "weight-paths": _paths(search, weights)}
     points = _points(search)
     return found | {"points": points} | _surface(search, points) | _by_threshold(search)
@@ -40,33 +39,33 @@ def _of_rows(names: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
 
 
 def _diagnosis(diagnosis: Diagnosis) -> Table:
-    search, new, measure = diagnosis.search, diagnosis.search.new, diagnosis.search.measure
+    search, new, measure = diagnosis.search, diagnosis.search.new, diagnosis.search.job.measure
     e_new = new.mean(measure)
     row = {
         "verdict": diagnosis.verdict,
-        "folds_by": search.folds.by,
+        "folds_by": search.job.folds.by,
         "e_new": e_new.value,
         "e_new_se": e_new.se or np.nan,
         "e_shuffled": (diagnosis.shuffled or new).errors[measure].mean(),
         "e_constant": new.constant[measure].mean(),
-        "measure": search.scorer.measures[measure].replace("log-loss", "deviance"),
+        "measure": search.job.scorer.measures[measure].replace("log-loss", "deviance"),
     }
     return {key: np.array([value]) for key, value in (row | new.summary).items()}
 
 
 def _fits(search: Search) -> Table:
     """One row for each fit that was compared."""
-    fitters, points = search.fitters, len(search.data.train)
+    fitters, points = search.fitted, len(search.job.data.train)
     table = stack([_keys(each) for each in fitters])
-    faults = np.hstack([each.fault for each in fitters])
+    faults = np.hstack([each.fits.fault for each in fitters])
     e_aug = search.training[0] + np.hstack(list(map(_penalty, fitters))) / points
     e_val, se = np.where(faults <= Fault.SINGULAR, [search.scores.mean, search.scores.se], np.nan)
-    for at, name in enumerate(search.scorer.columns):
+    for at, name in enumerate(search.job.scorer.columns):
         table |= {f"{name}_in": search.training[at], "e_aug": e_aug}
         table |= {f"{name}_val": e_val[at], f"{name}_val_se": se[at]}
         if search.test is not None:
             table[f"{name}_test"] = search.test[at]
-        if (constant := search.constant_score) is not None:
+        if (constant := constant_score(search.job)) is not None:
             table[f"{name}_constant"] = np.full(len(faults), constant[at])
     table |= {"chosen": np.arange(len(faults)) == search.index, "objective": e_aug * points}
     table["nonzero"] = np.hstack(list(map(_nonzero, fitters)))
@@ -82,33 +81,44 @@ def _fits(search: Search) -> Table:
     return table | {"reason": np.select(list(reasons.values()), list(reasons), "")}
 
 
-def _keys(fitter: Fitter) -> Table:
-    keys = {"learner": str(fitter.learner.name), "degree": fitter.scaled.degree}
+def _keys(fitter: Fitted) -> Table:
+    keys = {"learner": str(fitter.learner.name), "degree": fitter.fits.scaled.degree}
     return {key: np.full(fitter.learner.fits, value) for key, value in keys.items()} | fitter.strengths
 
 
-def _nonzero(fitter: Fitter) -> Floats:
-    weights = fitter.weights
-    return np.asarray(np.nan * fitter.fault if weights is None else weights[..., 1:].any(axis=1).sum(axis=1))
+def _nonzero(fitter: Fitted) -> Floats:
+    weights = fitter.fits.weights
+    return np.asarray(
+        np.nan * fitter.fits.fault if weights is None else weights[..., 1:].any(axis=1).sum(axis=1)
+    )
 
 
-def _penalty(fitter: Fitter) -> Floats:
+def _penalty(fitter: Fitted) -> Floats:
     """Return λ·Ω, where one objective was minimised."""
-    path, learner = fitter.path, fitter.learner
+    path, learner = fitter.fits.path, fitter.learner
     if not (isinstance(path, WeightPath) and isinstance(learner, LinearModel) and len(path.lam) == 1):
         return np.full(learner.fits, np.nan)
-    omega = learner.omega(path.weights[0], fitter.scaled.gamma)
+    omega = learner.omega(path.weights[0], fitter.fits.scaled.gamma)
     return np.where(omega > 0, path.lam[0] * omega, 0)
 
 
 def _weights(search: Search, own: Floats) -> Table:
     """The weights in the file's units: about 0 or, where their sum would cancel, about the centre."""
-    (fitter, at), schema, units = search.chosen, search.data.schema, search.design.units
-    scaled, terms, centre = fitter.scaled, fitter.scaled.terms, np.zeros(len(units.centre))
+    (fitter, at), schema, units = (
+        search.chosen,
+        search.job.data.schema,
+        search.chosen[0].fits.scaled.design.units,
+    )
+    scaled, terms, centre = fitter.fits.scaled, fitter.fits.scaled.terms, np.zeros(len(units.centre))
     weights = scaled.scaling.in_file_units(own[at], units, centre)
-    reach = np.nan_to_num(np.maximum(-search.design.statistics.low, search.design.statistics.high))
+    reach = np.nan_to_num(
+        np.maximum(
+            -search.chosen[0].fits.scaled.design.statistics.low,
+            search.chosen[0].fits.scaled.design.statistics.high,
+        )
+    )
     rounding = EPS * (np.abs(weights) @ terms.products(reach)).max()
-    if terms.degree > 1 and not rounding < MOST_CANCELLED * search.data.train.y.std():
+    if terms.degree > 1 and not rounding < MOST_CANCELLED * search.job.data.train.y.std():
         centre[schema.numbers] = units.centre[schema.numbers]
         weights = scaled.scaling.in_file_units(own[at], units, centre)
     inputs = [
@@ -122,7 +132,7 @@ def _weights(search: Search, own: Floats) -> Table:
 
 def _paths(search: Search, own: Floats) -> Table:
     """The scaled weights at every strength, for the terms that weigh most in the chosen fit."""
-    (fitter, at), schema, terms = search.chosen, search.data.schema, search.chosen[0].scaled.terms
+    (fitter, at), schema, terms = search.chosen, search.job.data.schema, search.chosen[0].fits.scaled.terms
     weights = np.where(fitter.valid.T, own.reshape(len(own), -1), np.nan)
     order = np.lexsort([-np.nanmax(np.abs(weights), axis=0), -np.abs(weights[at])])
     shown = order[(order % len(terms) > 0) | (len(terms) == 1)][:MOST_PATHS]
@@ -140,9 +150,9 @@ def _paths(search: Search, own: Floats) -> Table:
 
 def _columns(search: Search) -> Table:
     """How each column was read: its role, and for categories the baseline and a class's positive."""
-    data, schema, target = search.data, search.data.schema, search.data.schema.target
+    data, schema, target = search.job.data, search.job.data.schema, search.job.data.schema.target
     ends = target.labels if len(target.levels) == 2 else ["", ""]
-    group = data.group.name if data.group and search.folds.by == "groups" else None
+    group = data.group.name if data.group and search.job.folds.by == "groups" else None
     rows = [
         (target.name, "y", "classes" if target.levels else "numbers", *ends),
         *(
@@ -154,23 +164,31 @@ def _columns(search: Search) -> Table:
     table = _of_rows(("column", "role", "kind", "baseline", "positive"), rows)
     if len(schema.gaps):
         table["filled"] = np.full(len(rows), np.nan)
-        table["filled"][1 + schema.owners[schema.gaps]] = search.design.statistics.mean[schema.gaps]
+        table["filled"][1 + schema.owners[schema.gaps]] = search.chosen[0].fits.scaled.design.statistics.mean[
+            schema.gaps
+        ]
     return table
 
 
 def _points(search: Search) -> Table:
     """A sample of the rows with their predictions."""
-    data, schema, new, loss, sets = search.data, search.data.schema, search.new, search.settings.loss, []
+    data, schema, new, loss, sets = (
+        search.job.data,
+        search.job.data.schema,
+        search.new,
+        search.job.settings.loss,
+        [],
+    )
     drawn = len(schema.numbers) if len(schema.numbers) == len(schema.inputs) <= 2 else 0
     for name, all_rows in data.sets.items():
         order = picked = np.sort(sample(len(all_rows), MOST_POINTS))
         rows = all_rows[picked]
-        own = held_out = fitted(search.signal(rows.x, search.index)[:, 0], loss)
+        own = held_out = fitted(search.signal(rows, search.index)[:, 0], loss)
         if name == "training":
             place = np.minimum(np.searchsorted(new.rows, picked), len(new.rows) - 1)
             scored = (new.rows[place] == picked) & (data.validation is None)
             held_out = np.where(scored, fitted(new.signal[place], loss), np.nan)
-            order = picked if search.folds.by == "rows" else search.folds.rank[picked]
+            order = picked if search.job.folds.by == "rows" else search.job.folds.rank[picked]
         y = class_of(rows.y) if schema.target.levels else rows.y[:, 0]
         values = {"y": y, "fitted": own, "held_out": held_out, "order": order + 1}
         sets.append({"set": np.full(len(y), name)} | _inputs(rows.x[:, :drawn]) | values)
@@ -180,7 +198,7 @@ def _points(search: Search) -> Table:
 
 def _surface(search: Search, points: Table) -> dict[str, Table]:
     """For one input or two, the chosen fit on a grid; or each fit, where there are only a few."""
-    schema, few = search.data.schema, 1 < len(search.places) <= MOST_SIDE_BY_SIDE
+    schema, few = search.job.data.schema, 1 < len(search.places) <= MOST_SIDE_BY_SIDE
     x = np.array([points[key] for key in ("x1", "x2") if key in points])
     if not len(x) or not (few or len(x) == 1 or schema.target.levels):
         return {}
@@ -191,7 +209,7 @@ def _surface(search: Search, points: Table) -> dict[str, Table]:
     grid = np.stack(np.meshgrid(*axes.T), axis=-1).reshape(-1, len(x))
     inputs, surfaces = np.pad(grid, ((0, 0), (0, len(schema.gaps)))), []
     for index in range(len(search.places)) if few else [search.index]:
-        values = fitted(search.signal(inputs, index)[:, 0], search.settings.loss)
+        values = fitted(search.signal(Rows(inputs, grid), index)[:, 0], search.job.settings.loss)
         surfaces.append(labelled({"fit": index + 1}, _inputs(grid) | {"fitted": values}))
     return {"surface": stack(surfaces)}
 
@@ -202,7 +220,11 @@ def _inputs(x: Floats) -> Table:
 
 def _by_threshold(search: Search) -> dict[str, Table]:
     """The ROC curve of each class against the rest, and for probabilities their calibration, on new rows."""
-    new, labels, logistic = search.new, search.data.schema.target.labels, search.settings.loss == "logistic"
+    new, labels, logistic = (
+        search.new,
+        search.job.data.schema.target.labels,
+        search.job.settings.loss == "logistic",
+    )
     if not labels or np.isnan(new.signal).any():
         return {}
     curves, bins, logs, outputs = [], [], log_probabilities(new.signal), new.y.shape[1]
