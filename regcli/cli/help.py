@@ -6,106 +6,52 @@ from typing import Any
 import click
 
 from regcli.cli.flags import SettingFlag
-from regcli.config.declaration import EXPERIMENTS
 from regcli.config.entries import YAML_ENDINGS
 from regcli.config.errors import InputError, find, quote, suggest
-from regcli.config.layers import keys_of, takers, why_not
+from regcli.config.experiments import EXPERIMENTS, Description
+from regcli.config.layers import experiments_taking, settings_taken_by, why_refused
 
 ABOUT = """Experiments on overfitting and regularisation.
 
 Each run writes a folder with its tables, figures and summary, and prints that folder last.
 Start with `regcli heatmap`, or with `regcli fit data.csv`. Every command has --help."""
 
-_GRIDS = "A GRID is a number, A:B, A:B:STEP, log:A:B:COUNT, or several of these with commas between them."
-_PANELS = " Defaults with | are those of the built-in panels; setting one of them gives one panel."
-_HEADINGS = (
-    "Most used",
-    "The data",
-    "Reading the file",
-    "The learner",
-    "Choosing and testing",
-    "Figures",
-    "The run",
+_GRIDS = (
+    "A GRID is one number, a list such as 2,10, a range such as 1:10 or 0:1:0.1, "
+    "or a logarithmic range such as log:0.01:100:41 (41 values)."
 )
+_PANELS = "A default such as 2 | 10 has one value for each of two panels. Setting that flag gives one panel."
+_HEADINGS = ("The data", "Reading the file", "The learner", "Choosing and testing", "Figures", "The run")
 
-# The summary, the flags that most people need, and the arguments of each example.
-_COMMANDS = {
-    "twolearners": (
-        "Fit a simple and a complex model to the same few points.",
-        "degree n sigma2 qf trial",
-        "--degree 2,5,10 --n 30",
-        "--trial 7",
+_OTHER_COMMANDS = (
+    Description(
+        name="run",
+        summary="Run one or more config files. A flag overrides the setting in all of them.",
+        usual_flags="seed trials format style dry_run",
+        examples=("configs/heatmap.yaml configs/select.yaml --seed 1",),
     ),
-    "heatmap": (
-        "Map where the complex model overfits, over N, σ² and Q_f.",
-        "degree n sigma2 qf lambda",
-        "--degree 1,5 --n 20:60",
-        "--statistic median --qf 20 --sigma2 0:1:0.1",
+    Description(
+        name="predict",
+        summary="Apply a saved fit to a file, and print its rows with their predictions as CSV.",
+        examples=("results/data new.csv > out.csv",),
     ),
-    "bias-variance": (
-        "Show many fits to fresh data sets, and their bias and variance.",
-        "degree n sigma2 target lambda",
-        "--n 40",
-        "--degree 9 --lambda 0.001,1,100",
+    Description(
+        name="plot",
+        summary="Redraw a run's figures from its tables.",
+        examples=("results/heatmap --limit 0.5 --format svg,pdf",),
     ),
-    "lambda-sweep": (
-        "Draw E_out against λ, and mark the best λ.",
-        "lambda learner degree n sigma2",
-        "--lambda 0,log:1e-4:10:40 --n 30,60",
-        "--learner ridge,lasso --sparsity 3 --sigma2 0.25",
+    Description(
+        name="verify",
+        summary="Check that saved runs are intact, and that running them again gives the same tables.",
+        examples=("results",),
     ),
-    "learning-curve": (
-        "Draw E_in, E_out, bias and variance against N.",
-        "n degree sigma2 target lambda",
-        "--degree 5 --n 30:200:10",
-        "--lambda 0.5",
+    Description(
+        name="examples",
+        summary="List the example configs, and copy them to configs/ or DIR.",
+        examples=("", "lecture"),
     ),
-    "degree-sweep": (
-        "Draw E_in and E_out against the degree of the model.",
-        "degree n sigma2 target lambda",
-        "--degree 0:15 --n 100 --statistic mean",
-    ),
-    "early-stopping": (
-        "Draw E_in and E_out against the steps of gradient descent.",
-        "steps rate degree n sigma2",
-        "--steps log:1:10000:30 --rate 0.05",
-    ),
-    "weight-paths": (
-        "Follow one data set's fits and weights as λ grows.",
-        "learner lambda degree n trial",
-        "--learner lasso --degree 6 --trial 3",
-    ),
-    "select": (
-        "Compare ways of choosing λ on the same data sets.",
-        "selector folds lambda degree n",
-        "--selector cv,loo,oracle --folds 5",
-        "--selector holdout --validation-size 2:20:2",
-    ),
-    "explore": (
-        "Write one web page with sliders for the degree, λ, N and σ².",
-        "open degree lambda n sigma2 target",
-        "--open",
-    ),
-    "fit": (
-        "Diagnose and regularise a model of your own data, from a file or, with -, a pipe.",
-        "y exclude degree learner test group time",
-        "data.csv",
-        "data.csv --y price --exclude id --degree 1:3 --learner lasso",
-    ),
-    "run": (
-        "Run config files; flags override them all.",
-        "seed trials format style dry_run",
-        "configs/heatmap.yaml configs/select.yaml --seed 1",
-    ),
-    "predict": (
-        "Write a file's rows, with a fit's predictions, as CSV.",
-        "",
-        "results/data new.csv > out.csv",
-    ),
-    "plot": ("Redraw a run's figures from its tables.", "", "results/heatmap --limit 0.5 --format svg,pdf"),
-    "verify": ("Check runs' files, rerun them and compare the tables.", "", "results"),
-    "examples": ("List the example configs, and copy them to configs/ or DIR.", "", "", "lecture"),
-}
+)
+_COMMANDS = {command.name: command for command in (*EXPERIMENTS.values(), *_OTHER_COMMANDS)}
 
 
 class Command(click.Command):
@@ -114,30 +60,30 @@ class Command(click.Command):
     def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         formatter.write_paragraph()
         with formatter.indentation():
-            formatter.write_text(_COMMANDS[str(self.name)][0])
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        leading = _COMMANDS[str(self.name)][1].split()
-        rank = {name: at for at, name in enumerate([*leading, "out"])}
-        sections: dict[str, list[tuple[str, str]]] = {heading: [] for heading in _HEADINGS}
-        for param in sorted(self.get_params(ctx), key=lambda param: rank.get(str(param.name), len(rank))):
-            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
-                heading = param.heading if isinstance(param, SettingFlag) else "The run"
-                sections[_HEADINGS[0] if param.name in rank or not leading else heading].append(record)
-        for heading, records in sections.items():
-            if records:
-                with formatter.section(heading if leading else "Options"):
-                    formatter.write_dl(records)
-            if heading == _HEADINGS[0]:
-                self._format_examples(formatter)
-                if "GRID" in str(sections):
-                    formatter.write_paragraph()
-                    formatter.write_text(_GRIDS + _PANELS * (" | " in str(sections)))
-
-    def _format_examples(self, formatter: click.HelpFormatter) -> None:
+            formatter.write_text(_COMMANDS[str(self.name)].summary)
         with formatter.section("Examples"):
             for example in examples(str(self.name)):
                 formatter.write(f"  {example}\n")
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the usual flags first, in their declared order, and the others under their headings."""
+        usual = _COMMANDS[str(self.name)].usual_flags.split()
+        if not usual:
+            super().format_options(ctx, formatter)
+            return
+        flags = {param.name: param for param in self.get_params(ctx) if isinstance(param, click.Option)}
+        sections = {"Most used": [flags.pop(name) for name in (*usual, "out") if name in flags]}
+        for heading in _HEADINGS:
+            sections[heading] = [flag for flag in flags.values() if _heading(flag) == heading]
+        for heading, members in sections.items():
+            if records := list(filter(None, (flag.get_help_record(ctx) for flag in members))):
+                with formatter.section(heading):
+                    formatter.write_dl(records)
+            if heading == "Most used":
+                formatter.write_paragraph()
+                formatter.write_text(_GRIDS)
+                if any(" | " in text for _, text in records):
+                    formatter.write_text(_PANELS)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
@@ -161,13 +107,18 @@ class Command(click.Command):
     def _why_not(self, name: str, ctx: click.Context) -> str:
         if find(name, ("panels", "contenders")):
             return "it nests, so it has no flag; set it in a config file"
-        if self.name in EXPERIMENTS and takers(name) and self.name not in takers(name):
-            return why_not(name, self.name, keys_of(self.name))
+        others = experiments_taking(name)
+        if self.name in EXPERIMENTS and others and self.name not in others:
+            return why_refused(name, self.name, settings_taken_by(self.name))
         return f"unknown flag; {suggest(name, self._flags(ctx), f'see {ctx.command_path} --help')}"
 
 
+def _heading(flag: click.Option) -> str:
+    return flag.heading if isinstance(flag, SettingFlag) else "The run"
+
+
 class Group(click.Group):
-    """It makes only the command that is run, since all their flags together take long to make."""
+    """Builds only the command that is run, because building the flags of all commands is slow."""
 
     def __init__(self, make: Callable[[str], Command], **settings: Any) -> None:
         super().__init__(**settings)
@@ -181,7 +132,7 @@ class Group(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, about[0]) for name, about in _COMMANDS.items()])
+            formatter.write_dl([(name, command.summary) for name, command in _COMMANDS.items()])
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -196,4 +147,4 @@ class Group(click.Group):
 
 
 def examples(command: str) -> list[str]:
-    return [f"regcli {command} {arguments}".strip() for arguments in _COMMANDS[command][2:]]
+    return [f"regcli {command} {arguments}".strip() for arguments in _COMMANDS[command].examples]

@@ -28,6 +28,8 @@ class Need(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Setting:
+    """The one declaration from which a setting's flag, help, check and line in the manual are made."""
+
     kind: Kind
     help: str
     trait: Trait | tuple[str, ...] = Trait.NONE  # which an experiment must have to take the setting
@@ -59,6 +61,7 @@ def _declared(section: Any, experiment: str | None) -> dict[str, Setting]:
 
 
 def attribute(key: str) -> str:
+    """Return the field that holds a key. `lambda` is a reserved word in Python."""
     return "lambda_" if key == "lambda" else key
 
 

@@ -11,18 +11,21 @@ from regcli.config.entries import Supplied
 from regcli.config.fit import FitSettings
 from regcli.config.grids import Grid
 from regcli.config.kinds import File, Mappings
-from regcli.config.layers import keys_of
+from regcli.config.layers import settings_taken_by
 from regcli.config.learner import Contender, LearnerSettings
 from regcli.config.settings import Config, Panel
 
 _SYMBOLS = {"qf": "Q_f", "sigma2": "σ²", "n": "N", "lambda": "λ"}
+_TARGETS = {"sin": "f = sin(πx)", "legendre": "random target", "random": "random target", "equal": "equal β"}
 _SCENARIO = ("qf", "features", "relevant", "sigma2", "n")
 _LONGEST = 200  # of a title: with its number, it must stay within the 255 characters that are read back
 
 
 def automatic_titles(panels: Sequence[Panel], experiment: str) -> list[str]:
     """Name what each panel holds fixed in its scenario, and whatever else sets it apart from the others."""
-    settings = [_without_rivals(in_effect(replace(panel, title=""), experiment)) for panel in panels]
+    settings = [in_effect(replace(panel, title=""), experiment) for panel in panels]
+    for own in settings:
+        own.pop("contenders", None)
     titles = []
     for own in settings:
         fixed = [key for key in _SCENARIO if len(own.get(key, ())) == 1]
@@ -33,10 +36,6 @@ def automatic_titles(panels: Sequence[Panel], experiment: str) -> list[str]:
     return titles
 
 
-def _without_rivals(settings: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if key != "contenders"}
-
-
 def _value(settings: dict[str, object], key: str) -> object:
     return settings.get(key, getattr(Panel, attribute(key)))
 
@@ -44,19 +43,14 @@ def _value(settings: dict[str, object], key: str) -> object:
 def _phrase(key: str, value: tuple[object, ...] | str | float) -> str:
     kind = declared(Panel)[key].kind
     if key == "target":
-        words = {
-            "sin": "f = sin(πx)",
-            "legendre": "random target",
-            "random": "random target",
-            "equal": "equal β",
-        }
         formula = f"f = {str(value).removeprefix(Supplied.PREFIX)}"
-        return words.get(value, formula) if isinstance(value, str) else "fixed target"
+        return _TARGETS.get(value, formula) if isinstance(value, str) else "fixed target"
     if key in ("task", "learner"):
         return kind.write(value).strip("[]")
+    symbol = _SYMBOLS.get(key, key)
     if isinstance(kind, Grid) and isinstance(value, tuple) and len(value) > 3:
-        return f"{_SYMBOLS.get(key, key)} = {kind.number.write(value[0])} to {kind.number.write(value[-1])}"
-    return f"{_SYMBOLS.get(key, key)} = {kind.write(value).strip('[]')}"
+        return f"{symbol} = {kind.number.write(value[0])} to {kind.number.write(value[-1])}"
+    return f"{symbol} = {kind.write(value).strip('[]')}"
 
 
 def with_titles(panels: Sequence[Panel], experiment: str) -> tuple[Panel, ...]:
@@ -118,7 +112,7 @@ def _panel(panel: Panel, automatic_title: str, experiment: str) -> dict[str, Any
 
 
 def _lines(values: dict[str, Any], experiment: str) -> list[str]:
-    settings = keys_of(experiment)
+    settings = settings_taken_by(experiment)
     lines = []
     for key, value in values.items():
         kind = settings[key].kind

@@ -39,7 +39,7 @@ class Supplied(str):
         return text if isinstance(text, Supplied) else cls(text)
 
     def __eq__(self, other: Any) -> bool:
-        """Two objects of one name are still two."""
+        """Two different objects are unequal, even if they have the same name."""
         theirs = getattr(other, "object", None)
         return str.__eq__(self, other) is True and (
             theirs is None or self.object is None or theirs is self.object
@@ -53,6 +53,8 @@ class Supplied(str):
 
 @dataclass(frozen=True)
 class Entry:
+    """One key with its unread value, and where it was written."""
+
     key: str  # as typed
     value: "Raw"
     place: str  # `file:line: key`, or the flag
@@ -102,7 +104,7 @@ def from_python(settings: Mapping[str, object]) -> Entries:
                 yield Entry(str(key), raw(value, place, depth + 1, exact or key == "params"), place)
 
     def raw(value: object, place: str, depth: int, exact: bool) -> Raw:
-        """In a learner's own parameters, which are `exact`, None is a value and 1.0 is not 1."""
+        """A learner's own parameters are `exact`: there None is a value, and 1.0 differs from 1."""
         allowance.spend(place, depth)
         if callable(value) or hasattr(value, "fit"):
             return Supplied.of(value)

@@ -34,19 +34,25 @@ def _no_changes(_features: Sequence[int]) -> Defaults:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Experiment:
+class Description:
+    """What a command's help says about it."""
+
+    name: str
+    summary: str  # one line
+    usual_flags: str = ""  # the keys that are listed first, separated by spaces
+    examples: tuple[str, ...]  # the arguments of each example
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Experiment(Description):
     """A command that produces a run folder.
 
     `module` names two modules: `regcli.experiments.<module>` has its `prepare` function, and
     `regcli.plots.<module>` has its `figures`.
     """
 
-    name: str
-    summary: str  # one line of help
     module: str
     traits: Trait
-    usual_flags: str  # the keys that its help lists first, separated by spaces
-    examples: tuple[str, ...]  # the arguments of each example in its help
     # What it varies: the learner's strength, the size of the model, N, or the steps of gradient descent.
     varies: Literal["strength", "size", "n", "steps"] | None = None
     defaults: Defaults = field(default_factory=dict)

@@ -24,12 +24,12 @@ class Grid(Kind):
     metavar = "GRID"
 
     def describe(self) -> str:
-        return f"a grid of {'whole ' * self.number.whole}numbers {self.number.bounds()}"
+        return f"a grid of {self.number.noun}s {self.number.bounds()}"
 
     def read(self, entry: Entry) -> Any:
         values: set[float] = set()
         made = 0
-        for piece in self._pieces(entry):
+        for piece in self._read_items(entry):
             values.update(piece)
             made += len(piece)
             # Repeats count too, or a short file of overlapping ranges could take minutes.
@@ -37,13 +37,14 @@ class Grid(Kind):
                 raise entry.refuse(f"more than {MAX_VALUES:,} values; use a coarser grid")
         return tuple(sorted(values))
 
-    def _pieces(self, entry: Entry) -> Iterator[Sequence[float]]:
+    def _read_items(self, entry: Entry) -> Iterator[Sequence[float]]:
+        """Yield the values of each number and each range in an entry."""
         self.number.refuse_ambiguous_comma(entry)
         for item in self.several(entry):
             if isinstance(item.value, dict):
                 yield self._range(item, _mapping_parts(item, item.value))
             elif isinstance(item.value, list) or "," in item.value:
-                yield from self._pieces(item)
+                yield from self._read_items(item)
             elif ":" in item.value:
                 yield self._range(item, _text_parts(item, item.value))
             else:
@@ -88,7 +89,7 @@ class Grid(Kind):
         return self._linear(start, _exact(step), int(steps) + 1)
 
     def _linear(self, start: float, step: Fraction, count: int) -> list[float]:
-        # One division of whole numbers a value, so 3 steps of 0.1 give 0.3.
+        # Each value is one division of whole numbers, so that three steps of 0.1 give exactly 0.3.
         first = _exact(start)
         unit = math.lcm(first.denominator, step.denominator)
         origin, stride = int(first * unit), int(step * unit)
@@ -125,6 +126,7 @@ class Grid(Kind):
         return not self.number.whole and self._linear(values[0], step, len(values)) == list(values)
 
     def _as_log(self, values: list[float]) -> str | None:
+        """Return the logarithmic range that gives exactly these values, if there is one."""
         size = len(values)
         # Rounding drops repeats, so whole numbers may have come from a larger count.
         counts = range(size, 3 * size) if self.number.whole and size <= 200 else [size]
@@ -134,6 +136,7 @@ class Grid(Kind):
         return None
 
     def _runs(self, values: Sequence[float]) -> Iterator[str]:
+        """Write each long run of evenly spaced values as a range, and the other values one by one."""
         exact, write = [_exact(value) for value in values], self.number.write
         first = 0
         while first < len(values):
@@ -143,7 +146,8 @@ class Grid(Kind):
                 last += 1
             step = int(gap) if self.number.whole else float(gap)
             if last - first + 1 >= _SHORTEST_RANGE and _exact(step) == gap:
-                yield f"{write(values[first])}:{write(values[last])}" + f":{write(step)}" * (step != 1)
+                ends = f"{write(values[first])}:{write(values[last])}"
+                yield ends if step == 1 else f"{ends}:{write(step)}"
                 first = last + 1
             else:
                 yield write(values[first])

@@ -1,6 +1,5 @@
 """The kinds of value that a setting can have: how each is read, checked, written and described."""
 
-import math
 import os
 import re
 from abc import ABC, abstractmethod
@@ -32,6 +31,7 @@ class Kind(ABC):
         return str(value)
 
     def one(self, entry: Entry) -> str:
+        """Return the text of an entry that must hold a single value."""
         value = entry.value[0] if isinstance(entry.value, list) and len(entry.value) == 1 else entry.value
         if not value or (isinstance(value, str) and value.isspace()):
             raise entry.refuse(f"no value; give {self.describe()}")
@@ -48,7 +48,7 @@ class Kind(ABC):
                 raise entry.refuse(f"more than {MAX_ITEMS:,} items; give {self.describe()}")
             return [replace(entry, value=part.strip()) for part in entry.value.split(",")]
         items = entry.value if isinstance(entry.value, list) else [entry.value]
-        return [Entry(entry.key, item, entry.place, entry.folder) for item in items]
+        return [replace(entry, value=item) for item in items]
 
 
 def bracket(items: list[str]) -> str:
@@ -78,7 +78,7 @@ class Number(Kind):
         return int(value) if self.whole else float(value) + 0.0  # adding 0 turns −0 into 0
 
     def _fault(self, value: Decimal | float) -> str:
-        if value != value or value in (math.inf, -math.inf):
+        if not Decimal(value).is_finite():
             return "is not a finite number"
         if not self.low <= value <= self.high or (self.above and value == self.low):
             return "is out of range"
@@ -88,7 +88,10 @@ class Number(Kind):
         return text.replace(",", "" if self.whole else ".")
 
     def refuse_ambiguous_comma(self, entry: Entry) -> None:
-        """On a flag commas make a list, unless a zero follows (1,000); in a file 0,5 may well mean 0.5."""
+        """Refuse a comma that may be a decimal mark or a thousands separator.
+
+        On a flag, commas make a list unless a zero follows, as in 1,000. In a file, 0,5 may well mean 0.5.
+        """
         text = entry.value
         if not isinstance(text, str):
             return
@@ -102,7 +105,11 @@ class Number(Kind):
             raise entry.refuse(f"{quote(found[0])} may be one number or two; {remedy}")
 
     def describe(self) -> str:
-        return f"a {'whole ' * self.whole}number {self.bounds()}"
+        return f"a {self.noun} {self.bounds()}"
+
+    @property
+    def noun(self) -> str:
+        return "whole number" if self.whole else "number"
 
     def bounds(self) -> str:
         low, high = (f"{end:,}" if self.whole else self.write(end) for end in (self.low, self.high))
@@ -212,10 +219,11 @@ class Text(Kind):
 
     def read(self, entry: Entry) -> Any:
         text = self.one(entry).strip()
-        # Control characters but for the line break, and the surrogates that stand for undecoded bytes.
-        if re.search("[\0-\t\v-\x1f\x7f-\x9f\ud800-\udfff]", text) or len(text) > MAX_TEXT:
-            fault = "is too long" if len(text) > MAX_TEXT else "holds a character that cannot be shown"
-            raise entry.refuse(f"{quote(text)} {fault}; give up to {MAX_TEXT} printable characters")
+        # Refuse control characters other than the line break, and surrogates, which are undecoded bytes.
+        if re.search("[\0-\t\v-\x1f\x7f-\x9f\ud800-\udfff]", text):
+            raise entry.refuse(f"{quote(text)} holds a character that cannot be shown; remove it")
+        if len(text) > MAX_TEXT:
+            raise entry.refuse(f"{quote(text)} is too long; give up to {MAX_TEXT} characters")
         return text
 
     def describe(self) -> str:
@@ -253,8 +261,8 @@ class File(Text):
             return text
         if "\0" in text:
             raise entry.refuse(f"{quote(text)} is not a path; remove the null character")
-        # From the file's real folder, since that is where the system would start "..". Unlike Path's
-        # methods, these keep the name of a linked file and leave one such as ~$data.csv alone.
+        # The folder is resolved first, so that ".." means what it does to the operating system. Unlike
+        # Path's methods, os.path keeps the name of a linked file and leaves a name like ~$data.csv alone.
         folder = (entry.folder or Path()).resolve()
         return os.path.normpath(folder / os.path.expanduser(text))  # noqa: PTH111
 

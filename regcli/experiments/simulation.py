@@ -12,6 +12,7 @@ from regcli.experiments.base import Report, Study
 from regcli.experiments.columns import key_columns
 from regcli.experiments.wording import rival_names
 from regcli.montecarlo.planner import Planner
+from regcli.montecarlo.quantiles import QuantilePlan
 from regcli.montecarlo.query import Answer, Query
 from regcli.tables.table import Arrays, Table, labelled, length, stack, take
 from regcli.tables.words import listed, percent
@@ -80,7 +81,7 @@ def simulate(
             own = replace(own, measures=(*own.measures, "trials"))
         queries += [own, *others]
     planner = Planner(queries, config)
-    _check_size(planner.kept, save_trials)
+    _check_size(planner, config, save_trials)
 
     def report(results: Sequence[Arrays]) -> Report:
         answers = planner.answers(results)
@@ -103,18 +104,20 @@ def simulate(
     return Study(planner.plans, report)
 
 
-def _check_size(kept: int, save_trials: bool) -> None:
+def _check_size(planner: Planner, config: Config, save_trials: bool) -> None:
     remedy = "lower `trials` or use smaller grids"
-    if save_trials and kept > MOST_SAVED_TRIALS:
-        raise InputError(
-            f"--save-trials: trials.csv would have {kept:,} rows, "
-            f"and the limit is {MOST_SAVED_TRIALS:,}; {remedy}"
-        )
-    if kept > MOST_KEPT_TRIALS:
-        raise InputError(
-            f"trials: this run keeps every trial of every cell, {kept:,} in all, "
-            f"and the limit is {MOST_KEPT_TRIALS:,}; {remedy}"
-        )
+    if save_trials and planner.kept > MOST_SAVED_TRIALS:
+        problem = f"trials.csv would have {planner.kept:,} rows, and the limit is {MOST_SAVED_TRIALS:,}"
+        raise InputError(f"--save-trials: {problem}; {remedy}")
+    # A plan for quantiles holds every trial of its cells until it ends, even if none of them is saved.
+    held = [
+        plan.job.cells * (config.trials or plan.trials)
+        for plan in planner.plans
+        if isinstance(plan, QuantilePlan)
+    ]
+    if (kept := max([planner.kept, *held])) > MOST_KEPT_TRIALS:
+        problem = f"this run would keep {kept:,} errors of single trials in memory"
+        raise InputError(f"trials: {problem}, and the limit is {MOST_KEPT_TRIALS:,}; {remedy}")
 
 
 def _trials(panel: Panel, answer: Answer) -> Table:

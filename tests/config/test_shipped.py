@@ -15,7 +15,8 @@ from regcli.config.errors import listing
 from regcli.config.fit import FitSettings
 from regcli.config.learner import LearnerSettings
 from regcli.config.settings import Config, Panel
-from regcli.experiments.resolve import MAX_CELLS, resolve
+from regcli.experiments.checks import MAX_CELLS
+from regcli.experiments.resolve import resolve
 from regcli.experiments.simulation import MOST_KEPT_TRIALS, MOST_SAVED_TRIALS
 
 ROOT = Path(__file__).parents[2]

@@ -282,3 +282,8 @@ def test_long_grids_give_a_finding_of_one_screen_and_few_pictures(experiment, se
 def test_too_many_kept_trials_are_refused(settings, words):
     with pytest.raises(regcli.InputError, match=words):
         regcli.run("twolearners", qf=2, **settings)
+
+
+def test_medians_count_against_the_limit_on_kept_trials():
+    with pytest.raises(regcli.InputError, match="20,000,000"):
+        regcli.run("lambda-sweep", trials=1e6, statistic="median")
