@@ -8,13 +8,14 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from regcli.config.declaration import PRESETS, Setting, attribute, declared
+from regcli.config.declaration import Setting, attribute, declared
 from regcli.config.drawing import Drawing
 from regcli.config.errors import InputError, squash
+from regcli.config.experiments import EXPERIMENTS
 from regcli.config.fit import FitSettings
 from regcli.config.grids import Grid
 from regcli.config.kinds import ColumnNames, File, Switch, Word, Words
-from regcli.config.layers import keys_of, section_of
+from regcli.config.layers import section_of
 from regcli.config.learner import LearnerSettings, Params
 from regcli.config.settings import Config, Panel
 
@@ -96,14 +97,15 @@ class SettingFlag(click.Option):
         return super().get_help_record(ctx)
 
 
-def default_text(key: str, experiment: str) -> str:
-    preset = PRESETS[experiment]
-    if key in preset.panels[0] and key != "title":
-        return " | ".join(panel[key] for panel in preset.panels)
-    section = next(cls for cls in (Config, section_of(experiment), Drawing) if key in declared(cls))
+def default_text(key: str, name: str) -> str:
+    """Write a setting's default in an experiment, with | between the values of its built-in panels."""
+    experiment = EXPERIMENTS[name]
+    if key in experiment.panels[0] and key != "title":
+        return " | ".join(panel[key] for panel in experiment.panels)
+    section = next(each for each in (Config, section_of(name), Drawing) if key in declared(each))
     blank = getattr(section, attribute(key), None)
-    written = "" if blank in (None, (), "") else keys_of(experiment)[key].kind.write(blank)
-    return preset.settings.get(key, written)
+    written = "" if blank in (None, (), "") else declared(section)[key].kind.write(blank)
+    return experiment.defaults.get(key, written)
 
 
 def setting_flags(settings: Mapping[str, Setting], experiment: str | None = None) -> list[click.Parameter]:
@@ -117,9 +119,9 @@ def setting_flags(settings: Mapping[str, Setting], experiment: str | None = None
 def given(values: Mapping[str, Any]) -> dict[str, object]:
     """Return the settings on the command line, by flag, so that messages name the flag."""
     flags = click.get_current_context().command.params
-    # --param is given once for each of the params.
+    # The setting behind --param is called params.
     texts = {
-        flag(item.key) + "s" * (item.key == "params"): item.text(values[item.key])
+        "--params" if item.key == "params" else flag(item.key): item.text(values[item.key])
         for item in flags
         if isinstance(item, SettingFlag)
     }

@@ -239,20 +239,14 @@ _DECLARED = (
             "degree": "0:10",
             "lambda": "0,log:1e-3:100:21",
             "qf": "3,10,20",
+            "n": "12,15,20,30,60,100",
+            "sigma2": "0,0.1,0.25,0.5,1",
             "map_degree": "2,10",
             "map_n": "20:180:4",
             "map_qf": "2:40:2",
             "map_sigma2": "0:2:0.1",
         },
-        panels=(
-            {
-                "title": "Ridge",
-                "learner": "ridge",
-                "n": "12,15,20,25,30,40,60,100",
-                "sigma2": "0,0.05,0.1,0.25,0.5,1",
-            },
-            {"title": "Lasso", "learner": "lasso", "n": "15,30,100", "sigma2": "0.05,0.25,1", "qf": "3,10"},
-        ),
+        panels=({"title": "Ridge", "learner": "ridge"}, {"title": "Lasso", "learner": "lasso"}),
     ),
     Experiment(
         name="fit",

@@ -6,12 +6,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
+from stat import S_ISDIR, S_ISREG
 from typing import Any
 
 from regcli.config.entries import MAX_ITEMS, Entry, Supplied
 from regcli.config.errors import find, listing, quote, suggest
 
 MAX_TEXT = 255  # the longest name that file systems take
+_ONLY_BY_FLAG = "only the command line can name a pipe or a device"
 
 
 class Kind(ABC):
@@ -258,16 +260,30 @@ class File(Text):
     def read(self, entry: Entry) -> Any:
         text = self.one(entry)
         if text == "-":  # standard input
+            if entry.folder:
+                raise entry.refuse(f'"-" is standard input; {_ONLY_BY_FLAG}')
             return text
         if "\0" in text:
             raise entry.refuse(f"{quote(text)} is not a path; remove the null character")
         # The folder is resolved first, so that ".." means what it does to the operating system. Unlike
         # Path's methods, os.path keeps the name of a linked file and leaves a name like ~$data.csv alone.
         folder = (entry.folder or Path()).resolve()
-        return os.path.normpath(folder / os.path.expanduser(text))  # noqa: PTH111
+        path = os.path.normpath(folder / os.path.expanduser(text))  # noqa: PTH111
+        if entry.folder and _may_be_endless(path):
+            raise entry.refuse(f"{quote(text)} is not an ordinary file with content; {_ONLY_BY_FLAG}")
+        return path
 
     def describe(self) -> str:
         return "a path"
+
+
+def _may_be_endless(path: str) -> bool:
+    """Recognise a pipe, a device or a file of the kernel's, all of which have no size."""
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):  # whatever opens the file will say what is wrong
+        return False
+    return not S_ISDIR(status.st_mode) and not (S_ISREG(status.st_mode) and status.st_size)
 
 
 class PythonObject(Kind):

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from regcli.config.declaration import EXPERIMENTS, declared
+from regcli.config.declaration import declared
 from regcli.config.dump import dump
 from regcli.config.errors import InputError
+from regcli.config.experiments import EXPERIMENTS
 from regcli.config.grids import Grid
 from regcli.config.kinds import (
     ColumnNames,
@@ -21,7 +22,7 @@ from regcli.config.kinds import (
     WordOrNumbers,
     Words,
 )
-from regcli.config.layers import keys_of
+from regcli.config.layers import settings_taken_by
 from regcli.config.learner import LearnerSettings, Params
 from regcli.config.settings import Panel
 from regcli.experiments.resolve import resolve
@@ -87,7 +88,7 @@ def some(draw, declarations, experiment, most):
 def test_settings_are_refused_or_round_trip(load, experiment, data):
     # Keys are added one at a time, so that one refusal does not waste the example.
     accepted, config = {}, resolve(experiment, None, {})
-    for key, value in data.draw(some(keys_of(experiment), experiment, 10)).items():
+    for key, value in data.draw(some(settings_taken_by(experiment), experiment, 10)).items():
         with suppress(InputError):
             config = resolve(experiment, accepted | {key: value}, {})
             accepted[key] = value

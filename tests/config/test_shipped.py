@@ -8,10 +8,11 @@ import pytest
 
 from regcli.cli.flags import default_text
 from regcli.config import document, grids, kinds
-from regcli.config.declaration import EXPERIMENTS, PRESETS, SIMULATIONS, declared
+from regcli.config.declaration import declared
 from regcli.config.drawing import Drawing
 from regcli.config.dump import dump
 from regcli.config.errors import listing
+from regcli.config.experiments import EXPERIMENTS, Trait, names_with
 from regcli.config.fit import FitSettings
 from regcli.config.learner import LearnerSettings
 from regcli.config.settings import Config, Panel
@@ -19,6 +20,7 @@ from regcli.experiments.checks import MAX_CELLS
 from regcli.experiments.resolve import resolve
 from regcli.experiments.simulation import MOST_KEPT_TRIALS, MOST_SAVED_TRIALS
 
+SIMULATIONS = names_with(Trait.SIMULATES)
 ROOT = Path(__file__).parents[2]
 REFERENCE = ROOT / "docs/settings.md"
 
@@ -73,7 +75,7 @@ def defaults_table():
     lines = [f"| command | {' | '.join(f'`{key}`' for key in main)} | other |", "|---" * 7 + "|"]
     for name in SIMULATIONS:
         cells = [" and ".join(f"`{text}`" for text in default_text(key, name).split(" | ")) for key in main]
-        other = [f"`{key}: {text}`" for key, text in PRESETS[name].settings.items() if key not in main]
+        other = [f"`{key}: {text}`" for key, text in EXPERIMENTS[name].defaults.items() if key not in main]
         lines.append(f"| `{name}` | {' | '.join(cells)} | {', '.join(other)} |")
     return "\n".join(lines) + "\n"
 

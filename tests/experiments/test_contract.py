@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import regcli
-from regcli.config.declaration import EXPERIMENTS, SIMULATIONS
+from regcli.config.experiments import EXPERIMENTS, Trait, names_with
 
 ROOT = Path(__file__).parents[2]
 SCENARIO = {"qf": 4, "sigma2": 0.2}
@@ -97,7 +97,7 @@ def test_each_cell_is_one_row_and_its_status_matches_its_numbers(index):
     assert len(cells) == len(status)
 
 
-@pytest.mark.parametrize("experiment", SIMULATIONS)
+@pytest.mark.parametrize("experiment", names_with(Trait.SIMULATES))
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
