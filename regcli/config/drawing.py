@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from regcli.config.declaration import SWEEPS, Setting
+from regcli.config.declaration import Setting
 from regcli.config.entries import Entry
-from regcli.config.errors import InputError, listing
+from regcli.config.errors import InputError, listing, quote
+from regcli.config.experiments import Trait
 from regcli.config.kinds import File, Interval, Kind, Number, Switch, Text, Word, Words
 
 STYLES = ("slide", "paper", "dark")
@@ -23,13 +25,25 @@ class Style(Word):
     metavar = "WORD|FILE"
 
     def read(self, entry: Entry) -> Any:
-        return File().read(entry) if self.one(entry).endswith(".mplstyle") else super().read(entry)
+        name = self.one(entry)
+        if name.endswith(".mplstyle"):
+            return File().read(entry)
+        if name not in self.choices and (file := _matplotlib_styles().get(name)):
+            raise entry.refuse(f"{quote(name)} is one of matplotlib's styles; give its file, {file}")
+        return super().read(entry)
 
     def describe(self) -> str:
         return listing([*self.choices, "a file ending in .mplstyle"])
 
     def write(self, value: Any) -> str:
         return Text().write(value)
+
+
+def _matplotlib_styles() -> dict[str, Path]:
+    """Find the style files that come with matplotlib, without the time that it takes to import."""
+    package = find_spec("matplotlib")
+    assert package and package.origin
+    return {path.stem: path for path in Path(package.origin).parent.glob("mpl-data/stylelib/*.mplstyle")}
 
 
 class Size(Kind):
@@ -41,10 +55,14 @@ class Size(Kind):
             entry = replace(entry, value=re.split("[xX×,]", entry.value, maxsplit=2))
         if len(items := self.several(entry)) != 2:
             raise entry.refuse(f"give {self.describe()}")
-        return tuple(map(self.inches.read, items))
+        try:
+            return tuple(map(self.inches.read, items))
+        except InputError:
+            typed = quote("x".join(str(item.value) for item in items))
+            raise entry.refuse(f"{typed} is not a size in inches; give {self.describe()}") from None
 
     def describe(self) -> str:
-        return f"a width and a height {self.inches.bounds()}, such as 10x6"
+        return f"a width and a height {self.inches.bounds()} inches, such as 10x6"
 
     def write(self, value: Any) -> str:
         return "x".join(map(self.inches.write, value))
@@ -72,10 +90,12 @@ class Drawing:
         Setting(
             Number(0, 1e100, above=True),
             "How far the colours reach each way; 0.2 for means if unset.",
-            ("heatmap", "explore"),
+            Trait.DRAWS_MAP,
         ),
     ] = None
-    show: Annotated[tuple[str, ...], Setting(Words(SHOWN), "Further columns to draw.", SWEEPS)] = ()
+    show: Annotated[
+        tuple[str, ...], Setting(Words(SHOWN), "Further columns to draw.", Trait.DRAWS_CURVES)
+    ] = ()
 
     def check(self) -> None:
         """Refuse a missing style file. Reading a config does not, so that a saved run always loads."""

@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 
 from regcli.config.settings import Config
 from regcli.experiments.columns import all_keys, scenario_keys
-from regcli.experiments.simulation import Part, parts
+from regcli.experiments.simulation import PanelTables, by_panel
 from regcli.experiments.wording import lowest, stated
 from regcli.plots.curves import draw_band, draw_data, draw_fit
 from regcli.plots.labels import caption, joined, selection_note, title_of, words
@@ -29,7 +29,7 @@ def figures(config: Config, tables: Tables) -> Painters:
 
 def _figure(config: Config, tables: Tables) -> Slide:
     found = []
-    for part in parts(config, tables):
+    for part in by_panel(config, tables):
         keys = only(part.tables["average-fit"], all_keys(part.panel))
         found += [(part, row(keys, first), varying(keys)) for first in starts(keys)]
     shown = [found[index] for index in evenly(len(found), MOST_COLUMNS)]
@@ -53,7 +53,7 @@ def _figure(config: Config, tables: Tables) -> Slide:
     return slide
 
 
-def _judgement(part: Part, keys: Row, apart: list[str]) -> str:
+def _judgement(part: PanelTables, keys: Row, apart: list[str]) -> str:
     """Judge a model against the one that is clearly best, if only the model's size or strength varies."""
     table = part.tables["bias-variance"]
     best, own = lowest(table, "e_out"), matching(table, keys)
@@ -64,7 +64,7 @@ def _judgement(part: Part, keys: Row, apart: list[str]) -> str:
     return "too simple" if own["e_in"][0] > table["e_in"][best[0]] else "too complex"
 
 
-def _draw_column(one: Cell, many: Cell, part: Part, keys: Row) -> None:
+def _draw_column(one: Cell, many: Cell, part: PanelTables, keys: Row) -> None:
     average, errors = (matching(part.tables[stem], keys) for stem in ("average-fit", "bias-variance"))
     points = matching(part.tables["points"], keys) if "points" in part.tables else None
     x, mean, sd, by_input = average["x"], average["fit_average"], average["fit_sd"], points is None

@@ -6,8 +6,8 @@ from importlib import import_module
 
 from matplotlib.figure import Figure
 
+from regcli.config.experiments import EXPERIMENTS
 from regcli.config.settings import Config
-from regcli.experiments.base import module_of
 from regcli.plots.slide import Painter, Slide
 from regcli.plots.theme import settings_of, styled
 from regcli.tables.table import Tables
@@ -15,7 +15,7 @@ from regcli.tables.table import Tables
 
 def figures(config: Config, tables: Tables) -> dict[str, Callable[[], Figure]]:
     """Return a way to draw each figure, by file stem; the first is the command's own."""
-    module = import_module(f"regcli.plots.{module_of(config.experiment)}")
+    module = import_module(f"regcli.plots.{EXPERIMENTS[config.experiment].module}")
     drawing, style = config.drawing, settings_of(config.drawing.style)
 
     def drawn(paint: Painter, main: bool, only: int | None = None) -> Slide:

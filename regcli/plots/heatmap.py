@@ -7,19 +7,19 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
 from regcli.config.settings import Config, Panel
 from regcli.experiments.columns import scenario_grids, scenario_keys
 from regcli.experiments.heatmap import AVERAGE, LEVELS, MEASURES, TIE, excess, map_grids, pair_names, place_of
-from regcli.experiments.simulation import parts
+from regcli.experiments.simulation import by_panel
 from regcli.experiments.wording import shared_by_rivals, stated
 from regcli.montecarlo.query import Z95
 from regcli.plots.curves import Curve, draw_curve, draw_statuses
 from regcli.plots.labels import AUTOMATIC, axis_label, caption, joined, rival_labels, selection_note, title_of
 from regcli.plots.layout import Cell
-from regcli.plots.placing import Places
 from regcli.plots.scales import edges_of, grid_scale, symmetric_log_scale, tick_label
 from regcli.plots.slide import Painters, Slide
 from regcli.plots.text import maths
@@ -33,6 +33,7 @@ LIMITS = {"mean": 0.2, "median": 0.2, "win-rate": 0.5}
 UNKNOWN, HOT, DARK = "#a6a6a6", "#67001f", "#1a1a1a"
 HATCHES = {"infinite": ("infinite", "xx"), "at-least": ("only a lower bound", "//")}
 AVERAGES = "Sample averages may be far from the true means; the table has the status of each."
+SQUARES: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "none"}
 BACKING = {"facecolor": "white", "alpha": 0.9, "linewidth": 0, "boxstyle": "round,pad=0.2"}
 
 
@@ -75,7 +76,7 @@ def figures(config: Config, tables: Tables) -> Painters:
 
 
 def _figure(config: Config, tables: Tables) -> Slide:
-    views = [view for part in parts(config, tables) for view in _views(part.panel, part.tables["heatmap"])]
+    views = [view for part in by_panel(config, tables) for view in _views(part.panel, part.tables["heatmap"])]
     slide = Slide(len(views))
     slide.note = joined(*dict.fromkeys(note for view in views for note in view.notes), by=" ")
     for index, (cell, view) in enumerate(zip(slide.cells, views, strict=True)):
@@ -84,12 +85,12 @@ def _figure(config: Config, tables: Tables) -> Slide:
             _draw_curve(cell, view, config.drawing.limit)
             continue
         limit = config.drawing.limit or LIMITS[view.panel.statistic]
-        _draw_map(cell, view, limit)
+        image = _draw_map(cell, view, limit)
         following = views[index + 1 : index + 2] if (index + 1) % slide.columns else []
         if any(len(other.keys) == 2 and other.label == view.label for other in following):
-            cell.alone = partial(_draw_bar, cell, view, limit)
+            cell.alone = partial(_draw_bar, image, view, limit)
         else:
-            _draw_bar(cell, view, limit)
+            _draw_bar(image, view, limit)
     return slide
 
 
@@ -139,7 +140,7 @@ def shades(panel: Panel, table: Table) -> Floats:
     return np.where((table["status"] == "at-least") & (low <= 0), np.nan, value)
 
 
-def _draw_map(cell: Cell, view: MapView, limit: float) -> None:
+def _draw_map(cell: Cell, view: MapView, limit: float) -> AxesImage:
     """Draw from blue at −limit to red at +limit, and grey where even the sign is unknown."""
     axes, panel, table = cell.axes, view.panel, view.table
     x, y = (np.array(map_grids(panel)[key], float) for key in view.keys)
@@ -148,7 +149,11 @@ def _draw_map(cell: Cell, view: MapView, limit: float) -> None:
     value, se, status = (column.reshape(len(x), len(y)).T for column in columns)
     across, up = edges_of(axes, "x", x), edges_of(axes, "y", y)
     centres = [(edges[1:] + edges[:-1]) / 2 for edges in (across, up)]
-    _paint(axes, value / limit, (across[0], across[-1], up[0], up[-1]))
+    colours = matplotlib.colormaps[DIVERGING].with_extremes(bad=UNKNOWN)
+    extent = across[0], across[-1], up[0], up[-1]
+    image = axes.imshow(np.clip(value / limit, -1, 1), colours, vmin=-1, vmax=1, extent=extent, **SQUARES)
+    axes.spines[:].set_visible(True)
+    axes.grid(False)
     cell.xlabel, cell.ylabel = map(view.axis, view.keys)
     cell.zoom = lambda *ends: axes.set_ylim(*np.interp(ends, y, centres[1]) + up[:2] - centres[1][0])
     finite = np.where(np.isinf(value), np.nan, np.clip(value, -3 * limit, 3 * limit))
@@ -168,45 +173,32 @@ def _draw_map(cell: Cell, view: MapView, limit: float) -> None:
     simple, complex_ = (f"{name} {'win' if name.endswith('features') else 'wins'}" for name in view.names)
     sides = {"overfitting:\n" * (not panel.contenders) + simple: value > margin, complex_: value < -margin}
     for words, region in sides.items():
-        cell.note(words, _within(axes, region, across, up), color=DARK, size="medium", bbox=BACKING)
+        places = partial(_within, axes, region, across, up)
+        cell.note(words, places, color=DARK, size="medium", bbox=BACKING)
+    return image
 
 
-def _within(axes: Axes, region: Bools, across: Floats, up: Floats) -> Places:
+def _within(axes: Axes, region: Bools, across: Floats, up: Floats, half: Floats) -> Floats:
     """Offer the places where a label lies wholly on a region of the map, from the middle of them outwards."""
-
-    def places(half: Floats) -> Floats:
-        shares = np.reshape(np.meshgrid(*[np.linspace(0, 1, 17)] * 2), (2, -1)).T
-        centres = axes.transAxes.transform(shares)
-        around = np.reshape(np.meshgrid(*[np.linspace(-1.1, 1.1, 5)] * 2), (2, -1)).T * half
-        x, y = axes.transData.inverted().transform((centres[:, None] + around).reshape(-1, 2)).T
-        inside = np.pad(region, 1)[np.searchsorted(up, y), np.searchsorted(across, x)]
-        centres = centres[inside.reshape(len(centres), -1).all(axis=1)]
-        middle = centres.sum(axis=0) / max(len(centres), 1)
-        return np.asarray(centres[np.argsort(np.abs(centres - middle).sum(axis=1))])
-
-    return places
+    shares = np.reshape(np.meshgrid(*[np.linspace(0, 1, 17)] * 2), (2, -1)).T
+    centres = axes.transAxes.transform(shares)
+    around = np.reshape(np.meshgrid(*[np.linspace(-1.1, 1.1, 5)] * 2), (2, -1)).T * half
+    x, y = axes.transData.inverted().transform((centres[:, None] + around).reshape(-1, 2)).T
+    inside = np.pad(region, 1)[np.searchsorted(up, y), np.searchsorted(across, x)]
+    centres = centres[inside.reshape(len(centres), -1).all(axis=1)]
+    middle = centres.sum(axis=0) / max(len(centres), 1)
+    return np.asarray(centres[np.argsort(np.abs(centres - middle).sum(axis=1))])
 
 
-def _draw_bar(cell: Cell, view: MapView, limit: float) -> None:
-    """Draw the colour scale by hand, in a third of the time that matplotlib's own bar takes."""
-    axes, level = cell.axes.inset_axes((1.04, 0, 0.045, 1)), LEVELS[view.panel.statistic]
-    _paint(axes, np.linspace(-1, 1, 256)[:, None], (0, 1, -1, 1))
+def _draw_bar(image: AxesImage, view: MapView, limit: float) -> None:
+    level = LEVELS[view.panel.statistic]
     labels = [tick_label(round(level + limit * place, 12)) for place in (-1, 0, 1)]
-    if not level or limit < level:
+    if not level or limit < level:  # Values may lie beyond the ends of the scale.
         labels[0], labels[-1] = f"≤ {labels[0]}", f"≥ {labels[-1]}"
-    axes.axhline(0, **pen(DARK, 0.6))
-    axes.yaxis.set(ticks_position="right", label_position="right")
-    axes.set_yticks((-1, 0, 1), labels)
-    axes.set_ylabel(view.label, size="small")
-    axes.xaxis.set_visible(False)
-
-
-def _paint(axes: Axes, values: Floats, extent: tuple[float, float, float, float]) -> None:
-    colours = matplotlib.colormaps[DIVERGING].with_extremes(bad=UNKNOWN)
-    pixels = colours((np.clip(values, -1, 1) + 1) / 2, bytes=True)
-    axes.imshow(pixels, extent=extent, origin="lower", aspect="auto", interpolation="none")
-    axes.spines[:].set_visible(True)
-    axes.grid(False)
+    bar = image.figure.colorbar(image, pad=0.04)
+    bar.set_ticks((-1, 0, 1), labels=labels)
+    bar.set_label(view.label, size="small")
+    bar.ax.axhline(0, **pen(DARK, 0.6))
 
 
 def _outline(marked: Bools, across: Floats, up: Floats) -> Path:

@@ -1,12 +1,11 @@
-"""A cell of a figure, and the layout that fits its text to whatever size the figure has when it is drawn.
+"""A cell of a figure, and the text around it, which is fitted to the figure's size whenever it is drawn.
 
-matplotlib's layouts do not wrap text, shrink it or choose a legend's columns, and they measure everything
-several times. Here text is put around each axes, and the axes get the room that is left. Lengths are pixels.
+matplotlib's constrained layout positions the axes. This module adds what that lacks: it scales and wraps
+the text, chooses the columns of legends, and puts labels on the curves. Lengths are in points.
 """
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,22 +14,23 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
-from matplotlib.layout_engine import LayoutEngine
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from matplotlib.transforms import Transform, offset_copy
 
 from regcli.plots.placing import Label, Places, beside, place
 from regcli.plots.scales import linear_scale
-from regcli.plots.text import add_fonts, typeset, wrap
-from regcli.plots.theme import GREY, Look
+from regcli.plots.text import typeset, width_of, wrap
+from regcli.plots.theme import GREY, PALETTE, Look
 from regcli.tables.table import Floats
 
-Entries = dict[str, Artist]  # of a legend
-# Type keeps its size until the figure is this much smaller than it was designed, and then shrinks with it.
-SQUEEZE = 1.2
-MOST_NAMED = 7  # curves that are labelled where they run: one for each colour of the palette
-MOST_PASSES = 8  # two usually serve
+LegendEntries = dict[str, Artist]
+# Type keeps its size while the figure is between these multiples of its design, and scales beyond them.
+SMALLEST, LARGEST = 1 / 1.2, 1.5
+MOST_PASSES = 6  # of the layout; one or two usually serve
+LINE = 1.25  # the height of a line of text, in ems
 HANDLE = {"handlelength": 1.6, "handletextpad": 0.5, "columnspacing": 1.3}  # a legend's entry less its text
 LEGEND: Any = {"loc": "upper center", "borderaxespad": 0, "borderpad": 0.1, "labelspacing": 0.3} | HANDLE
 
@@ -41,20 +41,22 @@ class Cell:
     def __init__(self, axes: Axes) -> None:
         self.axes = axes
         self.title = self.subtitle = self.xlabel = self.ylabel = ""
-        self.key: Entries = {}  # marks, which are explained once for all cells
+        self.key: LegendEntries = {}  # marks, which are explained once for all cells
         self.table: list[tuple[str, list[str]]] = []  # under the axes: each row's colour and texts
         self.names: list[Label] = []
         self.notes: list[Label] = []
         # Takes the two limits of `ylim`. A cell that shows another quantity than the main one has none.
         self.zoom: Callable[[float, float], object] | None = self._set_ylim
-        self.alone: Callable[[], object] = lambda: None  # adds what it shares, such as a colour bar
+        # Adds what the cell shares with others, such as a colour bar, when it becomes a figure of its own.
+        self.alone: Callable[[], object] | None = None
         linear_scale(axes, "x")
         linear_scale(axes, "y")
 
     def plot(self, x: Any, y: Any, look: Look, key: str = "") -> Line2D:
         """Draw one line or set of marks, and explain it in the key if it is given words for that."""
         (line,) = self.axes.plot(x, y, **look)
-        self.key |= {key: line} if key else {}
+        if key:
+            self.key[key] = line
         return line
 
     def name(self, line: Line2D, text: str, at: float = 0.9) -> None:
@@ -77,236 +79,212 @@ class Cell:
         self.axes.set_ylim(low, high)
 
 
-class TextLayout(LayoutEngine):
-    adjust_compatible = colorbar_gridspec = False  # so that `subplots_adjust` warns that it has no effect
+class TextLayout(ConstrainedLayoutEngine):
+    """Constrained layout, in turn with fitting the text to the axes that it gives."""
 
-    def __init__(self, figure: Figure, cells: list[Cell], columns: int, note: str, designed: Floats) -> None:
+    def __init__(self, figure: Figure, cells: list[Cell], note: str, designed: Floats) -> None:
         """Write the cells' text, at the size that suits a figure of the `designed` inches."""
-        super().__init__()
+        super().__init__(wspace=0, hspace=0)
         self.figure, self.cells, self.designed, self.scale = figure, cells, designed, 1.0
-        self.grid = np.array([columns, math.ceil(len(cells) / columns)])
         self.note = figure.text(0.5, 0, note, size="x-small", color=GREY, ha="center", va="bottom")
         self.subtitles: dict[Cell, Text] = {}
         self.tables: dict[Cell, list[list[Text]]] = {}
         self.wrapped: dict[Text, tuple[str, str]] = {}  # each text as it was given and as it is drawn
         self.legends: dict[Artist, tuple[object, Legend | None]] = {}  # by owner, each with its plan
-        written = [self.note]
         for cell in cells:
             axes = cell.axes
             axes.set(title=cell.title, xlabel=cell.xlabel, ylabel=cell.ylabel)
-            small = partial(axes.text, 0.5, 0.5, size="small", transform=axes.transAxes)
-            self.subtitles[cell] = small(cell.subtitle, color=GREY, ha="center", va="bottom")
-            self.tables[cell] = [[small(text, color=colour) for text in row] for colour, row in cell.table]
-            written += [*axes.texts, axes.title, axes.xaxis.label, *_ylabels(axes)]
+            self.subtitles[cell] = axes.text(0.5, 1, cell.subtitle, size="small", color=GREY, ha="center")
+            self.tables[cell] = [
+                [axes.text(0.5, 0, text, size="small", color=colour) for text in row]
+                for colour, row in cell.table
+            ]
+        written = [self.note]
+        for axes in figure.axes:
+            written += [*axes.texts, axes.title, axes.xaxis.label, axes.yaxis.label]
         for text in written:
-            text.set(text=typeset(text.get_text()), parse_math=True)
-            add_fonts(text.get_fontproperties(), text.get_text())
+            text.set(text=typeset(text.get_text(), text.get_fontproperties()), parse_math=True)
+
+    @property
+    def em(self) -> float:
+        return float(rcParams["font.size"] * self.scale)
 
     def execute(self, fig: Figure) -> None:
-        """Do nothing: matplotlib comes here after it has listed the artists, too late to add a legend."""
-
-    def arrange(self, renderer: Any) -> None:
-        """Fit the text to the axes and the axes to the text in turn, until neither moves."""
-        self.renderer = renderer
-        self.boxes: dict[object, Floats] = {}
-        self._shrink()
-        self.em = renderer.points_to_pixels(rcParams["font.size"] * self.scale)
-        margins = np.tile(self.figure.bbox.size / self.grid / 8, (len(self.cells), 2, 1))
-        ends, homeless = np.zeros(2), {each for cell in self.cells for each in cell.names[MOST_NAMED:]}
-        for count in range(1, MOST_PASSES + 1):
-            self._position(margins, *ends)
-            needed, needed_ends = self._fit(homeless)
-            if count > 2:  # from here on margins only grow, so that two layouts cannot take turns
-                needed = np.maximum(needed, margins)
-            moved = max(np.abs(needed - margins).max(), np.abs(needed_ends - ends).max()) > 0.2 * self.em
-            if moved and count < MOST_PASSES:
-                margins, ends = needed, needed_ends
-                continue
-            before = len(homeless)
+        """Lay the figure out, and again if that changes a line break or sends a label to a legend."""
+        self._scale_type()
+        self.set(w_pad=0.5 * self.em / 72, h_pad=0.4 * self.em / 72)
+        in_legend = {label for cell in self.cells for label in cell.names[len(PALETTE) :]}
+        self._fit_text(in_legend)
+        for _ in range(MOST_PASSES):
+            before = dict(self.wrapped), dict(self.legends)
+            super().execute(fig)
+            self._round_positions()
             for cell in self.cells:
-                if homeless.intersection(cell.names):  # all curves are labelled where they run, or none
-                    homeless.update(cell.names)
-                homeless.update(place(cell.axes, [*cell.notes, *cell.names], homeless, renderer))
-            if len(homeless) == before:
-                return
+                in_legend.update(_place_labels(cell, in_legend))
+            self._fit_text(in_legend)
+            if before == (self.wrapped, self.legends):
+                break
 
-    def _shrink(self) -> None:
-        scale = min(1.0, SQUEEZE * min(self.figure.get_size_inches() / self.designed))
-        if (ratio := scale / self.scale) != 1:
-            for text in set(self.figure.findobj(Text)):
-                text.set_fontsize(ratio * float(text.get_fontsize()))
-            keys = (each for cell in self.cells for each in cell.key.values() if isinstance(each, Line2D))
-            for line in {*self.figure.findobj(Line2D), *keys}:
-                line.set(linewidth=ratio * line.get_linewidth(), markersize=ratio * line.get_markersize())
-                line.set_markeredgewidth(ratio * line.get_markeredgewidth())
-            for axis in (axis for axes in self.figure.findobj(Axes) for axis in (axes.xaxis, axes.yaxis)):
+    def _scale_type(self) -> None:
+        """Scale type, lines and markers by the factor that the figure's size now calls for."""
+        size = min(self.figure.get_size_inches() / self.designed)
+        scale = size / min(max(size, SMALLEST), LARGEST)
+        ratio, self.scale = scale / self.scale, scale
+        if ratio == 1:
+            return
+        for text in set(self.figure.findobj(Text)):
+            text.set_fontsize(ratio * float(text.get_fontsize()))
+        keys = (each for cell in self.cells for each in cell.key.values() if isinstance(each, Line2D))
+        for line in {*self.figure.findobj(Line2D), *keys}:
+            line.set(linewidth=ratio * line.get_linewidth(), markersize=ratio * line.get_markersize())
+            line.set_markeredgewidth(ratio * line.get_markeredgewidth())
+        for axes in self.figure.findobj(Axes):
+            for axis in axes.xaxis, axes.yaxis:
                 tick: Any = axis.majorTicks[0]
                 axis.set_tick_params(labelsize=tick.label1.get_fontsize(), pad=ratio * tick.get_pad())
                 axis.labelpad *= ratio
-        self.scale = scale
 
-    def _position(self, margins: Floats, foot: float, head: float) -> None:
-        """Give all axes one size, and each column and row the widest margins of its cells.
+    def _round_positions(self) -> None:
+        """The solver's last digits differ from run to run, and would change the bytes of an SVG file."""
+        for axes in filter(Axes.get_in_layout, self.figure.axes):
+            axes.set_position(tuple(np.round(axes.get_position(original=True).bounds, 5)))
+            axes.set_in_layout(True)  # which `set_position` clears
+            axes.apply_aspect()
 
-        The margins are (cells, left and below or right and above, x or y).
-        """
-        whole, (columns, rows) = np.array(self.figure.bbox.size), self.grid
-        table = np.zeros((rows, columns, 2, 2))
-        table.reshape(-1, 2, 2)[: len(margins)] = margins + self.em * np.array([0.55, 0.45])
-        across, up = table[..., 0].max(axis=0), table[::-1, ..., 1].max(axis=1)
-        free = whole - (across.sum(), up.sum() + foot + head)
-        size = np.maximum(free, whole / 10) / self.grid
-        lefts = np.cumsum(across.sum(axis=1) + size[0]) - across[:, 1] - size[0]
-        bottoms = np.cumsum(up.sum(axis=1) + size[1]) - up[:, 1] - size[1] + foot
-        for index, cell in enumerate(self.cells):
-            corner = lefts[index % columns], bottoms[::-1][index // columns]
-            cell.axes.set_position((*corner / whole, *size / whole))
-            cell.axes.set_in_layout(True)  # which `set_position` clears, and a tight `savefig` needs
-            cell.axes.apply_aspect()
-
-    def _fit(self, homeless: set[Label]) -> tuple[Floats, Floats]:
-        """Put the text around each axes, and return the margins, the foot and the head that it takes."""
-        legends: list[dict[str, Any]] = []
-        key: Entries = {}
+    def _fit_text(self, in_legend: set[Label]) -> None:
+        for axes in self.figure.axes:
+            width, height = self._size(axes) + self.em
+            self._wrap(axes.title, width)
+            self._wrap(axes.xaxis.label, width)
+            self._wrap(axes.yaxis.label, height, most=3)
+        self._fit_titles()
+        legends = [_entries(cell.names, in_legend) for cell in self.cells]
+        key: LegendEntries = {}
         for cell in self.cells:
-            legends.append(_entries(cell.names) if homeless.intersection(cell.names) else {})
-            key |= _entries([label for label in cell.notes if label in homeless]) | cell.key
-            self._wrap(self.subtitles[cell], cell.axes.bbox.width)
-        # A legend that all cells have in common is drawn once.
-        looks = {str([(name, line.get_color()) for name, line in each.items()]) for each in legends if each}
-        if len(looks) == 1 and (len(self.cells) == 1 or sum(map(bool, legends)) > 1):
-            key, legends = next(filter(None, legends)) | key, [{}] * len(legends)
-        # The titles of a row stand above its tallest subtitle.
-        heights = [self._height(each, 0.35 * self.em) for each in self.subtitles.values()]
-        rises = np.maximum.reduceat(heights, range(0, len(heights), self.grid[0])).repeat(self.grid[0])
-        margins = np.array(list(map(self._fit_cell, self.cells, legends, rises)))
-        titles = (text for text in self.figure.texts if text.get_text() == self.figure.get_suptitle() != "")
-        head = max((self.figure.bbox.height - self._box(text)[0, 1] for text in titles), default=0)
-        return margins, np.array([self._fit_foot(key), head])
+            key |= _entries(cell.notes, in_legend) | cell.key
+        # A legend that all cells have in common joins the key, so that it is drawn once.
+        needed = list(filter(None, legends))
+        looks = {str([(name, line.get_color()) for name, line in each.items()]) for each in needed}
+        if len(looks) == 1 and (len(self.cells) == 1 or len(needed) > 1):
+            key, legends = needed[0] | key, [{}] * len(legends)
+        for cell, entries in zip(self.cells, legends, strict=True):
+            self._fit_below(cell, entries)
+        self._fit_foot(key)
 
-    def _fit_cell(self, cell: Cell, entries: Entries, rise: float) -> Floats:
-        axes, em = cell.axes, self.em
-        box, (width, height) = axes.bbox.get_points(), axes.bbox.size
-        reach = box.copy()  # of the axes and all that has been put around it
+    def _fit_titles(self) -> None:
+        """Put each subtitle above its axes, and all titles above the tallest subtitle."""
+        for cell, subtitle in self.subtitles.items():
+            self._wrap(subtitle, self._size(cell.axes)[0])
+            subtitle.set_transform(self._shifted(cell.axes, 0, 0.5 * self.em))
+        for cell in self.cells:
+            level = cell.axes.get_position().y1
+            in_row = (text for each, text in self.subtitles.items() if each.axes.get_position().y1 == level)
+            rise = max(map(_height, in_row))
+            title = cell.axes.title
+            title.set_transform(self._shifted(cell.axes, 0, rise + 0.55 * float(title.get_fontsize())))
 
-        def cover(artist: Artist, sides: Any = slice(None)) -> None:
-            if not _is_empty(artist):
-                low, high = self._box(artist)
-                reach[:, sides] = np.array([np.minimum(reach[0], low), np.maximum(reach[1], high)])[:, sides]
+    def _fit_below(self, cell: Cell, entries: LegendEntries) -> None:
+        """Put a cell's table, and then its own legend, under its x axis."""
+        axes = cell.axes
+        legend = self._legend(axes, entries, self._size(axes)[0])
+        if legend or cell.table:
+            axis = axes.xaxis.get_tightbbox() or axes.bbox
+            bottom = self._fit_table(cell, (axis.y0 - axes.bbox.y0) * 72 / self.figure.dpi)
+            if legend:
+                legend.set_bbox_to_anchor((0.5, 0), self._shifted(axes, 0, bottom - 0.5 * self.em))
 
-        for side, axis in enumerate((axes.xaxis, axes.yaxis)):
-            low, high = sorted(axis.get_view_interval())
-            for label in axis.get_majorticklabels() if axes.axison else ():
-                if low <= label.get_position()[side] <= high:
-                    cover(label)
-        self._wrap(axes.title, width + em)
-        self._wrap(axes.xaxis.label, width + em)
-        for label in _ylabels(axes):
-            self._wrap(label, height + em, 3)
-        left, below = (reach[0] - box[0] - 0.24 * em) / (width, height)
-        axes.xaxis.set_label_coords(0.5, below)
-        axes.yaxis.set_label_coords(left, 0.5)
-        axes.title.set(y=1 + (rise + 0.4 * em) / height, transform=axes.transAxes)
-        self.subtitles[cell].set_y(1 + 0.3 * em / height)
-        for label, side in (axes.title, 1), (axes.xaxis.label, 1), (axes.yaxis.label, 0):
-            cover(label, side)
-        if cell.table:
-            self._fit_table(cell, reach[0, 1] - 0.2 * em)
-        for text in filter(Text.get_in_layout, axes.texts):
-            cover(text)
-        if legend := self._legend(axes, entries, width):
-            legend.set_bbox_to_anchor((0.5, (reach[0, 1] - box[0, 1] - 0.5 * em) / height), axes.transAxes)
-        if legend := axes.get_legend():
-            cover(legend)
-        for other in {*axes.child_axes, *axes.get_shared_x_axes().get_siblings(axes)} - {axes}:
-            if beyond := other.get_tightbbox(self.renderer):  # a colour bar, or a user's `twinx`
-                reach[1, 0] = max(reach[1, 0], beyond.x1)
-        return np.asarray(np.abs(reach - box))
-
-    def _fit_table(self, cell: Cell, top: float) -> None:
-        """Align the names at the left and the numbers at the right."""
-        rows, em, box = self.tables[cell], self.em, cell.axes.bbox
-        widths = [max(map(self._width, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            self._wrap(row[0], max(box.width - sum(widths[1:]) - 0.8 * em * (len(widths) - 1), 5 * em), 3)
-        widths[0] = max(self._width(row[0]) for row in rows)
-        gap = np.clip((box.width - sum(widths)) / (len(widths) - 1), 0.6 * em, 1.6 * em)
+    def _fit_table(self, cell: Cell, top: float) -> float:
+        """Align the names at the left and the numbers at the right, and return the table's lower edge."""
+        rows, em, room = self.tables[cell], self.em, self._size(cell.axes)[0]
+        if not rows:
+            return top
+        widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+        for name, *numbers in rows:
+            self._wrap(name, max(room - sum(widths[1:]) - 0.8 * em * len(numbers), 5 * em), most=3)
+        widths[0] = max(_width(row[0]) for row in rows)
+        gap = np.clip((room - sum(widths)) / (len(widths) - 1), 0.6 * em, 1.6 * em)
         rights = np.cumsum(np.add(widths, gap)) - gap
         for row in rows:
-            top -= 1.25 * em + 1.1 * em * max(text.get_text().count("\n") for text in row)
+            top -= 0.2 * em + max(map(_height, row))
             for text, x in zip(row, [0, *rights[1:]], strict=True):
-                text.set_position((0.5 + (x - rights[-1] / 2) / box.width, (top - box.y0) / box.height))
+                text.set_transform(self._shifted(cell.axes, x - rights[-1] / 2, top))
                 text.set_horizontalalignment("right" if x else "left")
+        return top
 
-    def _fit_foot(self, key: Entries) -> float:
-        """Put the note at the very bottom and the key above it, and return the height of the two."""
-        (width, height), pad = self.figure.bbox.size, 0.4 * self.em
+    def _fit_foot(self, key: LegendEntries) -> None:
+        """Put the note at the very bottom and the key above it, and leave the rest to the axes."""
+        (width, height), pad = self._size(self.figure), 0.4 * self.em
         self._wrap(self.note, width - 2 * pad)
         self.note.set_y(pad / height)
-        foot = self._height(self.note, pad)
+        foot = _height(self.note) + pad
         if legend := self._legend(self.figure, key, width - 2 * pad):
-            foot += self._height(legend, pad)
+            foot += legend.get_window_extent().height * 72 / self.figure.dpi
             legend.set_bbox_to_anchor((0.5, foot / height))
-        return float(min(foot, height / 2))
+        share = min(foot / height, 0.5)
+        self.set(rect=(0, share, 1, 1 - share))
 
-    def _legend(self, owner: Axes | Figure, entries: Entries, room: float) -> Legend | None:
+    def _legend(self, owner: Axes | Figure, entries: LegendEntries, room: float) -> Legend | None:
         """Return a legend of as few rows as fit, which is the last one made unless it has to change."""
         plan, legend = self.legends.get(owner, (None, None))
-        if (legend and legend not in owner.get_children()) or not (legend or entries):
-            return None  # the user has removed or replaced it, or none is needed
+        removed_by_user = legend and legend not in owner.get_children()
+        if removed_by_user or not (legend or entries):
+            return None
         font = FontProperties(size=rcParams["legend.fontsize"])
         font.set_size(size := font.get_size_in_points() * self.scale)
-        add_fonts(font, "".join(entries))
-        handle = self.renderer.points_to_pixels(size * sum(HANDLE.values()))
-        width = partial(self.renderer.width, font)
-        texts = [wrap(typeset(label), room - handle / 2, width, 3) for label in entries]
-        widths = np.array([max(map(width, text.split("\n"))) + handle for text in texts])
+        handle = size * sum(HANDLE.values())
+        texts = [wrap(typeset(label, font), room - handle / 2, font, most=3) for label in entries]
+        widths = np.array([width_of(text, font) + handle for text in texts])
         counts = (math.ceil(len(texts) / rows) for rows in range(1, len(texts) + 1))
         fitting = (n for n in counts if sum(map(max, np.array_split(widths, n))) <= room + handle / 3)
-        if plan != (wanted := (texts, columns := next(fitting, 1), size)):
+        columns = next(fitting, 1)
+        if plan != (texts, columns, size):
             if legend:
                 legend.remove()
-            # Some versions of matplotlib drop a label that starts with an underscore, so they are set later.
-            handles, blanks = list(entries.values()), ["-"] * len(texts)
-            legend = owner.legend(handles, blanks, ncols=columns, prop=font, **LEGEND) if texts else None
-            for shown, text in zip(legend.get_texts() if legend else (), texts, strict=True):
-                shown.set(text=text, parse_math=True)
-            self.legends[owner] = wanted, legend
+            legend = (
+                owner.legend(entries.values(), texts, ncols=columns, prop=font, **LEGEND) if texts else None
+            )
+            for text in legend.get_texts() if legend else ():
+                text.set_parse_math(True)
+            self.legends[owner] = (texts, columns, size), legend
         return legend
 
     def _wrap(self, text: Text, room: float, most: int = 4) -> None:
         given, drawn = self.wrapped.get(text, ("", ""))
-        if text.get_text() != drawn:  # new, or edited by the user
+        if text.get_text() != drawn:  # The text is new, or the user has edited it.
             given = text.get_text()
-        text.set_text(wrap(given, room, partial(self.renderer.width, text.get_fontproperties()), most))
+        text.set_text(wrap(given, room, text.get_fontproperties(), most))
         self.wrapped[text] = given, text.get_text()
 
-    def _width(self, text: Text) -> float:
-        lines = text.get_text().split("\n")
-        return float(max(self.renderer.width(text.get_fontproperties(), line) for line in lines))
+    def _size(self, owner: Axes | Figure) -> Floats:
+        return np.asarray(owner.bbox.size * 72 / self.figure.dpi)
 
-    def _box(self, artist: Artist) -> Any:
-        """Return the two corners of an artist. A text is laid out once, wherever it moves."""
-        if not isinstance(artist, Text):
-            return artist.get_window_extent(self.renderer).get_points()
-        anchor = artist.get_transform().transform(artist.get_position())
-        alignment = artist.get_horizontalalignment(), artist.get_verticalalignment(), artist.get_rotation()
-        if (look := (artist.get_text(), hash(artist.get_fontproperties()), alignment)) not in self.boxes:
-            self.boxes[look] = artist.get_window_extent(self.renderer).get_points() - anchor
-        return self.boxes[look] + anchor
-
-    def _height(self, artist: Text | Legend, gap: float) -> float:
-        """Return the height that an artist and a gap take, unless it is empty."""
-        return 0 if _is_empty(artist) else float(np.ptp(self._box(artist)[:, 1])) + gap
+    def _shifted(self, axes: Axes, x: float, y: float) -> Transform:
+        """Return the axes' own coordinates, moved by some points."""
+        return offset_copy(axes.transAxes, self.figure, x, y, units="points")
 
 
-def _is_empty(artist: Artist) -> bool:
-    return not artist.get_visible() or (isinstance(artist, Text) and not artist.get_text())
+def _place_labels(cell: Cell, in_legend: set[Label]) -> list[Label]:
+    """Place a cell's labels, and return those that need a legend. Its curves all do, or none."""
+    labels = [*cell.notes, *cell.names]
+    for label in labels:
+        label.text.set_visible(False)
+    crowded = not in_legend.isdisjoint(cell.names)
+    wanted = cell.notes if crowded else labels
+    unplaced = place(cell.axes, [label for label in wanted if label not in in_legend])
+    if crowded or any(label in cell.names for label in unplaced):
+        for label in cell.names:
+            label.text.set_visible(False)
+        unplaced += cell.names
+    return unplaced
 
 
-def _ylabels(axes: Axes) -> list[Text]:
-    return [each.yaxis.label for each in (axes, *axes.child_axes)]
+def _width(text: Text) -> float:
+    return width_of(text.get_text(), text.get_fontproperties())
 
 
-def _entries(labels: list[Label]) -> dict[str, Any]:
-    return {label.words.replace("\n", " "): label.handle for label in labels if label.handle}
+def _height(text: Text) -> float:
+    return len(text.get_text().splitlines()) * LINE * float(text.get_fontsize())
+
+
+def _entries(labels: list[Label], in_legend: set[Label]) -> dict[str, Any]:
+    return {label.words.replace("\n", " "): label.handle for label in labels if label in in_legend}

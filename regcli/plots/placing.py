@@ -27,28 +27,28 @@ class Label(NamedTuple):
 
 def beside(line: Line2D, at: float) -> Places:
     """Offer places that touch a line, starting from a share `at` of the way across the axes."""
+    return partial(_beside, line, at)
 
-    def places(half: Floats) -> Floats:
-        assert line.axes is not None
-        points = _trace(line, half[1] / 4)
-        across = (points[:, 0] - line.axes.bbox.x0) / line.axes.bbox.width
-        points = points[np.argsort(np.abs(across - at), kind="stable")][:: 1 + len(points) // 60]
-        reach = [half + gap * half[1] for gap in (0.15, 0.6)]
-        centres: Floats = (points[:, None, None] + SIDES[:, None] * reach).reshape(-1, 2)
-        return centres
 
-    return places
+def _beside(line: Line2D, at: float, half: Floats) -> Floats:
+    assert line.axes is not None
+    points = _trace(line, half[1] / 4)
+    across = (points[:, 0] - line.axes.bbox.x0) / line.axes.bbox.width
+    points = points[np.argsort(np.abs(across - at), kind="stable")][:: 1 + len(points) // 60]
+    reach = [half + gap * half[1] for gap in (0.15, 0.6)]
+    centres: Floats = points[:, None, None] + SIDES[:, None] * reach
+    return centres.reshape(-1, 2)
 
 
 def around(axes: Axes, x: float, y: float) -> Places:
     """Offer places close to a point, those below and above it first."""
+    return partial(_around, axes, (x, y))
 
-    def places(half: Floats) -> Floats:
-        reach = np.array([half + gap * half[1] for gap in (0.5, 1, 1.6, 2.4)])
-        centres: Floats = axes.transData.transform((x, y)) + reach[:, None] * SIDES * (1, -1)
-        return centres.reshape(-1, 2)
 
-    return places
+def _around(axes: Axes, point: tuple[float, float], half: Floats) -> Floats:
+    reach = np.array([half + gap * half[1] for gap in (0.5, 1, 1.6, 2.4)])
+    centres: Floats = axes.transData.transform(point) + reach[:, None] * SIDES * (1, -1)
+    return centres.reshape(-1, 2)
 
 
 def between(axes: Axes, left: float, right: float, height: float, loose: bool = False) -> Places:
@@ -56,36 +56,37 @@ def between(axes: Axes, left: float, right: float, height: float, loose: bool = 
 
     A `loose` label that is too wide reaches past them.
     """
+    return partial(_between, axes, [(left, 0), (right, 0)], height, loose)
 
-    def places(half: Floats) -> Floats:
-        x = np.clip(axes.get_xaxis_transform().transform([(left, 0), (right, 0)])[:, 0], *axes.bbox.intervalx)
-        if (spare := np.ptp(x) / 2 - half[0]) < 0 and not loose:
+
+def _between(axes: Axes, ends: Any, height: float, loose: bool, half: Floats) -> Floats:
+    x = np.clip(axes.get_xaxis_transform().transform(ends)[:, 0], *axes.bbox.intervalx)
+    spare = np.ptp(x) / 2 - half[0]
+    if spare < 0:
+        if not loose:
             return np.empty((0, 2))
-        spare += np.sign(spare) * (spare < 0)  # a pixel further, against rounding
-        shifts, heights = np.reshape(np.meshgrid(np.linspace(-1, 1, 9), np.linspace(0, 1, 51)), (2, -1))
-        centres = np.column_stack([x.mean() + spare * shifts, axes.bbox.y0 + axes.bbox.height * heights])
-        return centres[np.argsort(np.abs(heights - height) + 0.1 * np.abs(shifts), kind="stable")]
-
-    return places
+        spare -= 1  # a pixel further, against rounding
+    shifts, heights = np.reshape(np.meshgrid(np.linspace(-1, 1, 9), np.linspace(0, 1, 51)), (2, -1))
+    centres = np.column_stack([x.mean() + spare * shifts, axes.bbox.y0 + axes.bbox.height * heights])
+    return centres[np.argsort(np.abs(heights - height) + 0.1 * np.abs(shifts), kind="stable")]
 
 
-def place(axes: Axes, labels: list[Label], homeless: set[Label], renderer: Any) -> list[Label]:
-    """Move each label to its best free place, and return those that have none and so need a legend."""
-    for label in labels:
-        label.text.set_visible(False)
-    if not (labels := [label for label in labels if label not in homeless]):
+def place(axes: Axes, labels: list[Label]) -> list[Label]:
+    """Move each hidden label to its best free place and show it. Return those that need a legend instead."""
+    if not labels:
         return []
-    step = renderer.points_to_pixels(0.2 * float(labels[0].text.get_fontsize()))  # also a label's margin
+    step = 0.2 * float(labels[0].text.get_fontsize()) * axes.figure.dpi / 72  # also a label's margin
     traces: dict[Any, Floats] = {line: _trace(line, step) for line in axes.lines if line.get_visible()}
-    taken = [text.get_window_extent(renderer).get_points() for text in axes.texts if text.get_visible()]
+    taken = [text.get_window_extent().get_points() for text in axes.texts if text.get_visible()]
     for label in labels:
         label.text.set_visible(True)
-        half = np.divide(label.text.get_window_extent(renderer).size, 2) + step
+        half = np.divide(label.text.get_window_extent().size, 2) + step
         centres = label.places(half)
         free = ((centres - half >= axes.bbox.min) & (centres + half <= axes.bbox.max)).all(axis=1)
         for low, high in taken:
             free &= ((centres + half <= low) | (centres - half >= high)).any(axis=1)
-        gaps = partial(_gaps, axes, centres := centres[free], half, step)
+        centres = centres[free]
+        gaps = partial(_gaps, axes, centres, half, step)
         far = gaps([points for line, points in traces.items() if line is not label.handle])
         merit = np.sign(far)
         if label.handle in traces:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -100,8 +101,12 @@ def edges_of(axes: Axes, side: Side, grid: Floats) -> Floats:
         linear_scale(axes, side, whole=bool(np.all(grid % 1 == 0)))
         return np.linspace(grid[0] - steps[0] / 2, grid[-1] + steps[0] / 2, len(grid) + 1, dtype=np.float64)
     labels = [tick_label(value if value % 1 == 0 else float(f"{value:.3g}")) for value in grid]
-    _label(axes, side, Thinned(range(len(grid))), FuncFormatter(lambda place, _: labels[round(place)]))
+    _label(axes, side, Thinned(range(len(grid))), FuncFormatter(partial(_label_at, labels)))
     return np.arange(-0.5, len(grid), dtype=np.float64)
+
+
+def _label_at(labels: list[str], place: float, _: int) -> str:
+    return labels[round(place)]
 
 
 def named_ticks(axes: Axes, places: Sequence[int], names: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from regcli.config.settings import Config, Panel
 from regcli.experiments.columns import grid_of, main_measure, scenario_grids, scenario_keys
 from regcli.experiments.select import QUANTILES, YARDSTICKS, choices, selector_name
-from regcli.experiments.simulation import parts
+from regcli.experiments.simulation import by_panel
 from regcli.experiments.wording import stated
 from regcli.learners.registry import strengths_of
 from regcli.montecarlo.query import Z95
@@ -60,7 +60,7 @@ def figures(config: Config, tables: Tables) -> Painters:
 
 def _figure(config: Config, tables: Tables) -> Slide:
     views, count = [], 0
-    for part in parts(config, tables):
+    for part in by_panel(config, tables):
         table, along = part.tables["select"], _along(part.panel)
         fixed = only(table, (key for key in scenario_keys(part.panel) if key != along))
         order = np.lexsort(list(fixed.values()))
@@ -129,7 +129,7 @@ def _draw_side_by_side(cells: list[Cell], view: SelectorView) -> None:
         cell.axes.set_ylim(len(places) - 0.4, -0.6)
         cell.axes.set_yticks(places, [""] * len(places))
         cell.alone = partial(named_ticks, cell.axes, places, view.names)
-    error.alone()
+    named_ticks(error.axes, places, view.names)
     shades = np.where(np.isin(table["selector"], YARDSTICKS), GREY, PALETTE[0]).tolist()
     for cell, column in (error, measure), (optimism, "optimism"):
         texts = [stated(table, column, index) or "makes no estimate" for index in places]

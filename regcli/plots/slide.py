@@ -9,20 +9,25 @@ from typing import Any
 import numpy as np
 from matplotlib import rcParams, rcParamsDefault
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from PIL import Image
+from matplotlib.gridspec import SubplotSpec
 
 from regcli.plots.layout import Cell, TextLayout
-from regcli.plots.text import Typesetter
 from regcli.plots.theme import TYPE, styled
 from regcli.tables.table import Floats
 
 Pair = tuple[float, float]
 # A cell's width and height in inches, with its text, by the number of columns.
 SIZES = {1: (9.6, 6.0), 2: (6.7, 5.6), 3: (5.0, 4.7), 4: (4.3, 4.2)}
+COLUMNS = {1: 1, 2: 2, 3: 3, 4: 2} | dict.fromkeys(range(5, 10), 3)  # by the number of cells
 ALONE = (8.04, 5.6)  # the least for a cell that becomes a figure of its own
-UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}  # so that the bytes repeat
+MOST_PIXELS = 25e6  # of one figure, which takes about 12 bytes a pixel to draw
+# Files hold no date, so that their bytes repeat. Light compression is three times as fast as the default.
+SAVING: dict[str, dict[str, Any]] = {
+    "png": {"pil_kwargs": {"compress_level": 1}},
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
 
 
 class Slide(Figure):
@@ -30,12 +35,12 @@ class Slide(Figure):
 
     def __init__(self, count: int = 1, columns: int = 0, size: Pair | None = None) -> None:
         """Make `count` cells, row by row. Unless `columns` is given, they are arranged to suit the figure."""
-        super().__init__()
+        super().__init__(layout="constrained")
         FigureCanvasAgg(self)
         self.flows = not columns
-        self.columns = columns or (count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4)
+        self.columns = columns or COLUMNS.get(count, 4)
         self.cell_size = np.array(size or SIZES[min(self.columns, 4)])
-        self.cells = [Cell(self.add_axes((0, 0, 1, 1))) for _ in range(count)]
+        self.cells = [Cell(self.add_subplot(place)) for place in self._places(count)]
         self.note = ""  # a line under the whole figure
         self.zooms = False  # whether `ylim` applies although this is not the command's own figure
         self.style: dict[Any, Any] = {}
@@ -58,8 +63,12 @@ class Slide(Figure):
         """Drop all cells but one."""
         kept = self.cells.pop(index)
         for cell in self.cells:
+            for image in cell.axes.images:
+                if image.colorbar:
+                    image.colorbar.remove()
             cell.axes.remove()
-        kept.alone()
+        if kept.alone:
+            kept.alone()
         self.cells, self.columns, self.cell_size = [kept], 1, np.maximum(self.cell_size, ALONE)
 
     def finish(self, style: dict[Any, Any], size: Pair | None, ylim: Pair | None) -> None:
@@ -69,12 +78,32 @@ class Slide(Figure):
             size = style["figure.figsize"]
         if size and self.flows:
             self.columns = max(range(1, len(self.cells) + 1), key=lambda n: min(size / self._inches(n)))
-        for cell in self.cells:
+        for cell, place in zip(self.cells, self._places(len(self.cells)), strict=True):
+            cell.axes.set_subplotspec(place)
             if ylim and cell.zoom:
                 cell.zoom(*ylim)
+            cell.zoom = cell.alone = None  # They have served, and may be closures, which do not pickle.
         designed = self._inches(self.columns)
         self.set_size_inches(*size or designed)
-        self.set_layout_engine(TextLayout(self, self.cells, self.columns, self.note, designed))
+        self.set_layout_engine(TextLayout(self, self.cells, self.note, designed))
+        self._limit_pixels(self.get_size_inches())
+        if style["savefig.bbox"] == "tight":  # The file may then be larger than the figure.
+            self.draw_without_rendering()
+            self._limit_pixels(np.array(self.get_tightbbox().padded(style["savefig.pad_inches"]).size))
+
+    def _places(self, count: int) -> list[SubplotSpec]:
+        grid = self.add_gridspec(math.ceil(count / self.columns), self.columns)
+        return [grid[index] for index in range(count)]
+
+    def _limit_pixels(self, inches: Floats) -> None:
+        if self.dpi > (most := math.sqrt(MOST_PIXELS / inches.prod())):
+            warnings.warn(
+                f"a figure may have {MOST_PIXELS / 1e6:g} million pixels, so its resolution was lowered "
+                f"from {self.dpi:g} dpi; use a smaller size, or the format svg or pdf",
+                stacklevel=2,
+            )
+            self.set_dpi(most)
+            self.style = self.style | {"savefig.dpi": most}
 
     def _inches(self, columns: int) -> Floats:
         """Return the size that the figure is designed for, with room for the legend of many curves."""
@@ -85,10 +114,14 @@ class Slide(Figure):
     def draw(self, renderer: Any) -> None:
         with styled(self.style), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # `add_fonts` has said so, once
-            renderer = Typesetter(renderer)
-            if isinstance(layout := self.get_layout_engine(), TextLayout):
-                layout.arrange(renderer)
-            super().draw(renderer)
+            # `Figure.draw` lists the artists before it lays them out, which is too late to add a legend.
+            if engine := self.get_layout_engine():
+                engine.execute(self)
+            self.set_layout_engine("none")
+            try:
+                super().draw(renderer)
+            finally:
+                self.set_layout_engine(engine)
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with styled(self.style):
@@ -105,13 +138,5 @@ Painters = dict[str, Painter]
 def render(figure: Figure, format: str) -> bytes:
     """Return the figure as a png, svg or pdf file."""
     file = BytesIO()
-    if format != "png":
-        figure.savefig(file, format=format, metadata=UNDATED[format])
-        return file.getvalue()
-    # `savefig` would draw twice, and compress three times as slowly.
-    canvas: Any = FigureCanvasAgg(figure)
-    canvas.draw()
-    image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
-    image = image.convert("RGB") if to_rgba(figure.get_facecolor())[3] == 1 else image
-    image.save(file, "png", compress_level=1, dpi=(figure.dpi, figure.dpi))
+    figure.savefig(file, format=format, **SAVING[format])
     return file.getvalue()

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 
 from regcli.config.settings import Config, Panel
 from regcli.experiments.columns import status_of
-from regcli.experiments.simulation import Part, parts
+from regcli.experiments.simulation import PanelTables, by_panel
 from regcli.experiments.sweep import Sweep, check_shown, named_curves
 from regcli.experiments.wording import best_phrase
 from regcli.plots.curves import (
@@ -85,7 +85,7 @@ class CurveGroup(NamedTuple):
     total: int  # of the curves that these stand for
 
     @classmethod
-    def of(cls, config: Config, part: Part) -> "CurveGroup":
+    def of(cls, config: Config, part: PanelTables) -> "CurveGroup":
         sweep, best = Sweep(config.experiment, part.panel), part.tables["optimum"]
         rows = sweep.curves.split(part.tables[config.experiment], MOST_CURVES)
         keys, shown = sweep.curves.keys(best), evenly(length(best), MOST_CURVES)
@@ -136,7 +136,7 @@ class CurveGroup(NamedTuple):
 
 def figures(config: Config, tables: Tables) -> Painters:
     check_shown(config)
-    groups = [CurveGroup.of(config, part) for part in parts(config, tables)]
+    groups = [CurveGroup.of(config, part) for part in by_panel(config, tables)]
     found: Painters = {config.experiment: partial(_figure, config, tables, groups)}
     if beginnings := [group.up_to(end) for group in groups if (end := _even_start(group))]:
         found["linear-axis"] = partial(_figure, config, tables, beginnings, True)
@@ -365,7 +365,7 @@ def _parts_figure(groups: list[CurveGroup]) -> Slide:
 def _target_figure(config: Config, tables: Tables) -> Slide:
     """Shade the gap between one target and the closest function in each model."""
     shown = []
-    for part in parts(config, tables):
+    for part in by_panel(config, tables):
         if (table := part.tables.get("target")) is not None:
             degrees = split(table, starts(only(table, ["degree"])), MOST_APART)
             shown += [(part.panel, rows) for rows in degrees]

@@ -1,6 +1,11 @@
 """The styles: type, line widths and colours, as matplotlib settings."""
 
-from contextlib import AbstractContextManager
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -67,15 +72,24 @@ STYLES: dict[str, dict[str, Any]] = {
         **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], "#f0f0f0"),
     },
 }
-# What no style may change: users' text is drawn as typed, and `layout.py` arranges the axes.
+# A style file sets only these groups of settings. The others choose a backend, name programs to run or
+# modules to import, or belong to windows and formats that regcli does not use.
+LOOKS = (
+    *("axes", "contour", "figure", "font", "grid", "hatch", "image", "legend", "lines", "markers"),
+    *("mathtext", "patch", "path", "pdf", "savefig", "scatter", "svg", "text"),
+    *("xaxis", "xtick", "yaxis", "ytick"),
+)
+# What no style may change, even within those groups.
 FIXED = {
-    "text.parse_math": False,
-    "text.usetex": False,
-    "axes.titley": 1.0,  # which also spares matplotlib a search for the title's place
-    "figure.autolayout": False,
-    "figure.constrained_layout.use": False,
-    "savefig.bbox": None,
+    "text.parse_math": False,  # Users' text is drawn as typed.
+    "text.usetex": False,  # It would run LaTeX, on a preamble of the style's own.
+    "figure.hooks": [],  # They name modules to import.
+    "svg.image_inline": True,  # Images would be written as further files.
+    "path.effects": [],  # They are Python objects, which a file cannot give.
+    "axes.titley": 1.0,  # `layout.py` places the titles.
+    "axes.titlelocation": "center",
 }
+MOST_BYTES = 100_000  # of a style file; matplotlib's template of every setting has 45,000
 
 
 def settings_of(style: str) -> dict[Any, Any]:
@@ -84,7 +98,8 @@ def settings_of(style: str) -> dict[Any, Any]:
     settings: dict[Any, Any] = dict(matplotlib.rcParamsDefault) | SLIDE | own | FIXED
     del settings["backend"]
     if settings["savefig.dpi"] != "figure":
-        settings["figure.dpi"] = settings["savefig.dpi"]
+        # The limit on pixels is applied to the figure's own resolution.
+        settings["figure.dpi"], settings["savefig.dpi"] = settings["savefig.dpi"], "figure"
     # Tick labels are made late, and their raised digits are missing from many fonts.
     settings["font.family"] = list(dict.fromkeys([*settings["font.family"], "DejaVu Sans"]))
     palette = settings["axes.prop_cycle"].by_key().get("color") or [settings["text.color"]]
@@ -96,17 +111,42 @@ def settings_of(style: str) -> dict[Any, Any]:
     return settings
 
 
-def styled(settings: dict[Any, Any]) -> AbstractContextManager[None]:
-    """Put settings in force. matplotlib checks each one that it is given, so it gets only the changes."""
+class _AsWarnings(logging.Handler):
+    """matplotlib logs a missing font for every text that uses it. A warning is shown only once."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage().strip().partition("\n")[0].removeprefix("findfont: ")
+        warnings.warn(f"style: {message}", stacklevel=1)
+
+
+@contextmanager
+def styled(settings: dict[Any, Any]) -> Iterator[None]:
+    """Put settings in force, and report what matplotlib finds wrong with them as warnings."""
+    # matplotlib checks each setting that it is given, which is slow, so it gets only the changes.
     changes = {key: value for key, value in settings.items() if matplotlib.rcParams[key] != value}
-    return matplotlib.rc_context(changes)
-
-
-def _read(path: str) -> dict[Any, Any]:
+    logger = logging.getLogger("matplotlib")
+    logger.addHandler(handler := _AsWarnings(logging.WARNING))
     try:
-        return dict(matplotlib.rc_params_from_file(path, fail_on_error=True, use_default_template=False))
+        with matplotlib.rc_context(changes):
+            yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def _read(name: str) -> dict[Any, Any]:
+    """Read a style file. Since version 3.11, matplotlib parses `axes.prop_cycle` without evaluating it."""
+    path = Path(name)
+    try:
+        if not path.is_file() or path.stat().st_size > MOST_BYTES:
+            raise ValueError(f"it is not a file of at most {MOST_BYTES:,} bytes")
+        # A short line could otherwise ask for a billion colours.
+        if re.search(r"(?m)^\s*axes\.prop_cycle.*\*", path.read_text(encoding="utf-8")):
+            raise ValueError("axes.prop_cycle has a *; list the colours instead")
+        with styled({}):
+            found = matplotlib.rc_params_from_file(path, fail_on_error=True, use_default_template=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"style: {path} cannot be read as a matplotlib style: {error}") from None
+        raise InputError(f"style: {name} cannot be read as a matplotlib style: {error}") from None
+    return {key: found[key] for key in found if key.partition(".")[0] in LOOKS}
 
 
 def thick(share: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from regcli.config.settings import Config
 from regcli.experiments.columns import scenario_keys
-from regcli.experiments.simulation import Part, parts
+from regcli.experiments.simulation import PanelTables, by_panel
 from regcli.experiments.twolearners import MOST_SCENARIOS, win_rate
 from regcli.experiments.wording import stated
 from regcli.montecarlo.samples import FLOOR
@@ -26,7 +26,7 @@ MOST_RIVALS = 10
 class Scene:
     """One scenario of one panel."""
 
-    def __init__(self, part: Part, scenario: Row) -> None:
+    def __init__(self, part: PanelTables, scenario: Row) -> None:
         self.panel, self.tables, self.scenario = part.panel, part.tables, scenario
         names, labels = self.rows("trial")["contender"].tolist(), rival_labels(self.panel)
         shown, self.count = evenly(len(names), MOST_RIVALS), len(names)
@@ -39,7 +39,7 @@ class Scene:
 
 def figures(config: Config, tables: Tables) -> Painters:
     scenes, count = [], 0
-    for part in parts(config, tables):
+    for part in by_panel(config, tables):
         keys = only(part.tables["trial"], scenario_keys(part.panel))
         scenes += [Scene(part, row(rows, 0)) for rows in split(keys, starts(keys), MOST_SCENARIOS)]
         count += len(starts(only(part.tables["twolearners"], keys)))

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from regcli.config.settings import Config
 from regcli.experiments.columns import scenario_keys
 from regcli.experiments.curves import Curves
-from regcli.experiments.simulation import Part, parts
+from regcli.experiments.simulation import PanelTables, by_panel
 from regcli.experiments.weight_paths import SHOWN_FITS, paths_of
 from regcli.montecarlo.query import Z95
 from regcli.plots.curves import (
@@ -52,7 +52,7 @@ DENSITIES: dict[str, Callable[[Floats], Floats]] = {
 class DrawnPath:
     """One model along its strengths."""
 
-    def __init__(self, colour: str, titled: bool, part: Part, table: Table, curves: Curves) -> None:
+    def __init__(self, colour: str, titled: bool, part: PanelTables, table: Table, curves: Curves) -> None:
         self.panel, self.tables, self.table, self.colour = part.panel, part.tables, table, colour
         self.along, self.keys = curves.along, row(curves.keys(table), 0)
         self.name = words(self.panel, self.keys, ["learner"] + ["lambda"] * bool(self.keys.get("lambda")))
@@ -68,9 +68,9 @@ class DrawnPath:
 
 
 def figures(config: Config, tables: Tables) -> Painters:
-    every: list[tuple[Part, Table, Curves]] = []
+    every: list[tuple[PanelTables, Table, Curves]] = []
     count = 0
-    for part in parts(config, tables):
+    for part in by_panel(config, tables):
         models = starts(only(table := part.tables["weight-paths"], ["learner"]))
         for model in split(table, models, len(models)):
             curves = Curves.of_strength(part.panel, model)
@@ -204,7 +204,9 @@ def _complexity(paths: list[DrawnPath]) -> Slide:
 
 def _geometry(config: Config, tables: Tables) -> Slide:
     """Draw the contours of E_in touching each learner's constraint set."""
-    shown = [(part.panel, rows) for part in parts(config, tables) if (rows := part.tables.get("two-weights"))]
+    shown = [
+        (part.panel, rows) for part in by_panel(config, tables) if (rows := part.tables.get("two-weights"))
+    ]
     views = [(panel, table, name) for panel, table in shown for name in dict.fromkeys(table["learner"])]
     slide = Slide(len(views), size=(6.6, 6.4))
     slide.note = "These two terms are fitted alone."

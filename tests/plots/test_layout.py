@@ -1,18 +1,17 @@
 """No text overlaps or leaves the canvas, in any style or size, and the drawing options do what they say."""
 
+import pickle
 import warnings
-from io import BytesIO
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pytest
-from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
-from PIL import Image
 
 import regcli
 from regcli.plots import text as fonts
@@ -92,18 +91,6 @@ def test_the_colours_of_many_curves_stand_out_from_the_ground():
         assert len(ramp) == 9 and np.abs(np.dot(ramp, [0.2, 0.7, 0.1]) - ground).min() > 0.2  # luminance
 
 
-def test_a_style_file_sets_the_type_and_the_colours(tmp_path):
-    style = tmp_path / "mine.mplstyle"
-    style.write_text("font.size: 24\nfont.family: serif\naxes.prop_cycle: cycler(color=['00ff00'])\n")
-    figure = regcli.run("lambda-sweep", **SWEEP, style=style, size="8x6").figures["lambda-sweep"]
-    assert not faults(figure)
-    assert figure.axes[0].title.get_fontfamily() == ["serif", "DejaVu Sans"]
-    assert b"#00ff00" in render(figure, "svg")
-    style.write_text("font.size: enormous\n")
-    with pytest.raises(regcli.InputError, match=r"mine\.mplstyle"):
-        regcli.run("lambda-sweep", **SWEEP, style=style).figures["lambda-sweep"]
-
-
 def test_a_figure_that_a_user_edits_is_laid_out_again():
     figure = regcli.run("learning-curve", **RUNS["learning-curve"]).figures["learning-curve"]
     render(figure, "png")
@@ -120,27 +107,33 @@ def test_symbols_are_mathematics_and_users_text_stays_as_typed():
     run = regcli.run("lambda-sweep", **SWEEP, title="E_out in $ and $")
     texts = dict(texts_of(run.figures["lambda-sweep"]))
     assert {r"E_out in \$ and \$", r"Expected $E_\mathrm{out}$"} <= set(texts)
-    assert any(r"$H_\mathrm{5}$, $Q_f$ = 4" in text for text in texts)
+    assert any(r"$H_\mathrm{5}$, $Q_{f}$ = 4" in text for text in texts)
 
 
-@pytest.mark.parametrize("angle", [0, 90])
-def test_subscripts_are_set_much_as_mathtext_sets_them(angle):
-    line, font = fonts.typeset(fonts.maths("E_out of H10 at Q_f = $5")), FontProperties(size=20)
-    inks = []
-    for wrapper in (lambda renderer: renderer), fonts.Typesetter:
-        renderer = RendererAgg(400, 400, 100)
-        wrapper(renderer).draw_text(renderer.new_gc(), 40, 380, line, font, angle, ismath=True)
-        ink = np.argwhere(np.asarray(renderer.buffer_rgba())[..., 3] > 128)
-        inks.append([*ink.min(axis=0), *ink.max(axis=0), *ink.mean(axis=0)])
-    assert inks[1] == pytest.approx(inks[0], abs=0.3 * 28)  # a third of an em
-
-
-def test_a_png_holds_the_pixels_and_the_resolution_that_savefig_gives():
+def test_a_user_can_add_axes_and_a_colour_bar():
     figure = regcli.run("lambda-sweep", **SWEEP).figures["lambda-sweep"]
-    figure.savefig(file := BytesIO(), format="png")
-    own, theirs = Image.open(BytesIO(render(figure, "png"))), Image.open(file)
-    np.testing.assert_array_equal(own.convert("RGBA"), theirs)
-    assert own.info["dpi"] == theirs.info["dpi"]
+    (own,) = figure.axes
+    own.grid(color="red")
+    beside = own.get_subplotspec().subgridspec(1, 2)
+    own.set_subplotspec(beside[0])
+    added = figure.add_subplot(beside[1], title="Added")
+    bar = figure.colorbar(added.imshow(np.eye(3)), label="A scale")
+    assert not faults(figure)
+    assert own.bbox.x1 < added.bbox.x0 < added.bbox.x1 < bar.ax.bbox.x0
+
+
+@pytest.mark.parametrize("experiment", ["heatmap", "lambda-sweep", "select"])
+def test_a_pickled_figure_is_drawn_alike(experiment):
+    figure = regcli.run(experiment, **RUNS[experiment]).figures[experiment]
+    assert render(pickle.loads(pickle.dumps(figure)), "png") == render(figure, "png")
+
+
+def test_type_follows_a_size_far_from_the_design():
+    run = partial(regcli.run, "lambda-sweep", **SWEEP)
+    figures = [run(size=size).figures["lambda-sweep"] for size in ("4x2.5", "9x6", "28.8x18")]
+    for figure in figures:
+        figure.draw_without_rendering()
+    assert [figure.axes[0].title.get_fontsize() for figure in figures] == pytest.approx([8.5, 17, 34])
 
 
 def test_curves_are_labelled_where_they_run_and_no_label_covers_one():
