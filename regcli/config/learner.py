@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self, get_args
 
+from regcli.config.catalogue import BASES, offered_in_fit, reading
 from regcli.config.declaration import (
     SIMULATIONS,
     Need,
@@ -15,11 +16,12 @@ from regcli.config.declaration import (
     other_than,
 )
 from regcli.config.entries import Entry, Raw, Supplied
-from regcli.config.errors import quote
+from regcli.config.errors import find, listing, quote
+from regcli.config.formula import WordOrFormulas
 from regcli.config.grids import MAX_VALUES, Grid
 from regcli.config.kinds import Kind, Number, Text, Word, WordOrNumbers, Words, bracket, whole
 
-SelectorName = Literal["holdout", "cv", "loo", "one-se", "evidence", "in-sample", "oracle"]
+SelectorName = str
 Loss = Literal["squared", "logistic"]
 Task = Literal["regression", "classification"]
 Intercept = Literal["penalised", "free", "none"]
@@ -71,7 +73,10 @@ class Learners(Words):
             return Supplied.named(text)
         if _ESTIMATOR.fullmatch(text):
             return text
-        if "." in text or text.endswith(("Regressor", "Classifier")):
+        if near := find(text.strip("."), self.choices):
+            if text.strip(".") != text:
+                raise entry.refuse(f'unknown value {quote(text)}; did you mean "{near}"?')
+        elif "." in text.strip(".") or text.endswith(("Regressor", "Classifier")):
             raise entry.refuse(
                 f"{quote(text)} is not the full name of one of scikit-learn's estimators; write it like "
                 "sklearn.tree.DecisionTreeRegressor, or in Python pass the object"
@@ -174,6 +179,9 @@ def _read_by(key: str, words: str) -> Need:
 
 
 _ONE_INPUT = Need("one input", lambda section: not section.features)
+_WIDTH = Need(f"basis {listing(reading(BASES, 'width'))}", lambda s: s.basis in reading(BASES, "width"))
+_BASIS_HELP = "The terms that the weights multiply."
+FIT_BASIS = Setting(WordOrFormulas(offered_in_fit(BASES), MAX_DEGREE, columns=True), _BASIS_HELP)
 _OTHER_THAN_SUBSET = "a learner other than subset"
 _LAMBDA = Need(f"{_OTHER_THAN_SUBSET}, and no budget", lambda s: "lambda" in s.learner_keys and not s.budget)
 
@@ -189,7 +197,8 @@ class LearnerSettings:
         tuple[int, ...],
         Setting(
             Grid(whole(0, MAX_DEGREE)),
-            "Degree of the polynomial. If unset in fit, 1:10 for one input and 1 for more.",
+            "Degree of the polynomial, or the number of terms of another basis.",
+            need=Need("a basis that is not a list of formulas", lambda s: isinstance(s.basis, str)),
         ),
     ] = ()
     features: Annotated[
@@ -277,11 +286,13 @@ class LearnerSettings:
         ),
     ] = "uniform"
     basis: Annotated[
-        Literal["legendre", "monomial"],
-        Setting(
-            Word(("legendre", "monomial")), "The terms that the weights multiply.", SIMULATIONS, _ONE_INPUT
-        ),
+        str | tuple[str, ...],
+        Setting(WordOrFormulas(tuple(BASES), MAX_DEGREE), _BASIS_HELP, SIMULATIONS, _ONE_INPUT),
     ] = "legendre"
+    width: Annotated[
+        float | None,
+        Setting(Number(1e-12, 1e12), "The width of each bump; their spacing if unset.", need=_WIDTH),
+    ] = None
     intercept: Annotated[Intercept, Setting(Word(get_args(Intercept)), "The constant term.")] = "penalised"
     # Resolved in a Panel; in `fit` it follows the task.
     loss: Annotated[
@@ -306,6 +317,11 @@ class LearnerSettings:
     ] = None
     # The keys that these learners declare, filled in when the settings are resolved.
     learner_keys: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        # A list of formulas has its own size, which tables give as the degree.
+        if isinstance(self.basis, tuple):
+            object.__setattr__(self, "degree", (len(self.basis),))
 
     @staticmethod
     def has(key: str) -> bool:

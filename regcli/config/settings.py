@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, get_args
 
+from regcli.config.catalogue import SELECTORS, reading
 from regcli.config.declaration import (
     COMPARISONS,
     EXPERIMENTS,
@@ -29,7 +30,7 @@ from regcli.config.kinds import (
     Words,
     whole,
 )
-from regcli.config.learner import MAX_DEGREE, MAX_N, Contender, LearnerSettings, SelectorName, Task
+from regcli.config.learner import MAX_DEGREE, MAX_N, Contender, LearnerSettings, Task
 
 MAX_QF = 1_000
 MAX_RELEVANT = 20_000
@@ -39,7 +40,8 @@ _PAGE = ("explore",)
 _AVERAGED = other_than(*ONE_DATA_SET)
 
 
-def _selector(*names: str) -> Need:
+def _selector_reading(key: str) -> Need:
+    names = reading(SELECTORS, key)
     return Need(f"selector {listing(names)}", lambda panel: not set(names).isdisjoint(panel.selector))
 
 
@@ -142,10 +144,10 @@ class Panel(LearnerSettings):
         Setting(Mappings(24), "The rivals, simplest first, each with its own learner keys.", COMPARISONS),
     ] = ()
     selector: Annotated[
-        tuple[SelectorName, ...], Setting(Words(get_args(SelectorName)), "Ways of choosing.", ("select",))
+        tuple[str, ...], Setting(Words(tuple(SELECTORS)), "Ways of choosing.", ("select",))
     ] = ()
     folds: Annotated[
-        int, Setting(whole(2, MAX_N), "Folds of cross-validation.", ("select",), _selector("cv", "one-se"))
+        int, Setting(whole(2, MAX_N), "Folds of cross-validation.", ("select",), _selector_reading("folds"))
     ] = 10
     leak: Annotated[
         bool,
@@ -159,7 +161,10 @@ class Panel(LearnerSettings):
     validation_size: Annotated[
         tuple[int, ...],
         Setting(
-            Grid(whole(1, MAX_N)), "Points held out; a fifth if unset.", ("select",), _selector("holdout")
+            Grid(whole(1, MAX_N)),
+            "Points held out; a fifth if unset.",
+            ("select",),
+            _selector_reading("validation_size"),
         ),
     ] = ()
 

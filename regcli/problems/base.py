@@ -10,40 +10,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regcli.bases.base import Basis as Basis
 from regcli.config.learner import LearnerSettings
 from regcli.config.settings import Panel
 from regcli.problems.draws import Draws, Stream, normal
 from regcli.tables.table import Floats, Ints
 
 
-class Basis(ABC):
-    """The terms that a model is given. They lie in the span of the problem's first `size` + 1 functions."""
-
-    row_bound: float | None = None  # a bound on ‖z(x)‖², if there is one
-
-    def __init__(self, settings: LearnerSettings, size: int) -> None:
-        self.settings, self.size = settings, size  # the degree, or the number of inputs
-        self.terms: Ints = np.arange(int(settings.intercept == "none"), size + 1)  # 0 is the constant
-        self.orders = self.terms  # the degree of each term
-
-    @abstractmethod
-    def features(self, x: Floats) -> Floats:
-        """Return the terms at these inputs: (trials, points, terms)."""
-
-    @abstractmethod
-    def inputs(self, x: Floats) -> Floats:
-        """Return the inputs as a learner sees them: (trials, points, inputs)."""
-
-    @abstractmethod
-    def coefficients(self, weights: Floats) -> Floats:
-        """Turn weights into coefficients of the problem's functions, along the last axis."""
-
-
 class Fits(NamedTuple):
     """One model's fits to a batch of data sets, as a task scores them."""
 
     predict: Callable[[Floats], Floats]  # from inputs to (trials, strengths, points)
-    coefficients: Floats | None = None  # (trials, strengths, functions), if the fits have weights
+    weights: Floats | None = None  # (trials, strengths, terms), if the fits are weighted sums of the terms
+    basis: Basis | None = None
+
+    @property
+    def coefficients(self) -> Floats | None:
+        """The fits as sums of the problem's functions, (trials, strengths, functions), if they are such sums."""
+        if self.weights is None or self.basis is None:
+            return self.weights
+        return self.basis.coefficients(self.weights) if self.basis.nested else None
 
 
 class TestPoints(NamedTuple):
@@ -91,6 +77,16 @@ class Problem(ABC):
         """Return the functions that the targets use, at these inputs: (trials, points, functions)."""
 
     @property
+    def gaussian(self) -> bool:
+        """Whether y is a sum of the functions with independent normal coefficients, plus normal noise.
+
+        The coefficients have mean 0 and the variances `squares`, so the target has a Gaussian posterior.
+        """
+        own_law = type(self).targets.__module__.startswith("regcli.")
+        normal_targets = own_law and self.fixed is None and self.panel.sparsity is None
+        return normal_targets and self.panel.noise == "gaussian" and self.panel.task == "regression"
+
+    @property
     def last(self) -> int:
         """The number of the last function that any target uses."""
         return len(self.squares) - 1
@@ -111,6 +107,14 @@ class Problem(ABC):
             return np.broadcast_to(self.fixed, (draws.count, *self.fixed.shape))
         spreads = np.ascontiguousarray(np.sqrt(self.squares).T)  # the long axis goes last, for speed
         return np.asarray(draws.take(Stream.TARGET, self.last + 1, normal)[:, None] * spreads).mT
+
+    def span(self, basis: Basis) -> int:
+        """Return the number of the last coefficient that `coefficients` gives for this basis."""
+        return basis.size
+
+    def coefficients(self, basis: Basis, weights: Floats) -> Floats:
+        """Turn weights into coefficients of the problem's functions, along the last axis."""
+        return basis.coefficients(weights)
 
     def orthogonal(self, coefficients: Floats) -> Floats:
         """Rewrite coefficients, along the last axis, for these functions after Gram–Schmidt."""
@@ -147,17 +151,17 @@ class Problem(ABC):
         """Return, for each target size, the expected mean square of what the model cannot represent."""
         if not self.known_covariance:
             return np.full(len(self.target_sizes), np.nan)
-        missing = self._missing(basis)
+        missing, span = self._missing(basis), self.span(basis)
         if self.fixed is None:
-            parts: Floats = self.unexplained(basis.size) + np.square(self.covariances(missing)).sum(axis=0)
+            parts: Floats = self.unexplained(span) + np.square(self.covariances(missing)).sum(axis=0)
             return parts @ self.squares
         targets = self.orthonormal(self.fixed.T)
-        within = np.square(resized(targets, basis.size + 1) @ missing.T).sum(axis=1)
-        noise: Floats = within + np.square(targets[:, basis.size + 1 :]).sum(axis=1)
+        within = np.square(resized(targets, span + 1) @ missing.T).sum(axis=1)
+        noise: Floats = within + np.square(targets[:, span + 1 :]).sum(axis=1)
         return noise
 
     def _missing(self, basis: Basis) -> Floats:
-        """Return the orthonormal directions up to its size that a model lacks: (directions, size + 1)."""
+        """Return the orthonormal directions up to its span that a model lacks: (directions, span + 1)."""
         return np.eye(basis.size + 1 - len(basis.terms), basis.size + 1)
 
 

@@ -5,13 +5,16 @@ series is then a_q = (2q + 1)·E[f·L_q], and what lies beyond it is integrated,
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from regcli.bases.formulas import value_of, with_limits
+from regcli.bases.polynomials import polynomials
 from regcli.config.entries import Supplied
 from regcli.config.errors import InputError, quote
-from regcli.config.formula import Formula, Operation, parse
-from regcli.problems.legendre import gauss_rule, norms, polynomials
+from regcli.config.formula import parse
+from regcli.problems.legendre import gauss_rule, norms
 from regcli.tables.table import Floats
 
 # As a share of f's size: a few hundred roundings, above the noise of evaluating and summing it.
@@ -24,17 +27,26 @@ _LAST = np.linalg.inv(np.polynomial.chebyshev.chebvander(_POINTS, 12))[-3:].T
 
 
 def evaluate(target: str, x: Floats) -> Floats:
-    """Return the values of a formula, or of a user's Python function."""
+    """Return the values of a target, which is a formula or a user's Python function."""
     with np.errstate(all="ignore"):
-        supplied = isinstance(target, Supplied)
-        values = _called(target, x) if supplied else np.broadcast_to(_value(parse(target), x), x.shape)
-    if not (usable := np.abs(values) <= LARGEST).all():
-        raise _refusal(target, f"is {values[~usable][0]:g} at x = {x[~usable][0]:g}")
+        if isinstance(target, Supplied):
+            values = with_limits(partial(_called, target), x)
+        else:
+            formula = parse(target)
+            values = with_limits(lambda at: value_of(formula, {"x": at}), x)
+    return checked(f"target: {quote(target)}", x, values)
+
+
+def checked(subject: str, x: Floats, values: Floats) -> Floats:
+    """Return a function's values at x, or raise InputError if one of them is not finite or is too large."""
+    unusable = ~(np.abs(values) <= LARGEST)
+    if unusable.any():
+        raise _refusal(subject, f"is {values[unusable][0]:g} at x = {x[unusable][0]:g}")
     return values
 
 
-def _refusal(target: str, fault: str) -> InputError:
-    return InputError(f"target: {quote(target)} {fault}; change it, or the domain")
+def _refusal(subject: str, fault: str) -> InputError:
+    return InputError(f"{subject} {fault}; change it, or the domain")
 
 
 def _called(target: str, x: Floats) -> Floats:
@@ -50,18 +62,17 @@ def _called(target: str, x: Floats) -> Floats:
         ) from error
 
 
-def _value(formula: Formula, x: Floats) -> Floats:
-    if isinstance(formula, Operation):
-        return np.asarray(getattr(np, formula.name)(*(_value(each, x) for each in formula.operands)), float)
-    return x if formula == "x" else np.asarray(formula, float)
+def breaks(
+    subject: str, f: Callable[[Floats], Floats], place: Callable[[Floats], Floats], edges: Floats
+) -> Floats:
+    """Return the further edges that make f smooth on every panel.
 
-
-def breaks(target: str, place: Callable[[Floats], Floats], edges: Floats) -> Floats:
-    """Return the further edges that make f smooth on every panel. `place` turns shares of the law into x."""
+    Edges are shares of the input's law, which `place` turns into x. `subject` names f in a refusal.
+    """
     low, high, added, peaks = edges[:-1], edges[1:], [np.zeros(0)], []
     while len(low):
         middle, half = (low + high) / 2, (high - low) / 2
-        values = evaluate(target, place(np.clip(middle[:, None] + half[:, None] * _POINTS, 0, 1)))
+        values = f(place(np.clip(middle[:, None] + half[:, None] * _POINTS, 0, 1)))
         peaks.append(np.abs(values).max())
         rough = np.abs(values @ _LAST).max(axis=1) * half > TOLERANCE * peaks[0] / len(edges)
         rough &= half > 1e-15
@@ -70,7 +81,7 @@ def breaks(target: str, place: Callable[[Floats], Floats], edges: Floats) -> Flo
         unbounded = len(peaks) > 30 and peaks[-1] > 1.1 * peaks[-11]
         if unbounded or sum(map(len, added)) > MOST_PANELS:
             where = place(middle[np.abs(values).max(axis=1).argmax()])
-            raise _refusal(target, f"is unbounded, or varies too fast to integrate, near x = {where:.4g}")
+            raise _refusal(subject, f"is unbounded, or varies too fast to integrate, near x = {where:.4g}")
         low, high = np.append(low[rough], middle[rough]), np.append(middle[rough], high[rough])
     return np.concatenate(added)
 

@@ -9,46 +9,13 @@ from functools import cache
 
 import numpy as np
 
+from regcli.bases.polynomials import polynomials, spaced_rows
 from regcli.tables.table import Floats
-
-
-def polynomials(x: Floats, degree: int) -> Floats:
-    """Return L_0 … L_degree at x, along a new last axis."""
-    values = _rows(degree + 1, x.size).reshape(degree + 1, *x.shape)
-    values[0] = 1.0
-    values[1:2] = x
-    product = np.empty(x.shape)
-    for q in range(1, degree):
-        following = values[q + 1]
-        np.multiply(x, values[q], out=product)
-        np.subtract(product, values[q - 1], out=following)
-        following *= q / (q + 1)
-        following += product
-    return np.moveaxis(values, 0, -1)
-
-
-def _rows(count: int, length: int) -> Floats:
-    """Return empty rows an odd number of cache lines apart, so that a column does not crowd one cache set."""
-    return np.empty((count, (length // 8 + 1 | 1) * 8))[:, :length]
 
 
 def norms(degree: int) -> Floats:
     """Return the root mean square of L_0 … L_degree over [−1, 1]."""
     return 1.0 / np.sqrt(2.0 * np.arange(degree + 1) + 1.0)
-
-
-def powers(degree: int, middle: float = 0.0, half: float = 1.0) -> Floats:
-    """Return the matrix whose column k holds the Legendre coefficients of (middle + half·x)^k."""
-    q = np.arange(degree + 1)
-    matrix = np.zeros((degree + 1, degree + 1))
-    matrix[0, 0] = 1.0
-    for k in range(degree):
-        # x·L_q = ((q+1)·L_{q+1} + q·L_{q−1}) / (2q+1)
-        share = half * matrix[:, k] / (2 * q + 1)
-        matrix[:, k + 1] = middle * matrix[:, k]
-        matrix[1:, k + 1] += (share * (q + 1))[:-1]
-        matrix[:-1, k + 1] += (share * q)[1:]
-    return matrix
 
 
 def gauss_rule(edges: Floats) -> tuple[Floats, Floats]:
@@ -93,9 +60,12 @@ def _recur(x: Floats, n: int, degree: int, thorough: bool) -> Floats:
     """
     trials, points = x.shape
     if trials > 2 * points and not thorough:  # NumPy's inner loops run along the last axis in memory
-        rows, x = _rows((degree + 1) * points, trials).reshape(-1, points, trials).mT, np.asfortranarray(x)
+        rows, x = (
+            spaced_rows((degree + 1) * points, trials).reshape(-1, points, trials).mT,
+            np.asfortranarray(x),
+        )
     else:
-        rows = _rows(degree + 1, x.size).reshape(-1, trials, points)
+        rows = spaced_rows(degree + 1, x.size).reshape(-1, trials, points)
     rows[0], part, size = n**-0.5, np.empty_like(x), np.zeros((trials, 1))
     for k in range(degree):
         last, new = rows[k], rows[k + 1]

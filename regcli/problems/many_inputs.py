@@ -6,10 +6,11 @@ orthonormal, so E_out = σ² + b² + (w − β)ᵀΣ(w − β) is a sum of squar
 
 import numpy as np
 
+from regcli.bases.base import Basis, Domain, after
 from regcli.config.errors import InputError
 from regcli.config.learner import LearnerSettings
 from regcli.config.settings import Panel
-from regcli.problems.base import Basis, Problem, TestPoints, resized
+from regcli.problems.base import Problem, TestPoints, resized
 from regcli.problems.draws import Draws, Stream
 from regcli.tables.table import Floats, Ints
 
@@ -21,19 +22,25 @@ MOST_ENTRIES = 20_000_000  # of one data set: 160 MB
 class LinearBasis(Basis):
     """The first `size` inputs, of which every second reaches the learner multiplied by `units`."""
 
+    unit = "input"
+    nested = True
+
     def __init__(self, settings: LearnerSettings, size: int, units: float) -> None:
-        super().__init__(settings, size)
+        super().__init__(settings, size, Domain())
         self._units = np.where(np.arange(size) % 2, units, 1.0)
         self.orders = np.minimum(self.terms, 1)
 
-    def inputs(self, x: Floats) -> Floats:
+    def expand(self, x: Floats) -> Floats:
         return x[..., : self.size] * self._units
 
+    def inputs(self, x: Floats) -> Floats:
+        return self.expand(x)
+
     def features(self, x: Floats) -> Floats:
-        return self.inputs(x) if self.terms[0] else _after(1.0, self.inputs(x))
+        return self.inputs(x) if self.terms[0] else after(1.0, self.inputs(x))
 
     def coefficients(self, weights: Floats) -> Floats:
-        return _after(0.0, weights * self._units) if self.terms[0] else weights * np.append(1.0, self._units)
+        return after(0.0, weights * self._units) if self.terms[0] else weights * np.append(1.0, self._units)
 
 
 class ManyInputs(Problem):
@@ -79,7 +86,7 @@ class ManyInputs(Problem):
         return LinearBasis(settings, size, self.panel.units)
 
     def functions(self, x: Floats) -> Floats:
-        return _after(1.0, x[..., : self.last])
+        return after(1.0, x[..., : self.last])
 
     def orthogonal(self, coefficients: Floats) -> Floats:
         """β·x has the coefficient s_k·Σ_(j≥k) ρ^(j−k)·β_j on e_k, where s_k is that innovation's spread."""
@@ -124,8 +131,3 @@ class ManyInputs(Problem):
             sums[..., lag:] += self._rho**lag * sums[..., :-lag]
             lag *= 2
         return sums
-
-
-def _after(constant: float, values: Floats) -> Floats:
-    """Put a constant before the last axis's entries."""
-    return np.concatenate([np.full((*values.shape[:-1], 1), constant), values], axis=-1)

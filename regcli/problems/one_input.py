@@ -1,54 +1,29 @@
-"""One input and polynomial models. Here x lies on [−1, 1], onto which the user's domain is mapped.
+"""One input. Here x lies on [−1, 1], onto which the user's domain is mapped.
 
 The random target is f = Σ a_q·L_q/√Z with standard normal a_q and Z = Σ 1/(2q + 1), so that E[f²] = 1
 (Abu-Mostafa, Magdon-Ismail and Lin, Learning From Data, Problem 4.4). A target that is no polynomial is its
 Legendre series up to the largest model's degree, and one more function: the rest.
 """
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import partial, reduce
 
 import numpy as np
 
-from regcli.config.errors import InputError
+from regcli.bases.base import Basis, Domain
+from regcli.bases.polynomials import Monomial, polynomials
+from regcli.bases.registry import make_basis
+from regcli.config.errors import InputError, quote
 from regcli.config.learner import LearnerSettings
 from regcli.config.settings import Panel
-from regcli.problems.base import Basis, Problem, TestPoints
+from regcli.problems.base import Problem, TestPoints
 from regcli.problems.draws import Draws, Stream
-from regcli.problems.function import breaks, evaluate, series
-from regcli.problems.legendre import gauss_rule, norms, polynomials, powers
+from regcli.problems.function import breaks, checked, evaluate, series
+from regcli.problems.legendre import gauss_rule, norms
 from regcli.tables.table import Floats, Ints
 
 SERIES_DEGREE = 60  # sums sin(8πx) and the like to rounding, and so gives them the theorems of polynomials
 LEAST_PANELS = 64  # of the quadrature for fits with no weights: 512 nodes, under 0.5 % of the law apart
-
-
-class PolynomialBasis(Basis):
-    """Legendre polynomials of x, or powers of the user's input, which is middle + half·x."""
-
-    def __init__(self, settings: LearnerSettings, size: int, middle: float, half: float) -> None:
-        super().__init__(settings, size)
-        self._middle, self._half, self._monomial = middle, half, settings.basis == "monomial"
-        largest = abs(middle) + half if self._monomial else 1.0
-        with np.errstate(over="ignore"):
-            self.row_bound = float(np.sum(largest ** (2.0 * self.terms)))
-
-    def features(self, x: Floats) -> Floats:
-        if self._monomial:
-            terms = np.vander(self.inputs(x).ravel(), self.size + 1, increasing=True).reshape(*x.shape, -1)
-        else:
-            terms = polynomials(x, self.size)
-        return np.ascontiguousarray(terms[..., self.size + 1 - len(self.terms) :])
-
-    def inputs(self, x: Floats) -> Floats:
-        return self._middle + self._half * x[..., None]
-
-    def coefficients(self, weights: Floats) -> Floats:
-        return weights @ self._to_legendre.T if self._monomial or self.terms[0] else weights
-
-    @cached_property
-    def _to_legendre(self) -> Floats:
-        basis = powers(self.size, self._middle, self._half) if self._monomial else np.eye(self.size + 1)
-        return basis[:, self.terms]
 
 
 class OneInput(Problem):
@@ -70,6 +45,7 @@ class OneInput(Problem):
         self.fixed, self._breaks, self._rest = self._expand()
         self.smooth_targets = not self._rest
         self.squares = self._random_squares() if self.fixed is None else self.fixed**2
+        self._expansions: dict[Basis, Floats] = {}
         self.highest_degree = max(model_size, self.last)
 
     def quantile(self, shares: Floats) -> Floats:
@@ -110,7 +86,54 @@ class OneInput(Problem):
         return np.union1d(_crowded(cells), self._breaks)
 
     def basis(self, settings: LearnerSettings, size: int) -> Basis:
-        return PolynomialBasis(settings, size, self._middle, self._half)
+        return make_basis(settings, size, Domain(self.panel.domain))
+
+    def span(self, basis: Basis) -> int:
+        return basis.size if basis.nested else self.last + len(basis.terms)
+
+    def coefficients(self, basis: Basis, weights: Floats) -> Floats:
+        return basis.coefficients(weights) if basis.nested else weights @ self._expansion(basis)
+
+    def _expansion(self, basis: Basis) -> Floats:
+        """Return the coefficients of each term of a basis that is not nested: (terms, span + 1).
+
+        The first are its projections on the targets' functions, by quadrature. What those leave of the terms
+        is orthogonal to every target, and its QR factor gives the others. They belong to functions of this
+        basis alone, so they can be compared only with those of other fits on the same basis.
+        """
+        if basis not in self._expansions:
+            edges = _crowded(4 * max(self.highest_degree, SERIES_DEGREE))
+            shares, weights = gauss_rule(reduce(np.union1d, [edges, self._breaks, self._term_breaks(basis)]))
+            x, roots = self.quantile(shares), np.sqrt(weights)[:, None]
+            functions = roots * self.functions(x) / norms(self.last)
+            terms = roots * basis.features(x[None])[0]
+            projections = functions.T @ terms
+            remainder = np.linalg.qr(terms - functions @ projections, mode="r")
+            self._expansions[basis] = np.vstack([projections, remainder]).T / norms(self.span(basis))
+        return self._expansions[basis]
+
+    def _term_breaks(self, basis: Basis) -> Floats:
+        """Return the kinks and steps of all the terms together, or refuse a term that is not finite."""
+        subjects = [f"basis: {quote(name)}" for name in basis.names()]
+        # No kinks cancel in a sum whose weights are unrelated to each other.
+        mixture = np.sqrt(np.arange(2.0, basis.size + 2) + np.pi)
+        x = self._round_inputs()
+        probed = basis.expand(x)
+        for subject, values in zip(subjects, probed.T, strict=True):
+            checked(subject, x, values)
+        sizes = np.abs(probed).max(axis=0)
+        mixture /= np.where(sizes > 0, sizes, 1)
+        subject = "basis: a term"
+        return self._breaks_of(
+            subject, lambda x: checked(subject, x, basis.expand(x) @ mixture), SERIES_DEGREE
+        )
+
+    def _round_inputs(self) -> Floats:
+        """Formulas tend to fail at round numbers, which the quadrature's nodes never are."""
+        return np.append(np.linspace(*self.panel.domain, 2001), np.clip(0.0, *self.panel.domain))
+
+    def _breaks_of(self, subject: str, f: Callable[[Floats], Floats], degree: int) -> Floats:
+        return breaks(subject, f, lambda shares: self.in_domain(self.quantile(shares)), _crowded(4 * degree))
 
     def functions(self, x: Floats) -> Floats:
         values = polynomials(x, self.last)
@@ -140,12 +163,12 @@ class OneInput(Problem):
         Terms 1 … k with no constant span x^k if they are powers, or if k is odd, as x^k then has mean 0.
         It vanishes to order k at 0, and the inputs lie within h of 0 with probability h^N.
         """
-        if not self.uniform_inputs:
+        if not (self.uniform_inputs and basis.polynomial):
             return False
         k = len(free)
         if 2 <= n <= 2 * power * (k - 1) + 1:
             return True
-        monomial = basis.settings.basis == "monomial"
+        monomial = isinstance(basis, Monomial)
         if monomial and abs(self._middle) > self._half:  # 0 is outside the domain
             return False
         from_one = k > 0 and free[0] == 1 and free[-1] == k
@@ -153,12 +176,20 @@ class OneInput(Problem):
         return bool(spans_power and (n >= 2 or monomial or k == 1) and n <= 2 * power * k)
 
     def finite_mean(self, basis: Basis, free: Ints, n: int) -> bool:
-        return self.uniform_inputs and (not free.any() or n > 2 * basis.size + 1)
+        if not free.any():  # a penalty bounds the weights of every term but the intercept
+            return self.uniform_inputs
+        return self.uniform_inputs and basis.polynomial and n > 2 * basis.size + 1
 
     def _missing(self, basis: Basis) -> Floats:
-        """Powers of x without the constant lack the direction that sets f(0)."""
-        if basis.settings.basis == "legendre" or basis.terms[0] == 0:
+        if not basis.nested:
+            from scipy.linalg import null_space
+
+            terms = self.orthonormal(self._expansion(basis))
+            sizes = np.linalg.norm(terms, axis=1, keepdims=True)
+            return np.asarray(null_space(terms / np.where(sizes > 0, sizes, 1)).T)
+        if not isinstance(basis, Monomial) or basis.terms[0] == 0:
             return super()._missing(basis)
+        # Powers of x without the constant lack the direction that sets f(0).
         lost = polynomials(np.array([-self._middle / self._half]), basis.size) / norms(basis.size)
         return lost / float(np.linalg.norm(lost))
 
@@ -179,10 +210,9 @@ class OneInput(Problem):
             return np.array(target, float)[:, None], np.zeros(0), False
         if target == "legendre":
             return None, np.zeros(0), False
-        # Formulas tend to fail at round numbers, which the quadrature's nodes never are.
-        evaluate(target, np.append(np.linspace(*self.panel.domain, 2001), np.clip(0.0, *self.panel.domain)))
+        evaluate(target, self._round_inputs())
         edges = _crowded(4 * most)
-        found = breaks(target, lambda shares: self.in_domain(self.quantile(shares)), edges)
+        found = self._breaks_of(f"target: {quote(target)}", partial(evaluate, target), most)
         coefficients, rest = series(self._target, 2 * np.union1d(edges, found) - 1, self.model_size, most)
         # The rest is scaled to the size of the polynomial whose place it takes.
         last = [rest / norms(len(coefficients))[-1]] if rest else []

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regcli.bases.polynomials import polynomials
 from regcli.problems.base import Fits, Problem, TestPoints, resized
 from regcli.problems.draws import NOISES
-from regcli.problems.legendre import gauss_rule, polynomials
+from regcli.problems.legendre import gauss_rule
 from regcli.problems.many_inputs import ManyInputs
 from regcli.problems.one_input import OneInput
 from regcli.tables.table import Floats, Ints
@@ -71,14 +72,15 @@ class Regression(Task):
 
     def errors(self, fits: Fits) -> Errors:
         problem = self.problem
-        if fits.coefficients is None or not problem.known_covariance:
+        if fits.weights is None or not problem.known_covariance:
             points = self.test_points()
             misses = fits.predict(points.x) - self._tested[:, None]
             return Errors(misses, points.shares, np.zeros((len(misses), 1)))
-        width = fits.coefficients.shape[2]
+        coefficients = problem.coefficients(fits.basis, fits.weights) if fits.basis else fits.weights
+        width = coefficients.shape[2]
         target = resized(problem.orthogonal(self.target), max(width, self.target.shape[1]))
         squares = problem.norms(target.shape[1] - 1) ** 2
-        misses = problem.orthogonal(fits.coefficients) - target[:, None, :width]
+        misses = problem.orthogonal(coefficients) - target[:, None, :width]
         return Errors(misses, squares[:width], (target[:, width:] ** 2 @ squares[width:])[:, None])
 
 
@@ -173,7 +175,7 @@ class IntervalClassification(Classification):
         if self.sigma2 == 0:  # the label may change in the same cell
             first = np.where(self._at_edges[trials, cells] > 0, 1.0, -1.0)
             inside = first * np.minimum(along, 1 + first * labels[trials, cells] - along)
-        nonzero = (values if fits.coefficients is None else fits.coefficients).any(axis=2)
+        nonzero = (values if fits.weights is None else fits.weights).any(axis=2)
         last = np.where(values[..., -1] > 0, 1.0, -1.0) * nonzero
 
         def integral(to_roots: Floats, whole: Floats | float) -> Floats:
@@ -206,10 +208,12 @@ class IntervalClassification(Classification):
 
 
 def _at(fits: Fits, x: Floats, legendre: Floats) -> Floats:
-    if fits.coefficients is None:
+    """Return the fits at x. Polynomials share the values of `legendre` there, which is quicker."""
+    coefficients = fits.coefficients
+    if coefficients is None:
         return fits.predict(x)
-    trials, strengths, width = fits.coefficients.shape
-    return (fits.coefficients.reshape(-1, width) @ legendre[:width]).reshape(trials, strengths, -1)
+    trials, strengths, width = coefficients.shape
+    return (coefficients.reshape(-1, width) @ legendre[:width]).reshape(trials, strengths, -1)
 
 
 class GaussianClassification(Classification):

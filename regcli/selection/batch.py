@@ -5,13 +5,23 @@ For ridge, the residual of a row that is left out is r/(1 − h), with leverage 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import groupby, islice
 
 import numpy as np
 
 from regcli.config.learner import SelectorName
-from regcli.learners.base import LAMBDA, Data, Fault, Learner, LinearModel, LinearSmoother, Path, Smoother
+from regcli.learners.base import (
+    LAMBDA,
+    Data,
+    Fault,
+    Learner,
+    LinearModel,
+    LinearSmoother,
+    Path,
+    Smoother,
+    WeightPath,
+)
 from regcli.learners.processing import Transformed
 from regcli.selection.selectors import (
     Choice,
@@ -20,9 +30,9 @@ from regcli.selection.selectors import (
     Score,
     cut,
     default_validation_size,
-    last,
     pointwise,
 )
+from regcli.selection.splits import Holdout, LeaveOneOut, Split
 from regcli.tables.table import Bools, Floats, Ints
 
 # Where 1 − leverage is smaller, the closed form divides one rounding error by another.
@@ -58,14 +68,36 @@ class Batch:
             return self
         return Batch(self.learner.inner, self.learner.prepare(self.data)[1], self.error)
 
-    def training_errors(self) -> Floats:
-        errors: Floats = pointwise(self.error, self._fitted, self.data.y[..., None]).mean(axis=1)
+    def without(self, split: Split) -> "Batch":
+        """Return the candidate on the training rows of a split that has one part."""
+        data = self.data
+        (rows,) = split.training_rows(data.points)
+        return replace(self, data=replace(data, z=data.z[:, rows], y=data.y[:, rows], points=len(rows)))
+
+    def training_errors(self, error: Error) -> Floats:
+        """Return each fit's mean error on its own rows, (trials, strengths)."""
+        errors: Floats = pointwise(error, self._fitted, self.data.y[..., None]).mean(axis=1)
         return errors
 
-    def held_out_errors(self, part: Ints) -> Floats:
-        return next(self._part_errors([part]))
+    @cached_property
+    def effective_parameters(self) -> Floats:
+        if self._ridge is not None:
+            return self._ridge.effective_parameters(self.data.z)
+        assert isinstance(self.learner, LinearModel)
+        assert isinstance(self.path, WeightPath)
+        return self.learner.effective_parameters(self.data, self.path)
+
+    def held_out(self, split: Split) -> Score:
+        """Return the mean error on the held-out rows, with its spread over the parts, or over one's rows."""
+        if isinstance(split, LeaveOneOut):
+            return Score.of(self.loo_errors())
+        parts = split.parts(self.data.points)
+        if len(parts) == 1:
+            return Score.of(next(self._part_errors(parts)))
+        return Score.of(self.fold_errors(parts), np.array([len(part) for part in parts], float))
 
     def fold_errors(self, folds: Sequence[Ints]) -> Floats:
+        """Return the mean error on each fold, (trials, folds, strengths)."""
         return np.stack([errors.mean(axis=1) for errors in self._part_errors(folds)], axis=1)
 
     def _part_errors(self, parts: Sequence[Ints]) -> Iterator[Floats]:
@@ -84,7 +116,7 @@ class Batch:
         """For ridge, a residual without its row is the residual with it over 1 − leverage."""
         z, y, smoother = self.data.z, self.data.y[..., None], self._ridge
         if smoother is None:
-            return self.fold_errors(cut(np.arange(self.data.points), self.data.points))
+            return self.fold_errors(LeaveOneOut().parts(self.data.points))
         slack = 1 - (z @ smoother.right * smoother.left) @ smoother.filters.mT
         trials, rows = np.nonzero(slack.min(axis=2) < LEAST_SLACK)
         slack[trials, rows] = 1
@@ -153,7 +185,7 @@ def select(
         "one-se": lambda: chooser.one_se(cross_validated()),
         "loo": lambda: lowest(Batch.loo_errors),
         "evidence": chooser.evidence,
-        "in-sample": lambda: lowest(lambda each: each.training_errors()[:, None]),
+        "in-sample": lambda: lowest(lambda each: each.training_errors(each.error)[:, None]),
         "oracle": lambda: chooser.oracle(e_out),
     }
     sizes = validation_sizes or [default_validation_size(len(rows))]
@@ -161,7 +193,10 @@ def select(
     with np.errstate(over="ignore", invalid="ignore"):  # a score beyond float64 simply loses
         for name in selectors:
             if name == "holdout":
-                choices += [lowest(partial(Batch.held_out_errors, part=last(rows, size))) for size in sizes]
+                choices += [
+                    chooser.lowest(Score.joined([b.held_out(Holdout(size)) for b in batches]))
+                    for size in sizes
+                ]
             else:
                 choices.append(rules[name]())
     return choices

@@ -7,55 +7,21 @@ The one-standard-error rule is that of Breiman, Friedman, Olshen and Stone (1984
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from regcli.learners.base import LAMBDA, Data, Learner, Strength
-from regcli.learners.solvers.spectrum import decompose
+from regcli.selection.evidence import negative_log_evidence
+from regcli.selection.scores import Error as Error
+from regcli.selection.scores import Score as Score
+from regcli.selection.scores import pointwise as pointwise
 from regcli.tables.table import Bools, Floats, Ints
 
 # Scores tie when rounding alone could part them: by this share of themselves,
 TIE = 1e-12
 # or, for fits that are exact, by this share of the mean of y².
 EXACT = 1e-28
-Error = Literal["squared", "log-loss", "error-rate"]
-
-
-def pointwise(error: Error, signal: Floats, y: Floats) -> Floats:
-    """Return the error at each point. Classes are ±1, and a signal of exactly 0 predicts −1."""
-    if error == "error-rate":
-        return np.where(np.isnan(signal), np.nan, (signal > 0) != (y > 0))
-    if error == "log-loss":
-        margin = y * signal
-        losses: Floats = np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0)
-        return losses
-    return np.square(signal - y)
-
-
-@dataclass(frozen=True)
-class Score:
-    mean: Floats  # (trials, fits); NaN where a fit cannot be scored
-    se: Floats  # NaN where there is nothing to take a spread from
-
-    @classmethod
-    def of(cls, errors: Floats, sizes: Floats | None = None) -> "Score":
-        """Average errors (trials, parts, fits) over parts of these sizes, so that every point counts once."""
-        parts = errors.shape[1]
-        shares = np.full(parts, 1 / parts) if sizes is None else sizes / sizes.sum()
-        mean = shares @ errors
-        if parts == 1:
-            return cls.exact(mean)
-        deviations = errors - mean[:, None]
-        return cls(mean, np.sqrt(shares @ np.square(deviations, out=deviations) / (parts - 1)))
-
-    @classmethod
-    def exact(cls, values: Floats) -> "Score":
-        return cls(values, np.full_like(values, np.nan))
-
-    @classmethod
-    def joined(cls, scores: "list[Score]") -> "Score":
-        return cls(np.hstack([score.mean for score in scores]), np.hstack([score.se for score in scores]))
 
 
 def default_validation_size(points: int) -> int:
@@ -158,20 +124,3 @@ def _flexibility(learner: Learner, strength: Strength) -> Floats:
 def _at(values: Floats, index: Ints) -> Floats:
     picked: Floats = values[np.arange(len(index)), index]
     return picked
-
-
-def negative_log_evidence(data: Data, lam: Floats) -> Floats:
-    """Return −2·log(evidence)/N up to a constant, (trials, lambdas); NaN at λ = 0, which is no prior.
-
-    The prior is w_q ~ N(0, σ²/(λγ_q)), flat for free terms, and σ² takes its most likely value.
-    Then y has the variance σ²·(1 + s²/λ) along each penalised mode, and σ² outside the modes.
-    """
-    spectrum, y = decompose(data.z, data.gamma), data.y[..., None]
-    along, penalised = spectrum.left.mT @ y, spectrum.penalised[..., None]
-    outside = np.square(y - spectrum.left @ along).sum(axis=1)
-    signal = np.square(spectrum.singular[..., None] * penalised) / np.where(lam > 0, lam, np.nan)
-    objective = outside + (np.square(along * penalised) / (1 + signal)).sum(axis=1)
-    spare = data.points - (~penalised).sum(axis=1)
-    floor = np.finfo(float).tiny  # for a y that the free terms fit exactly
-    total: Floats = spare * np.log(np.maximum(objective, floor)) + np.log1p(signal).sum(axis=1)
-    return total / data.points

@@ -1,0 +1,60 @@
+"""Choosing by the error on rows that were held out: validation and cross-validation (Stone, 1974)."""
+
+import numpy as np
+
+from regcli.selection.base import Selector
+from regcli.selection.candidates import Candidates
+from regcli.selection.scores import Score
+from regcli.selection.splits import Holdout, KFold, LeaveOneOut, Split
+from regcli.tables.table import Ints
+
+
+class Validation(Selector):
+    """Choose on one validation set, and then fit the choice to all the rows."""
+
+    label = "holdout"
+    phrase = "validation"
+    estimates_error = True
+
+    @property
+    def split(self) -> Split:
+        return Holdout(self.size)
+
+    def score(self, candidates: Candidates) -> Score:
+        return candidates.held_out(self.split)
+
+
+class ValidationWithoutRefit(Validation):
+    """Deliver the very fit that was validated, which is g⁻ in Learning From Data, section 4.3."""
+
+    label = "holdout, no refit"
+    refits = False
+
+
+class CrossValidation(Validation):
+    label = "CV"
+    phrase = "cross-validation"
+
+    @property
+    def split(self) -> Split:
+        return KFold(self.size) if self.size else KFold()
+
+
+class LeaveOneOutValidation(Validation):
+    label = phrase = "leave-one-out"
+
+    @property
+    def split(self) -> Split:
+        return LeaveOneOut()
+
+
+class OneStandardError(CrossValidation):
+    """Take the simplest fit within one standard error of the best (Breiman, Friedman, Olshen, Stone, 1984)."""
+
+    label = "one-SE rule"
+    phrase = "the one-standard-error rule"
+
+    def pick(self, candidates: Candidates, score: Score) -> Ints:
+        best = super().pick(candidates, score)
+        standard_error = np.nan_to_num(np.take_along_axis(score.se, best[:, None], axis=1))
+        return candidates.simplest_best(score.mean, standard_error + candidates.rounding)
