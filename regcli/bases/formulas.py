@@ -13,7 +13,7 @@ LIMIT_STEP = 1e-8
 
 
 def value_of(formula: Formula, variables: Mapping[str, Floats]) -> Floats:
-    """Compute a parsed formula, with NaN where it is undefined. A variable named pi or e hides the constant."""
+    """Compute a parsed formula, with NaN where it is undefined. A variable hides a constant's name."""
     if isinstance(formula, Operation):
         operands = [value_of(each, variables) for each in formula.operands]
         with np.errstate(all="ignore"):
@@ -24,7 +24,7 @@ def value_of(formula: Formula, variables: Mapping[str, Floats]) -> Floats:
 
 
 def with_limits(function: Callable[..., Floats], *inputs: Floats) -> Floats:
-    """Return a function's values, with its limit at an isolated point where it is undefined, like sin(x)/x."""
+    """Return a function's values, with its limit at an isolated undefined point, as in sin(x)/x."""
     values = np.broadcast_to(function(*inputs), inputs[0].shape)
     undefined = np.isnan(values)
     if not undefined.any():

@@ -1,4 +1,4 @@
-"""Formulas, such as sin(2*pi*x). Python's parser reads them, but only the operations listed here are allowed."""
+"""Formulas, such as sin(2*pi*x). Python's parser reads them, and only these operations are allowed."""
 
 import ast
 import math

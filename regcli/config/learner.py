@@ -7,16 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self, get_args
 
 from regcli.config.catalogue import BASES, offered_in_fit, reading
-from regcli.config.declaration import (
-    SIMULATIONS,
-    Need,
-    Setting,
-    attribute,
-    declared,
-    other_than,
-)
+from regcli.config.declaration import Need, Setting, attribute, declared
 from regcli.config.entries import Entry, Raw, Supplied
 from regcli.config.errors import find, listing, quote
+from regcli.config.experiments import Trait
 from regcli.config.formula import WordOrFormulas
 from regcli.config.grids import MAX_VALUES, Grid
 from regcli.config.kinds import Kind, Number, Text, Word, WordOrNumbers, Words, bracket, whole
@@ -30,7 +24,6 @@ MAX_DEGREE = 200
 MAX_N = 100_000
 # For help and spelling. What each takes is declared in `regcli.learners`.
 LEARNER_NAMES = ("ridge", "lasso", "elastic-net", "bridge", "subset", "descent")
-_ANY_LEARNER = other_than("early-stopping")
 
 MAX_FEATURES = 20_000
 _ESTIMATOR = re.compile(r"sklearn\.[a-z]\w*\.[A-Za-z]\w*", re.ASCII)
@@ -206,14 +199,14 @@ class LearnerSettings:
         Setting(
             Grid(whole(1, MAX_FEATURES)),
             "Inputs that the model is given; it selects the problem with many inputs.",
-            SIMULATIONS,
+            Trait.SIMULATES,
         ),
     ] = ()
     lambda_: Annotated[
         tuple[float, ...],
         Setting(
             Grid(Number(0, 1e100)),
-            "λ in loss + λ·Ω(w). If unset in fit, a grid made from the data.",
+            "λ in loss + λ·Ω(w).",
             need=_LAMBDA,
         ),
     ] = ()
@@ -222,7 +215,7 @@ class LearnerSettings:
         Setting(
             Grid(Number(0, 1e100)),
             "C in Ω(w) ≤ C, in place of λ.",
-            _ANY_LEARNER,
+            Trait.ANY_LEARNER,
             _read_by("budget", "learner ridge, lasso, elastic-net or bridge"),
         ),
     ] = ()
@@ -231,7 +224,7 @@ class LearnerSettings:
         Setting(
             Number(0, 1),
             "Lasso's share of the penalty.",
-            _ANY_LEARNER,
+            Trait.ANY_LEARNER,
             _read_by("l1_share", "learner elastic-net"),
         ),
     ] = 0.5
@@ -240,7 +233,7 @@ class LearnerSettings:
         Setting(
             Number(1, 10, above=True),
             "p in Ω = Σ γ·|w|^p.",
-            _ANY_LEARNER,
+            Trait.ANY_LEARNER,
             _read_by("exponent", "learner bridge"),
         ),
     ] = 1.5
@@ -249,7 +242,7 @@ class LearnerSettings:
         Setting(
             Grid(whole(1, MAX_DEGREE + 1)),
             "Non-zero weights.",
-            _ANY_LEARNER,
+            Trait.ANY_LEARNER,
             _read_by("subset_size", "learner subset"),
         ),
     ] = ()
@@ -287,7 +280,7 @@ class LearnerSettings:
     ] = "uniform"
     basis: Annotated[
         str | tuple[str, ...],
-        Setting(WordOrFormulas(tuple(BASES), MAX_DEGREE), _BASIS_HELP, SIMULATIONS, _ONE_INPUT),
+        Setting(WordOrFormulas(tuple(BASES), MAX_DEGREE), _BASIS_HELP, Trait.SIMULATES, _ONE_INPUT),
     ] = "legendre"
     width: Annotated[
         float | None,
@@ -301,7 +294,7 @@ class LearnerSettings:
     ] = None
     scale: Annotated[
         Literal["both", "terms", "none"],
-        Setting(Word(("none", "terms")), "Standardise the terms on the rows being fitted.", SIMULATIONS),
+        Setting(Word(("none", "terms")), "Standardise the terms on the rows being fitted.", Trait.SIMULATES),
     ] = "none"
     screen: Annotated[
         int | None,

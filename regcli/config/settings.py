@@ -4,18 +4,10 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal, get_args
 
 from regcli.config.catalogue import SELECTORS, reading
-from regcli.config.declaration import (
-    COMPARISONS,
-    EXPERIMENTS,
-    ONE_DATA_SET,
-    SIMULATIONS,
-    SWEEPS,
-    Need,
-    Setting,
-    other_than,
-)
+from regcli.config.declaration import Need, Setting
 from regcli.config.drawing import Drawing
 from regcli.config.errors import listing
+from regcli.config.experiments import EXPERIMENTS, Trait
 from regcli.config.fit import FitSettings
 from regcli.config.formula import Target
 from regcli.config.grids import Grid
@@ -35,9 +27,6 @@ from regcli.config.learner import MAX_DEGREE, MAX_N, Contender, LearnerSettings,
 MAX_QF = 1_000
 MAX_RELEVANT = 20_000
 MAX_TRIALS = 10**9
-
-_PAGE = ("explore",)
-_AVERAGED = other_than(*ONE_DATA_SET)
 
 
 def _selector_reading(key: str) -> Need:
@@ -127,34 +116,36 @@ class Panel(LearnerSettings):
         Setting(
             Word(("auto", "plain")),
             "Average exactly where possible, or draw every target and noise value.",
-            (*COMPARISONS, *SWEEPS, "bias-variance"),
+            Trait.OFFERS_METHOD,
         ),
     ] = "auto"
     statistic: Annotated[
         Literal["mean", "median", "win-rate"],
         Setting(
             Word(("mean", "median", "win-rate")),
-            "How trials are summed up; win-rate is for heatmap.",
-            ("heatmap", *SWEEPS, "select"),
+            "How trials are summed up.",
+            Trait.OFFERS_STATISTIC,
         ),
     ] = "mean"
     # Each resolved, and exactly one fit.
     contenders: Annotated[
         tuple[Contender, ...],
-        Setting(Mappings(24), "The rivals, simplest first, each with its own learner keys.", COMPARISONS),
+        Setting(
+            Mappings(24), "The rivals, simplest first, each with its own learner keys.", Trait.COMPARES_RIVALS
+        ),
     ] = ()
     selector: Annotated[
-        tuple[str, ...], Setting(Words(tuple(SELECTORS)), "Ways of choosing.", ("select",))
+        tuple[str, ...], Setting(Words(tuple(SELECTORS)), "Ways of choosing.", Trait.SELECTS)
     ] = ()
     folds: Annotated[
-        int, Setting(whole(2, MAX_N), "Folds of cross-validation.", ("select",), _selector_reading("folds"))
+        int, Setting(whole(2, MAX_N), "Folds of cross-validation.", Trait.SELECTS, _selector_reading("folds"))
     ] = 10
     leak: Annotated[
         bool,
         Setting(
             Switch(),
             "Screen and scale with all the rows, before any is held out: the wrong way, on purpose.",
-            ("select",),
+            Trait.SELECTS,
             Need("screen or scale terms", lambda panel: bool(panel.screen or panel.standardises)),
         ),
     ] = False
@@ -163,19 +154,22 @@ class Panel(LearnerSettings):
         Setting(
             Grid(whole(1, MAX_N)),
             "Points held out; a fifth if unset.",
-            ("select",),
+            Trait.SELECTS,
             _selector_reading("validation_size"),
         ),
     ] = ()
 
     # The map of `explore` has grids of its own, since least squares is cheap enough for much finer ones.
     map_degree: Annotated[
-        tuple[int, ...], Setting(Grid(whole(0, MAX_DEGREE)), "The two degrees that the map compares.", _PAGE)
+        tuple[int, ...],
+        Setting(Grid(whole(0, MAX_DEGREE)), "The two degrees that the map compares.", Trait.WRITES_PAGE),
     ] = ()
-    map_n: Annotated[tuple[int, ...], Setting(Grid(whole(1, MAX_N)), "N on the map.", _PAGE)] = ()
-    map_sigma2: Annotated[tuple[float, ...], Setting(Grid(Number(0, 1e12)), "σ² on the map.", _PAGE)] = ()
+    map_n: Annotated[tuple[int, ...], Setting(Grid(whole(1, MAX_N)), "N on the map.", Trait.WRITES_PAGE)] = ()
+    map_sigma2: Annotated[
+        tuple[float, ...], Setting(Grid(Number(0, 1e12)), "σ² on the map.", Trait.WRITES_PAGE)
+    ] = ()
     map_qf: Annotated[
-        tuple[int, ...], Setting(Grid(whole(0, MAX_QF)), "Q_f on the map.", _PAGE, _RANDOM_TARGET)
+        tuple[int, ...], Setting(Grid(whole(0, MAX_QF)), "Q_f on the map.", Trait.WRITES_PAGE, _RANDOM_TARGET)
     ] = ()
 
     @property
@@ -201,19 +195,19 @@ class Panel(LearnerSettings):
 class Config:
     """A whole run, resolved."""
 
-    experiment: Annotated[str, Setting(Word(EXPERIMENTS), "What to run; needed by `regcli run`.")]
+    experiment: Annotated[str, Setting(Word(tuple(EXPERIMENTS)), "What to run; needed by `regcli run`.")]
     name: Annotated[str, Setting(Text(), "The folder in results/; if unset, the file's stem or the command.")]
     seed: Annotated[int, Setting(whole(0, 2**64 - 1), "Seed of all random draws.")] = 0
     trials: Annotated[
         int | None,
-        Setting(whole(1, MAX_TRIALS), "Data sets to draw; set by the method if unset.", _AVERAGED),
+        Setting(whole(1, MAX_TRIALS), "Data sets to draw; set by the method if unset.", Trait.AVERAGES),
     ] = None
     max_se: Annotated[
         float | None,
         Setting(
             Number(0, 1, above=True),
             "Run until each ok cell's standard error is at most this × max(1, |value|); trials is the cap.",
-            _AVERAGED,
+            Trait.AVERAGES,
         ),
     ] = None
     trial: Annotated[
@@ -221,11 +215,12 @@ class Config:
         Setting(
             whole(1, MAX_TRIALS),
             "The trial to show, from 1; a typical one if unset.",
-            ("twolearners", "weight-paths"),
+            Trait.SHOWS_TRIAL,
         ),
     ] = None
     panels: Annotated[
-        tuple[Panel, ...], Setting(Mappings(24), "The figure's panels, each with its own keys.", SIMULATIONS)
+        tuple[Panel, ...],
+        Setting(Mappings(24), "The figure's panels, each with its own keys.", Trait.SIMULATES),
     ] = ()
     fit: FitSettings | None = None
     drawing: Drawing = field(default_factory=Drawing)

@@ -26,7 +26,7 @@ class Fits(NamedTuple):
 
     @property
     def coefficients(self) -> Floats | None:
-        """The fits as sums of the problem's functions, (trials, strengths, functions), if they are such sums."""
+        """The fits as sums of the problem's functions, if they are such: (trials, strengths, functions)."""
         if self.weights is None or self.basis is None:
             return self.weights
         return self.basis.coefficients(self.weights) if self.basis.nested else None
@@ -77,7 +77,7 @@ class Problem(ABC):
         """Return the functions that the targets use, at these inputs: (trials, points, functions)."""
 
     @property
-    def gaussian(self) -> bool:
+    def gaussian_targets(self) -> bool:
         """Whether y is a sum of the functions with independent normal coefficients, plus normal noise.
 
         The coefficients have mean 0 and the variances `squares`, so the target has a Gaussian posterior.

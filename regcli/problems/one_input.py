@@ -160,20 +160,22 @@ class OneInput(Problem):
         """Some sum of k terms vanishes to order k − 1 at any given point.
 
         All N inputs lie within h of each other with probability h^(N−1), and the error is then h^(−2(k−1)).
-        Terms 1 … k with no constant span x^k if they are powers, or if k is odd, as x^k then has mean 0.
-        It vanishes to order k at 0, and the inputs lie within h of 0 with probability h^N.
+        If the terms span x^k, which vanishes to order k at 0, the same follows from all N inputs lying within
+        h of 0, which has probability h^N.
         """
-        if not (self.uniform_inputs and basis.polynomial):
+        if not (self.uniform_inputs and basis.polynomial and len(free)):
             return False
         k = len(free)
         if 2 <= n <= 2 * power * (k - 1) + 1:
             return True
-        monomial = isinstance(basis, Monomial)
-        if monomial and abs(self._middle) > self._half:  # 0 is outside the domain
-            return False
-        from_one = k > 0 and free[0] == 1 and free[-1] == k
-        spans_power = from_one and (monomial or k % 2 == 1)
-        return bool(spans_power and (n >= 2 or monomial or k == 1) and n <= 2 * power * k)
+        if isinstance(basis, Monomial):
+            # With fewer points than terms, the fit of least norm leans on the lowest powers.
+            order = free[min(n, k) - 1]
+            zero_in_domain = abs(self._middle) <= self._half
+            return bool(zero_in_domain and n <= 2 * power * order)
+        # L_1 … L_k span x^k if k is odd, since x^k then has mean 0.
+        spans_power = free[0] == 1 and free[-1] == k and k % 2 == 1
+        return bool(spans_power and (n >= 2 or k == 1) and n <= 2 * power * k)
 
     def finite_mean(self, basis: Basis, free: Ints, n: int) -> bool:
         if not free.any():  # a penalty bounds the weights of every term but the intercept

@@ -33,7 +33,7 @@ class Selector(ABC):
     name
         Its name in settings and tables.
     size
-        The value of the setting that its line says it reads, such as the number of folds. None is the default.
+        The value of the setting that it reads, such as the number of folds. None is the default.
 
     Examples
     --------

@@ -49,7 +49,7 @@ class LeaveOneOutValidation(Validation):
 
 
 class OneStandardError(CrossValidation):
-    """Take the simplest fit within one standard error of the best (Breiman, Friedman, Olshen, Stone, 1984)."""
+    """Take the simplest fit within one standard error of the best (Breiman and others, 1984)."""
 
     label = "one-SE rule"
     phrase = "the one-standard-error rule"

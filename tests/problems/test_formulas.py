@@ -78,7 +78,7 @@ def test_powers_bind_as_in_mathematics(text, value):
         ("sine(x)", 'did you mean "sin"'),
         ("y+1", "is not x"),
         ("__import__('os').getcwd()", "is not allowed"),
-        ("x.real", "is not allowed"),
+        ("x.real", "is not x, pi or e"),
         ("x+" * 600 + "x", "the limit is 1,000"),
         ("-" * 300 + "x", "nested more than"),
         ("(" * 400 + "x" + ")" * 400, "not a formula"),

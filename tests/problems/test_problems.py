@@ -4,12 +4,12 @@ from numpy.polynomial import legendre
 from scipy import integrate, stats
 
 import regcli
+from regcli.bases.polynomials import polynomials, powers
 from regcli.config.settings import Panel
 from regcli.experiments.resolve import resolve
 from regcli.montecarlo.trial import single_trial
 from regcli.problems.base import Fits
 from regcli.problems.draws import NOISES, Draws, Stream, normal
-from regcli.problems.legendre import polynomials, powers
 from regcli.problems.one_input import OneInput
 from regcli.problems.tasks import make_task
 
