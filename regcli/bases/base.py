@@ -67,6 +67,8 @@ class Basis(ABC):
     nested = False
     # Term k is a polynomial of degree k in one input, as the theorems and the importance sampler need.
     polynomial = False
+    # Term 1 is the line, and the squared weights of the others sum to a multiple of the roughness ∫f″².
+    smooths = False
     row_bound: float | None = None  # a bound on ‖z(x)‖², if one is known
 
     def __init__(self, settings: LearnerSettings, size: int, domain: Domain) -> None:

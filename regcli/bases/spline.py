@@ -23,6 +23,7 @@ class Spline(Basis):
     """It has `size` + 1 knots, at evenly spaced quantiles of the input, with both ends included."""
 
     unit = "spline"
+    smooths = True
 
     def expand(self, x: Floats) -> Floats:
         line = self.domain.standardised(x)
