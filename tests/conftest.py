@@ -1,6 +1,7 @@
 """Fixtures that every test folder shares."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,9 @@ import pytest
 
 # The thread count changes last digits, and threads only slow small batches down.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# A shell ignores Ctrl-C for a job in the background, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parent.parent
 
@@ -34,7 +38,7 @@ def regcli(tmp_path):
 
     def run(*arguments, env=None, **options):
         command = [sys.executable, "-m", "regcli", *map(str, arguments)]
-        defaults = {"cwd": tmp_path, "capture_output": True, "encoding": "utf-8", "timeout": 600}
+        defaults = {"cwd": tmp_path, "capture_output": True, "encoding": "utf-8", "timeout": 280}
         return subprocess.run(command, env=os.environ | (env or {}), **defaults | options)
 
     return run

@@ -1,22 +1,21 @@
 """Sends chunks to the workers of a Dask scheduler."""
 
 import logging
+import math
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 import regcli
 from regcli.config.errors import InputError, RunError
 from regcli.parallel.machine import arithmetic, steady_arithmetic
-from regcli.parallel.workers import Pending, Pool, Task, attempt, serialised, unsent
+from regcli.parallel.pool import Pending, Pool, Task, attempt, serialised, unsent
 from regcli.tables.table import Arrays
 
 Reply = str | tuple[str, Arrays | None]  # the wrong versions that a worker has, or its arithmetic and result
@@ -27,15 +26,15 @@ _SILENCE = logging.Filter("regcli")  # passes only that logger's records
 
 
 @contextmanager
-def cluster_pool(address: str) -> Iterator[Pool]:
+def cluster_pool(address: str, libraries: Mapping[str, str]) -> Iterator[Pool]:
+    """Connect to a scheduler whose workers must have this regcli, and these versions of libraries."""
     client = _connect(address)
     # A client that loses its scheduler logs a traceback, where `failures` has a message.
     logs = [logging.getLogger(f"distributed.{name}") for name in ("client", "batched")]
     for log in logs:
         log.addFilter(_SILENCE)
     try:
-        cluster = _Cluster(client, address)
-        yield Pool(cluster.submit, cluster.width, lambda: cluster.mixed)
+        yield _Cluster(client, address, libraries)
     finally:
         client.close()
         for log in logs:
@@ -62,12 +61,14 @@ def _connect(address: str) -> Any:
         ) from error
 
 
-class _Cluster:
-    def __init__(self, client: Any, address: str) -> None:
-        self.mixed = self._told = False
-        self._client, self._address = client, address
-        self._entry = _entry(regcli.__version__, np.__version__)
-        self._threads, self._counted = 0, -np.inf
+class _Cluster(Pool):
+    def __init__(self, client: Any, address: str, libraries: Mapping[str, str]) -> None:
+        self._client = client
+        self._address = address
+        self._entry = _entry(regcli.__version__, dict(libraries))
+        self._told = False  # whether the user knows that some chunks are run here
+        self._threads = 0
+        self._counted = -math.inf  # when the threads were last counted
         self._checked: set[str] = set()
         self.width()
         if not self._threads:
@@ -114,14 +115,12 @@ class _Cluster:
 
     def unpack(self, reply: Reply, worker: str) -> Arrays | None:
         if isinstance(reply, str):
-            raise RunError(
-                f"--scheduler: {worker} has {reply}, but this is regcli {regcli.__version__} "
-                f"with NumPy {np.__version__}; install the same versions on every machine"
-            )
-        self.mixed |= reply[0] != arithmetic()
-        if reply[1] is None:
+            raise RunError(f"--scheduler: {worker} has {reply}; install the same versions on every machine")
+        their_arithmetic, result = reply
+        self.mixed |= their_arithmetic != arithmetic()
+        if result is None:
             self.keep_here()
-        return reply[1]
+        return result
 
     @contextmanager
     def failures(self) -> Iterator[None]:
@@ -143,9 +142,9 @@ class _Remote:
     cluster: _Cluster
     future: Any
 
-    def result(self, timeout: float | None = None) -> Arrays | None:
+    def result(self) -> Arrays | None:
         with self.cluster.failures():
-            reply = self.future.result(timeout)
+            reply = self.future.result()
         return self.cluster.unpack(reply, "a worker")
 
     def done(self) -> bool:
@@ -156,18 +155,26 @@ class _Remote:
         return True
 
 
-def _entry(*versions: str) -> Callable[[bytes | None], Reply]:
-    """Return what workers call. As a closure it travels by value, so it also runs where regcli is not."""
+def _entry(ours: str, libraries: dict[str, str]) -> Callable[[bytes | None], Reply]:
+    """Return what workers call. Called with None, it only checks their versions.
+
+    As a closure it travels by value, so it also runs where regcli is missing.
+    """
 
     def regcli_chunk(task: bytes | None) -> Reply:
-        try:
-            import numpy
+        from importlib.metadata import distributions
 
+        try:
             import regcli
         except ImportError:
             return "no regcli"
-        if (regcli.__version__, numpy.__version__) != versions:
-            return f"regcli {regcli.__version__} with NumPy {numpy.__version__}"
+        if regcli.__version__ != ours:
+            return f"regcli {regcli.__version__} and not {ours}"
+        for name, version in libraries.items():
+            # A worker that lacks the library cannot run its chunks, so they come back.
+            found = next(iter(distributions(name=name)), None)
+            if found and found.version != version:
+                return f"{name} {found.version} and not {version}"
         from regcli.parallel.cluster import run_on_worker
 
         return run_on_worker(task)

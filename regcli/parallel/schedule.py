@@ -1,17 +1,17 @@
 """Runs the chunks of many plans on any number of workers, and merges them strictly in order."""
 
-import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from contextvars import ContextVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
+from regcli.parallel.interrupts import interruptible
 from regcli.parallel.machine import steady_arithmetic, usable_cores
-from regcli.parallel.workers import Pending, Pool, Task, local_pool, unsent
+from regcli.parallel.pool import Pending, Pool, Task, unsent
+from regcli.parallel.progress import progress_bar, tracked  # noqa: F401
 from regcli.tables.table import Arrays
 
 
@@ -71,10 +71,15 @@ def run_plans(
     jobs: int | None = None,
     *,
     scheduler: str | None = None,
+    libraries: Mapping[str, str] = {},
     progress: Progress | None = None,
     watchers: Sequence[Watcher] = (),
 ) -> list[Arrays]:
-    """Return each plan's result, going on from `progress` and showing it to the watchers after each chunk."""
+    """Return each plan's result.
+
+    The run goes on from `progress`, and shows it to the watchers after each chunk. A cluster's workers
+    must have the versions in `libraries`.
+    """
     progress = progress or Progress()
     left = sum(plan.chunks for plan in plans[len(progress.results) :]) - progress.merged
     # Under `max_se` the length is unknown, and the bar only counts.
@@ -82,16 +87,18 @@ def run_plans(
     done = sum(plan.least_chunks for plan in plans[: len(progress.results)]) + progress.merged
     with (
         steady_arithmetic(),
-        _pool(min(jobs or usable_cores(), left), scheduler if left else None) as pool,
-        _bar("chunks", done + left if known else None, done) as advance,
+        _pool(left, jobs, scheduler, libraries) as pool,
+        progress_bar("chunks", done + left if known else None, initial=done) as advance,
     ):
         window = _Window(plans, progress, pool)
         for number in range(len(progress.results), len(plans)):
             plan = plans[number]
             while not _complete(plan, progress):
-                progress.tally = _packed(plan.merge(progress.tally, _packed(window.next_chunk())))
+                with interruptible():
+                    chunk = _packed(window.next_chunk())
+                progress.tally = _packed(plan.merge(progress.tally, chunk))
                 progress.merged += 1
-                progress.mixed |= pool.mixed()
+                progress.mixed |= pool.mixed
                 advance()
                 for watcher in watchers:
                     watcher(progress)
@@ -101,51 +108,18 @@ def run_plans(
     return progress.results
 
 
-_SHOWN = ContextVar("shown", default=False)
-Item = TypeVar("Item")
+def _pool(
+    chunks: int, jobs: int | None, scheduler: str | None, libraries: Mapping[str, str]
+) -> AbstractContextManager[Pool]:
+    if scheduler and chunks:
+        from regcli.parallel.cluster import cluster_pool  # Dask is optional and slow to import.
 
+        return cluster_pool(scheduler, libraries)
+    if chunks > 1 and (processes := min(jobs or usable_cores(), chunks)) > 1:
+        from regcli.parallel.workers import LocalPool
 
-@contextmanager
-def showing_progress(wanted: bool, doing: str = "") -> Iterator[None]:
-    """If stderr is a terminal, say what is being done, and give `run_plans` and `tracked` their bars."""
-    token = _SHOWN.set(wanted and sys.stderr is not None and sys.stderr.isatty())
-    try:
-        with _bar("", None, bar_format=f"{doing} …") if doing else nullcontext():
-            yield
-    finally:
-        _SHOWN.reset(token)
-
-
-def tracked(items: Collection[Item], unit: str) -> Iterator[Item]:
-    """Go through the items of a slow loop, with a progress bar where one is shown."""
-    with _bar(unit, len(items)) as advance:
-        for item in items:
-            yield item
-            advance()
-
-
-@contextmanager
-def _bar(unit: str, total: int | None, done: int = 0, **look: Any) -> Iterator[Callable[[], object]]:
-    if not _SHOWN.get() or total == 0:
-        yield lambda: None
-        return
-    from tqdm import tqdm
-
-    class Bar(tqdm):  # type: ignore[type-arg]
-        monitor_interval = 0  # no thread, so that workers can be forked
-
-    # A bar below another gets its line only once it has proved slow.
-    delay = 0.5 if getattr(Bar, "_instances", None) else 0
-    with Bar(total=total, initial=done, unit=f" {unit}", leave=False, miniters=1, delay=delay, **look) as bar:
-        yield bar.update
-
-
-def _pool(jobs: int, scheduler: str | None) -> AbstractContextManager[Pool]:
-    if scheduler is None:
-        return local_pool(jobs - 1) if jobs > 1 else nullcontext(Pool(lambda _: unsent(), lambda: 1))
-    from regcli.parallel.cluster import cluster_pool  # Dask is optional and slow to import
-
-    return cluster_pool(scheduler)
+        return closing(LocalPool(processes - 1))
+    return nullcontext(Pool())
 
 
 def _packed(arrays: Arrays) -> Arrays:
@@ -177,20 +151,31 @@ class _Window:
         self._sent: deque[_Sent] = deque()
 
     def next_chunk(self) -> Arrays:
+        """Return the result of the oldest chunk."""
+        self._fill()
+        if self._pool.shares_work:
+            self._work_while_waiting()
+        oldest = self._sent.popleft()
+        result = oldest.pending.result()
+        return oldest.task() if result is None else result
+
+    def _fill(self) -> None:
         while self._has_room() and (chunk := next(self._unsent, None)):
             number, index = chunk
             plan = self._plans[number]
             task = plan.task(index)
             self._sent.append(_Sent(number, plan.footprint, task, self._pool.submit(task)))
-        for sent in self._sent if self._pool.local else ():
+
+    def _work_while_waiting(self) -> None:
+        """Take back and run chunks that no worker has started, until the oldest one is done."""
+        for sent in self._sent:
             if self._sent[0].pending.done():
-                break
+                return
             if sent.pending.cancel():
                 sent.pending = unsent()
-                with suppress(Exception):  # an error is raised in its turn, so that it is the same every time
+                # A chunk that fails is run again in its turn, so that the error is the same every time.
+                with suppress(Exception):
                     sent.pending = unsent(sent.task())
-        oldest = self._sent.popleft()
-        return oldest.task() if (result := oldest.pending.result()) is None else result
 
     def abandon(self, number: int) -> None:
         """Drop what is left of a plan that has had enough."""

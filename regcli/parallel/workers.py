@@ -1,190 +1,109 @@
-"""Where chunks run on this machine: in this process, or in worker processes that end when it does.
-
-The standard library's process pool would rerun a script that lacks a `__main__` guard, cannot stop a
-running task, and leaves its workers behind after `kill -9`.
-"""
+"""Worker processes on this machine, from joblib's loky."""
 
 import os
-import pickle
 import signal
-import subprocess
-import sys
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from queue import SimpleQueue
-from typing import IO, NamedTuple, NoReturn, Protocol
-
-import cloudpickle  # type: ignore[import-untyped]
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import suppress
+from multiprocessing import Pipe, resource_tracker
+from multiprocessing.connection import Connection
+from typing import Any
 
 from regcli.config.errors import RunError
+from regcli.parallel.interrupts import uninterrupted
 from regcli.parallel.machine import steady_arithmetic
+from regcli.parallel.pool import Pending, Pool, Task, attempt, serialised
+from regcli.parallel.tuning import ONE_THREAD, SAFE_IMPORTS
 from regcli.tables.table import Arrays
 
-Task = Callable[[], Arrays]
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+# Starting workers takes about half a CPU second, which a run that ends sooner than this cannot win back.
+START_AFTER_SECONDS = 1.0
 
 
-class Pending(Protocol):
-    def result(self, timeout: float | None = None) -> Arrays | None:
-        """None means that the task is for this process to run."""
+class LocalPool(Pool):
+    """Workers that start once a run has proved long, and that end when this process does.
 
-    def done(self) -> bool: ...
+    One thread feeds each worker, a task at a time. A task therefore stays in this process's queue until
+    a worker is free for it, and the scheduler can take it back, as it does throughout a short run.
+    """
 
-    def cancel(self) -> bool:
-        """Drop the task if it has not started, and say whether it had not."""
+    shares_work = True
 
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._feeders = ThreadPoolExecutor(workers, initializer=self._wait_for_workers)
+        self._executor: Any = None
+        self._failure: Exception | None = None
+        self._starting = threading.Lock()
+        self._closing = threading.Event()
+        # Nothing is sent through this pipe. The workers see it close, even after kill -9.
+        self._lifeline = Pipe(duplex=False)
 
-class Pool(NamedTuple):
-    submit: Callable[[Task], Pending]
-    width: Callable[[], int]  # how many tasks can run at once, which on a cluster changes
-    mixed: Callable[[], bool] = bool  # whether any worker has had other arithmetic than this machine
-    local: bool = False  # whether this process takes tasks too, while it would otherwise wait
+    def submit(self, task: Task) -> Pending:
+        return self._feeders.submit(self._send, task)
 
+    def width(self) -> int:
+        return self._workers + 1
 
-def unsent(result: Arrays | None = None) -> Pending:
-    """Stand for a task that no worker has, with its result if this process has already run it."""
-    future: Future[Arrays | None] = Future()
-    future.set_result(result)
-    return future
+    def close(self) -> None:
+        """Stop the workers, also in the middle of a task."""
+        self._closing.set()
+        self._feeders.shutdown(wait=False, cancel_futures=True)
+        with self._starting:
+            if self._executor:
+                self._executor.shutdown(kill_workers=True)
+        self._feeders.shutdown()
+        for end in self._lifeline:
+            end.close()
 
+    def _wait_for_workers(self) -> None:
+        self._closing.wait(START_AFTER_SECONDS)
+        try:
+            with self._starting:
+                if not (self._executor or self._closing.is_set()):
+                    self._start()
+            if self._executor:
+                self._executor.submit(os.getpid).result()
+        except Exception as error:
+            self._failure = error
 
-def serialised(task: Task) -> bytes | None:
-    """Lambdas, and what a script or a notebook defines, travel by value. An open file, say, cannot."""
-    with suppress(Exception):
-        return bytes(cloudpickle.dumps(task))
-    return None
+    def _start(self) -> None:
+        from joblib.externals.loky import ProcessPoolExecutor
 
+        self._executor = ProcessPoolExecutor(
+            self._workers,
+            initializer=_prepare_worker,
+            initargs=(self._lifeline[0],),
+            env=ONE_THREAD | SAFE_IMPORTS,
+        )
+        # The first task starts the workers. They inherit the blocked signals, so that Ctrl-C gets no
+        # traceback from one that is still importing. Starting Python's tracker would unblock them.
+        if os.name == "posix":
+            resource_tracker.ensure_running()
+        with uninterrupted():
+            self._executor.submit(os.getpid)
 
-def attempt(task: bytes) -> Arrays | None:
-    """Run a task in a worker. One that fails is left to the caller, who gets its result or its own error."""
-    with suppress(Exception):
-        result: Arrays = pickle.loads(task)()
-        return result
-    return None
-
-
-@contextmanager
-def local_pool(count: int) -> Iterator[Pool]:
-    workers: list[_Worker] = []
-    idle: SimpleQueue[_Worker] = SimpleQueue()
-    couriers = ThreadPoolExecutor(count)
-
-    def run(task: Task) -> Arrays | None:
+    def _send(self, task: Task) -> Arrays | None:
+        if self._failure:
+            raise RunError(f"a worker could not be started ({self._failure}); use --jobs 1")
         if (message := serialised(task)) is None:
             return None
-        worker = idle.get()
         try:
-            return worker.run(message)
-        finally:
-            idle.put(worker)
-
-    try:
-        for _ in range(count):
-            workers.append(_start(workers))
-            idle.put(workers[-1])
-        yield Pool(lambda task: couriers.submit(run, task), lambda: count + 1, local=True)
-    finally:
-        couriers.shutdown(wait=False, cancel_futures=True)
-        for worker in workers:
-            worker.stop()
-        couriers.shutdown()
-        for worker in workers:
-            worker.close()
-
-
-class _Worker(NamedTuple):
-    tasks: IO[bytes]
-    results: IO[bytes]
-    kill: Callable[[], object]
-    wait: Callable[[], object]
-
-    def run(self, task: bytes) -> Arrays | None:
-        try:
-            _send(task, self.tasks)
-            result: Arrays | None = pickle.load(self.results)
-        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            result: Arrays | None = self._executor.submit(attempt, message).result()
+        except BrokenExecutor as error:
             raise RunError("a worker process died; if memory ran out, use fewer --jobs") from error
         return result
 
-    def stop(self) -> None:
-        with suppress(ProcessLookupError, ChildProcessError):  # the caller may reap children itself
-            self.kill()
-            self.wait()
 
-    def close(self) -> None:
-        self.results.close()
-        with suppress(OSError):  # part of a task may still be waiting for a worker that has gone
-            self.tasks.close()
+def _prepare_worker(lifeline: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    steady_arithmetic()
+    threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
 
 
-def _start(siblings: list[_Worker]) -> _Worker:
-    # Forking costs no imports, but is safe only on Linux and with no other thread, so not in a notebook.
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
-    try:
-        return _fork(siblings) if can_fork else _spawn()
-    except OSError as error:
-        raise RunError(f"a worker could not be started ({error.strerror}); use fewer --jobs") from error
+def _end_with_parent(lifeline: Connection) -> None:
+    import psutil
 
-
-def _fork(siblings: list[_Worker]) -> _Worker:
-    (task_out, task_in), (result_out, result_in) = os.pipe(), os.pipe()
-    pid = os.fork()
-    if pid == 0:
-        try:
-            # A worker sees its parent end only if no one else holds the parent's ends of the pipes.
-            os.close(task_in)
-            os.close(result_out)
-            for sibling in siblings:
-                sibling.close()
-            _serve(os.fdopen(task_out, "rb"), os.fdopen(result_in, "wb"))
-        finally:
-            os._exit(1)
-    os.close(task_out)
-    os.close(result_in)
-    pipes = os.fdopen(task_in, "wb"), os.fdopen(result_out, "rb")
-    return _Worker(*pipes, lambda: os.kill(pid, signal.SIGKILL), lambda: os.waitpid(pid, 0))
-
-
-def _spawn() -> _Worker:
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))} | _ONE_THREAD,
-        start_new_session=True,  # out of reach of Ctrl-C, also while it starts
-    )
-    assert process.stdin and process.stdout
-    return _Worker(process.stdin, process.stdout, process.kill, process.wait)
-
-
-def _serve(tasks: IO[bytes], results: IO[bytes]) -> NoReturn:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    inbox: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_listen, args=(tasks, inbox), daemon=True).start()
-    while True:
-        _send(attempt(inbox.get()), results)
-
-
-def _listen(tasks: IO[bytes], inbox: SimpleQueue[bytes]) -> NoReturn:
-    """End the worker, even in the middle of a task, as soon as the parent has gone."""
-    try:
-        while True:
-            inbox.put(pickle.load(tasks))
-    finally:
-        os._exit(0)
-
-
-def _send(message: object, pipe: IO[bytes]) -> None:
-    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
-    pipe.flush()
-
-
-if __name__ == "__main__":
-    try:
-        sys.stdout = sys.stderr  # the real one carries results
-        with steady_arithmetic():
-            _serve(sys.stdin.buffer, os.fdopen(1, "wb"))
-    finally:
-        os._exit(1)
+    with suppress(EOFError, OSError):
+        lifeline.recv()
+    psutil.Process().kill()

@@ -71,10 +71,13 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies_and_refuses_othe
     np.testing.assert_equal(remote, run_plans(plans, 1))
     assert not progress.mixed
 
+    with pytest.raises(regcli.RunError, match=r"has scikit-learn [\d.]+ and not 0\.1;"):
+        run_plans(plans, scheduler=address, libraries={"scikit-learn": "0.1"})
+
     Path("old/regcli").mkdir(parents=True)
     Path("old/regcli/__init__.py").write_text('__version__ = "0.0.1"')
     workers(1, PYTHONPATH=str(Path("old").absolute()))
-    with pytest.raises(regcli.RunError, match=r"has regcli 0\.0\.1 .* install the same versions"):
+    with pytest.raises(regcli.RunError, match=r"has regcli 0\.0\.1 .*; install the same versions"):
         regcli.run("heatmap", scheduler=address, **SETTINGS)
 
 

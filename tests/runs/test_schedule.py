@@ -2,20 +2,26 @@
 
 import os
 import signal
+import sys
 import threading
 import time
+from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import psutil
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from regcli import InputError, RunError
-from regcli.parallel.machine import _cpu_quotas, usable_cores
+from regcli.parallel import workers
 from regcli.parallel.schedule import Progress, run_plans
+
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # Workers cannot import a test module.
 
 
 @dataclass
@@ -42,16 +48,24 @@ class Listing:
 
 
 def uneven(index):
-    time.sleep(0.03 * (index % 3 == 0))
+    """Take longer for some chunks, and do not end until two processes have taken part."""
+    Path(f"pid-{os.getpid()}").touch()
+    while len(list(Path().glob("pid-*"))) < 2:
+        time.sleep(0.01)
+    time.sleep(0.03 if index % 3 == 0 else 0)
     threads = max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
     return {"order": np.array([index]), "pid": np.array([os.getpid()]), "threads": np.array([threads])}
 
 
 def fatal(parent, index):
     if os.getpid() != parent:
+        Path(f"pid-{os.getpid()}").touch()
         os.kill(os.getpid(), signal.SIGKILL)
-    time.sleep(0.1)
-    return {"order": np.array([index])}
+    return uneven(index)
+
+
+def here(index):
+    return {"pid": np.array([os.getpid()]), "order": np.array([index])}
 
 
 def refused(index):
@@ -62,31 +76,26 @@ def orders(results):
     return [result["order"].tolist() for result in results]
 
 
-@pytest.fixture
-def assert_no_children():
-    """Other tests may have left a browser or a helper process of their own running."""
-    before = set(psutil.Process().children())
-
-    def check():
-        assert set(psutil.Process().children()) <= before
-
-    return check
+def live_workers():
+    children = [child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE]
+    return {child for child in children if "--process-name" in child.cmdline()}
 
 
 @pytest.fixture
-def forking(monkeypatch):
-    """Only forked workers know this module's functions; a thread of the test runner must not prevent it."""
-    monkeypatch.setattr(threading, "active_count", lambda: 1)
+def eager(monkeypatch):
+    """Start workers at once, and check that they end with the run."""
+    monkeypatch.setattr(workers, "START_AFTER_SECONDS", 0)
+    before = live_workers()
+    yield
+    assert live_workers() <= before
 
 
-pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
-
-
-@pytest.mark.parametrize("jobs", [1, 2, 5])
-def test_chunks_merge_in_order_and_stop_at_the_same_point(forking, jobs):
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_chunks_merge_in_order_and_stop_at_the_same_point(eager, jobs):
+    work = uneven if jobs > 1 else here
     plans = [
-        Listing(7, 7, work=uneven),
-        Listing(10**15, 2, wanted=5, work=uneven),
+        Listing(7, 7, work=work),
+        Listing(10**15, 2, wanted=5, work=work),
         Listing(10**15, 4, wanted=1),
         Listing(3, 1, wanted=9),
         *(Listing(1, 1) for _ in range(200)),
@@ -94,45 +103,20 @@ def test_chunks_merge_in_order_and_stop_at_the_same_point(forking, jobs):
     assert orders(run_plans(plans, jobs)) == [list(range(count)) for count in (7, 5, 4, 3, *[1] * 200)]
 
 
-def test_workers_are_shared_across_plans_and_one_chunk_needs_none(forking):
-    pids = {result["pid"][0] for result in run_plans([Listing(1, 1, work=uneven)] * 9, 3)}
-    assert len(pids) == 3 and os.getpid() in pids
-    assert run_plans([Listing(1, 1, work=uneven)], 2)[0]["pid"] == os.getpid()
-
-
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_blas_has_one_thread_and_gets_the_others_back(forking, jobs):
+def test_workers_are_shared_across_plans_and_all_use_one_thread(eager):
     with threadpool_limits(2, "blas"):
-        assert run_plans([Listing(2, 2, work=uneven)], jobs)[0]["threads"].tolist() == [1, 1]
+        results = run_plans([Listing(1, 1, work=uneven)] * 9, 2)
         assert uneven(1)["threads"] == 2
+    assert len({result["pid"][0] for result in results} - {os.getpid()}) == 1
+    assert {result["threads"][0] for result in results} == {1}
 
 
-def test_workers_are_started_afresh_beside_other_threads(monkeypatch):
-    monkeypatch.setattr(threading, "active_count", lambda: 2)
-    monkeypatch.delattr(os, "fork")
-    assert orders(run_plans([Listing(9, 9)], 2)) == [list(range(9))]
-
-
-@pytest.mark.parametrize(
-    ("groups", "files", "cores"),
-    [
-        ("0::/", {"cpu.max": "150000 100000"}, [2]),
-        ("0::/", {"cpu.max": "max 100000"}, []),
-        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "50000 100000"}, [1]),
-        ("3:cpu:/docker/1", {"cpu/cpu.cfs_quota_us": "300000", "cpu/cpu.cfs_period_us": "100000"}, [3]),
-        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, []),
-    ],
-)
-def test_a_containers_quota_counts(tmp_path, monkeypatch, groups, files, cores):
-    for name, text in (
-        {f"sys/fs/cgroup/{name}": files[name] for name in files} | {"proc/self/cgroup": groups}
-    ).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr("sys.platform", "linux")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    monkeypatch.setattr("regcli.parallel.machine._cpu_quotas", lambda _: _cpu_quotas(tmp_path))
-    assert [usable_cores()] == (cores or [64])
+def test_a_short_run_starts_no_worker(monkeypatch):
+    started = []
+    monkeypatch.setattr(workers, "START_AFTER_SECONDS", 200)
+    monkeypatch.setattr(workers.LocalPool, "_start", started.append)
+    (result,) = run_plans([Listing(99, 99, work=here)], 4)
+    assert (set(result["pid"]), started) == ({os.getpid()}, [])
 
 
 def test_a_run_goes_on_from_any_point():
@@ -146,7 +130,7 @@ def test_a_run_goes_on_from_any_point():
         assert len(further) == 8 - done
 
 
-def test_large_results_keep_the_window_small(forking):
+def test_large_results_keep_the_window_small():
     plan, progress, ahead = Listing(50, 50, footprint=1 << 30), Progress(), []
     plan.task = lambda index: ahead.append(index - progress.merged) or Listing.task(plan, index)
     run_plans([plan], 2, progress=progress)
@@ -160,22 +144,37 @@ class Unloadable:
         return int, ("not a number",)
 
 
-@pytest.mark.parametrize("threads", [1, 2], ids=["forked", "as in a notebook"])
-@pytest.mark.parametrize(("held", "sent"), [(None, True), (threading.Lock(), False), (Unloadable(), False)])
-def test_a_lambda_goes_to_the_workers_if_it_can_and_else_runs_here(monkeypatch, threads, held, sent):
-    monkeypatch.setattr(threading, "active_count", lambda: threads)
-    plan = Listing(4, 4, work=lambda index, _=held: time.sleep(0.1) or uneven(index))
-    (result,) = run_plans([plan], 2)
-    assert result["order"].tolist() == [0, 1, 2, 3]
-    assert (result["pid"] != os.getpid()).any() == sent
+@pytest.mark.parametrize("held", [threading.Lock(), Unloadable()], ids=["cannot be sent", "cannot be loaded"])
+def test_a_task_that_cannot_reach_a_worker_comes_back(eager, held):
+    with closing(workers.LocalPool(1)) as pool:
+        assert pool.submit(lambda: here(0)).result()["pid"] != os.getpid()
+        assert pool.submit(lambda _=held: here(0)).result() is None
 
 
-def test_a_dead_worker_ends_the_run_and_the_other_workers(forking, assert_no_children):
+def test_a_dead_worker_ends_the_run_and_the_other_workers(eager):
     with pytest.raises(RunError, match="worker process died"):
         run_plans([Listing(9, 9, work=partial(fatal, os.getpid()))], 3)
-    assert_no_children()
 
 
-def test_an_error_in_a_worker_reaches_the_caller(forking):
+def test_the_error_of_the_first_chunk_that_fails_reaches_the_caller(eager):
     with pytest.raises(InputError, match="chunk 0"):
         run_plans([Listing(4, 4, work=refused)], 2)
+
+
+LIGHTGBM = """
+import numpy as np, regcli, regcli.parallel.workers
+from lightgbm import LGBMRegressor
+
+regcli.parallel.workers.START_AFTER_SECONDS = 0
+x = np.random.default_rng(0).normal(size=(200, 2))
+LGBMRegressor(n_estimators=3, verbose=-1, n_jobs=2).fit(x, x[:, 0])  # This starts OpenMP's threads.
+settings = dict(learner=LGBMRegressor(n_estimators=3, verbose=-1), n=[50, 60], qf=2, trials=8)
+runs = [regcli.run("learning-curve", jobs=jobs, **settings) for jobs in (1, 2)]
+np.testing.assert_equal(runs[0].tables, runs[1].tables)
+"""
+
+
+def test_a_library_whose_threads_are_running_does_not_hang_the_workers(start):
+    pytest.importorskip("lightgbm")
+    process = start("-c", LIGHTGBM)
+    assert (process.communicate(timeout=120)[1], process.returncode) == ("", 0)
