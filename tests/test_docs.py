@@ -11,12 +11,13 @@ from pathlib import Path
 import pytest
 
 from regcli.cli.help import examples
-from regcli.config.declaration import SIMULATIONS
+from regcli.config.experiments import Trait, names_with
 from regcli.experiments.resolve import resolve
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FEW_TRIALS = "64"
+SIMULATIONS = names_with(Trait.SIMULATES)
 
 
 def commands(page):

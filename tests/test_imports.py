@@ -115,4 +115,4 @@ def test_outside_their_folder_only_defaults_and_help_name_a_learner():
         # There "descent" is the direction −∇E_in, a part of two-weights.csv.
         if not (node.value == "descent" and module.endswith("weight_paths"))
     }
-    assert naming == {"config.declaration", "config.fit", "config.learner", "experiments.defaults"}
+    assert naming == {"config.experiments", "config.fit", "config.learner", "experiments.defaults"}

@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import sys
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,14 @@ import click
 from regcli import __version__
 from regcli.cli.flags import PATH, given, respell, run_flags, setting_flags, worker_flags
 from regcli.cli.help import ABOUT, Command, Group
-from regcli.config.declaration import EXPERIMENTS, Setting, declared
+from regcli.config.declaration import Setting, declared
 from regcli.config.drawing import Drawing
 from regcli.config.dump import dump
 from regcli.config.entries import YAML_ENDINGS, from_python
 from regcli.config.errors import InputError, RunError
-from regcli.config.fit import FitSettings
-from regcli.config.layers import arguments, keys_of, read_layer
+from regcli.config.experiments import EXPERIMENTS, Trait
+from regcli.config.fit import READING, FitSettings
+from regcli.config.layers import arguments, read_layer, settings_taken_by
 from regcli.config.settings import Config
 from regcli.experiments.resolve import resolve
 
@@ -55,7 +57,8 @@ def dispatch() -> int:
     except OSError as error:
         # Output that could not be written would otherwise fail once more at exit.
         sys.stdout = io.StringIO()
-        return _fail(f"{error.filename}: " * bool(error.filename) + (error.strerror or str(error)), FAILED)
+        cause = error.strerror or str(error)
+        return _fail(f"{error.filename}: {cause}" if error.filename else cause, FAILED)
     except click.Abort:
         raise KeyboardInterrupt from None
 
@@ -72,6 +75,8 @@ def _command(name: str) -> Command:
 
 
 def _experiment_command(experiment: str) -> Command:
+    simulates = EXPERIMENTS[experiment].has(Trait.SIMULATES)
+
     def start(config: tuple[Path, ...], file: str | None = None, **values: Any) -> int:
         if len(config) > 1:
             raise InputError("--config: given more than once; to run several files, write regcli run FILE...")
@@ -84,12 +89,12 @@ def _experiment_command(experiment: str) -> Command:
     about = "Settings in YAML; flags override them."
     params = [
         click.Option(["--config"], type=PATH, metavar="FILE", multiple=True, help=about),
-        *setting_flags(keys_of(experiment), experiment),
-        *run_flags(simulates=experiment != "fit"),
+        *setting_flags(settings_taken_by(experiment), experiment),
+        *run_flags(simulates),
     ]
-    if experiment == "fit":
+    if not simulates:
         params.append(click.Argument(["file"], type=click.Path(readable=False), required=False))
-    if experiment == "explore":
+    if EXPERIMENTS[experiment].has(Trait.WRITES_PAGE):
         params.append(click.Option(["--open"], is_flag=True, help="Show the page in a browser."))
     return Command(experiment, callback=start, params=params)
 
@@ -107,7 +112,9 @@ def _run_command() -> Command:
 
     settings: dict[str, Setting] = {}
     for experiment in EXPERIMENTS:
-        settings |= {key: setting for key, setting in keys_of(experiment).items() if key not in settings}
+        settings |= {
+            key: setting for key, setting in settings_taken_by(experiment).items() if key not in settings
+        }
     files = click.Argument(["files"], type=PATH, nargs=-1, required=True, metavar="FILE...")
     return Command(
         "run", callback=start, params=[files, *setting_flags(settings), *run_flags(simulates=True)]
@@ -115,7 +122,8 @@ def _run_command() -> Command:
 
 
 def _resolve(experiment: str | None, file: Path | None, flags: Mapping[str, object]) -> Config:
-    no_source = experiment == "fit" and not (file or flags["FILE"])
+    needs_data = experiment and not EXPERIMENTS[experiment].has(Trait.SIMULATES)
+    no_source = needs_data and not (file or flags["FILE"])
     config = None if no_source else resolve(experiment, file, flags)
     if config is None or (config.fit and not config.fit.file):
         raise InputError(f'{file or "fit"}: no data; write regcli fit FILE, or set "file:" in a config')
@@ -149,9 +157,10 @@ def _start(configs: Sequence[Config], values: Mapping[str, Any]) -> int:
     for config in configs:
         outcome = execute(config, options)
         _warn(outcome.warnings)
-        for paragraph in () if options.quiet else outcome.finding:
-            click.echo(f"{paragraph}\n")
-        if config.experiment == "explore":
+        if not options.quiet:
+            for paragraph in outcome.finding:
+                click.echo(f"{paragraph}\n")
+        if EXPERIMENTS[config.experiment].has(Trait.WRITES_PAGE):
             _show_page(outcome.folder / "index.html", values.get("open", False))
         click.echo(outcome.folder)
         precise &= outcome.precise
@@ -170,9 +179,7 @@ def _folder_command(name: str) -> Command:
     folder = click.Argument(["folder"], type=PATH, metavar="DIR")
     folders = click.Argument(["folders"], type=PATH, nargs=-1, required=True, metavar="DIR...")
     target = click.Argument(["folder"], type=PATH, default="configs", required=False, metavar="[DIR]")
-    reading = setting_flags(
-        {key: declared(FitSettings)[key] for key in ("skip_rows", "encoding", "drop_missing")}
-    )
+    reading = setting_flags({key: declared(FitSettings)[key] for key in (*READING, "drop_missing")})
     commands = [
         Command("predict", callback=_predict, params=[folder, click.Argument(["file"], type=PATH), *reading]),
         Command("plot", callback=_plot, params=[folder, *setting_flags(declared(Drawing))]),
@@ -185,9 +192,12 @@ def _folder_command(name: str) -> Command:
 def _predict(folder: Path, file: Path, **values: Any) -> None:
     reading = arguments(read_layer(from_python(given(values)), "fit"), FitSettings)
     from regcli.fitting.predict import predict
-    from regcli.runs.inputs import saved_model
+    from regcli.runs.saved import saved_model
 
-    _warn(predict(saved_model(folder), file, sys.stdout, **reading))
+    with warnings.catch_warnings(record=True) as caught:
+        model = saved_model(folder)
+    _warn(str(each.message) for each in caught)
+    _warn(predict(model, file, sys.stdout, **reading))
     sys.stdout.flush()
 
 
@@ -232,6 +242,6 @@ def _examples(folder: Path) -> None:
         click.echo(f"{copy!s:{width}}  {about}")
 
 
-def _warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        click.echo(f"warning: {warning}", err=True)
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        click.echo(f"warning: {message}", err=True)

@@ -66,14 +66,16 @@ def table_difference(saved: Iterable[str], fresh: Table, tolerance: Tolerance | 
     floors = tolerance.floors(fresh) if tolerance else {}
     first, wrong, rows = None, 0, 0
     for number, (was, now) in enumerate(zip_longest(old, new), 1):
-        rows += was is not None
+        if was is not None:
+            rows += 1
         if was != now and (found := _row_difference(was, now, names, floors, tolerance)):
-            first, wrong = first or f"row {number} (line {number + 1}){found}", wrong + 1
+            first = first or f"row {number} (line {number + 1}){found}"
+            wrong += 1
     if first is None:
         return None
     if rows != (wanted := length(fresh)):
         return f"{first}; it has {rows:,} rows, but the rerun has {wanted:,}"
-    return first + f"; {wrong:,} rows differ" * (wrong > 1)
+    return f"{first}; {wrong:,} rows differ" if wrong > 1 else first
 
 
 def estimates_difference(

@@ -1,38 +1,32 @@
 """Carrying out a run: from its config to its report, and on to its folder by way of checkpoints."""
 
-import gc
 import os
-import shutil
-import signal
 import sys
-import time
 from collections.abc import Mapping
+from contextlib import chdir
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import BadZipFile
-
-import numpy as np
 
 from regcli.config.entries import Entry
 from regcli.config.errors import InputError, quote
+from regcli.config.experiments import EXPERIMENTS, Trait
 from regcli.config.kinds import Text, whole
 from regcli.config.settings import Config
 from regcli.experiments.base import Report, Study, prepare
 from regcli.experiments.resolve import resolve
+from regcli.parallel.interrupts import interruptible
 from regcli.parallel.machine import steady_arithmetic
-from regcli.parallel.schedule import Progress, Watcher, run_plans, showing_progress
-from regcli.plots import skip_docstrings
+from regcli.parallel.progress import showing_progress
+from regcli.parallel.schedule import Progress, Watcher, run_plans
+from regcli.runs.checkpoint import Checkpoint
 from regcli.runs.folder import claim
 from regcli.runs.inputs import input_hashes, input_paths, run_identity, spooled, with_inputs
-from regcli.runs.manifest import CONFIG, read_manifest, text_hash, this_setup
+from regcli.runs.manifest import CONFIG, read_manifest
 from regcli.runs.run import Run
-from regcli.tables.table import Arrays
-
-_SECONDS_APART = 1.0  # about what starting again costs, so saving more often would spare nothing
-_WORK_PER_SAVE = 10  # a large tally is saved less often, so that saving takes a tenth of the time at most
+from regcli.runs.setup import libraries, this_setup
 
 
 @dataclass(frozen=True)
@@ -65,44 +59,54 @@ class Outcome(NamedTuple):
 
 
 def study_of(config: Config, options: Options) -> Study:
-    with steady_arithmetic(), showing_progress(not options.quiet, "Preparing"):
+    """Check a run and plan it."""
+    with interruptible(), steady_arithmetic(), showing_progress(not options.quiet, "Preparing"):
         return prepare(config, options.save_trials)
 
 
-def compute(study: Study, options: Options, progress: Progress, *watchers: Watcher) -> Report:
+def compute(config: Config, study: Study, options: Options, progress: Progress, *watchers: Watcher) -> Report:
+    """Run a study's plans, going on from `progress`, and turn their results into its report."""
     with showing_progress(not options.quiet):
         results = run_plans(
-            study.plans, options.jobs, scheduler=options.scheduler, progress=progress, watchers=watchers
+            study.plans,
+            options.jobs,
+            scheduler=options.scheduler,
+            libraries=libraries(config),
+            progress=progress,
+            watchers=watchers,
         )
-    with steady_arithmetic(), showing_progress(not options.quiet, "Summing up" if results else "Fitting"):
+    doing = "Summing up" if results else "Fitting"
+    with interruptible(), steady_arithmetic(), showing_progress(not options.quiet, doing):
         return study.report(results)
 
 
 def check_drawing(config: Config) -> None:
     """Refuse, before a long run, what would stop it from being drawn."""
     config.drawing.check()
-    if config.experiment == "explore":
+    if EXPERIMENTS[config.experiment].has(Trait.WRITES_PAGE):
+        _import_matplotlib()
         import_module("regcli.page.build").library()
 
 
 def execute(config: Config, options: Options) -> Outcome:
+    """Carry out a run, or resume it, and save it in its folder."""
     with spooled(config) as (config, copies):
         hashes = input_hashes(config)
         study = study_of(config, options)
         identity = run_identity(config, hashes)
         with claim(identity, config.name, options.out, options.force) as place:
             _check_names(config, place.folder)
-            checkpoint = Checkpoint(place.work, identity, options.save_trials)
+            # Chunks from another set-up would end in bytes that no uninterrupted run gives.
+            checkpoint = Checkpoint(place.work, f"{identity} {options.save_trials} {this_setup(config)}")
             progress = checkpoint.restore()
             if options.scheduler and not study.plans:
                 place.warnings.append(f"--scheduler was not used; {config.experiment} runs on this machine")
             if progress.results or progress.merged:
                 print("Resuming from the checkpoint of an interrupted run.", file=sys.stderr)
-            # matplotlib is imported while the workers are busy; afterwards, they would wait for it.
-            report = compute(study, options, progress, checkpoint, lambda _: _load_plots())
+            report = compute(config, study, options, progress, checkpoint)
             run = Run.of(config, report, hashes, options.save_trials, progress.mixed)
             del study, progress  # data and tallies need not share memory with the figures
-            _load_plots()
+            _import_matplotlib()
             with showing_progress(not options.quiet):
                 replace(run, _data={key: copy.read_bytes for key, copy in copies.items()}).write(place)
             checkpoint.remove()
@@ -123,7 +127,7 @@ def redraw(folder: Path, given: Mapping[str, object]) -> Outcome:
         formats = tuple(dict.fromkeys([*run.config.drawing.format, *drawing.format]))
         run = replace(run, config=replace(run.config, drawing=replace(drawing, format=formats)))
         check_drawing(run.config)
-        _load_plots()
+        _import_matplotlib()
         figures = tuple(folder / name for name in run.write(place, redraw=True))
     return Outcome(folder, tuple(place.warnings), figures=figures)
 
@@ -139,79 +143,7 @@ def _check_names(config: Config, folder: Path) -> None:
 
 
 @cache
-def _load_plots() -> None:
-    """Only commands come here, and they have no use for matplotlib's docstrings."""
-    # Ctrl-C waits for the import, in which a library may swallow it or turn it into another error.
-    waiting: list[int] = []
-    handler = signal.signal(signal.SIGINT, lambda number, _: waiting.append(number))
-    try:
-        skip_docstrings()
-        import_module("regcli.plots.catalogue")
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    if waiting:
-        signal.raise_signal(signal.SIGINT)
-    gc.freeze()  # imports make many objects and no garbage
-
-
-class Checkpoint:
-    """A run's progress, in plain arrays, from which the same command resumes.
-
-    There is one file for each save at which plans had finished, and one for the tally of the plan in hand.
-    """
-
-    def __init__(self, work: Path, identity: str, save_trials: bool) -> None:
-        # Chunks from another set-up would end in bytes that no uninterrupted run gives.
-        key = text_hash(f"{identity} {save_trials} {this_setup()}")
-        self._folder = work / f"checkpoint-{key[:16]}"
-        self._saved = 0  # results
-        self._due = time.monotonic() + _SECONDS_APART
-
-    def restore(self) -> Progress:
-        """Return as much progress as can be read; what is missing or damaged is computed again."""
-        progress = Progress()
-        while results := self._read(f"results-{len(progress.results)}"):
-            progress.results += results
-        self._saved = len(progress.results)
-        if saved := self._read("tally"):
-            place, tally = saved
-            progress.mixed = bool(place["mixed"])
-            if place["plan"] == self._saved:
-                progress.merged, progress.tally = int(place["merged"]), tally
-        return progress
-
-    def __call__(self, progress: Progress) -> None:
-        if (start := time.monotonic()) < self._due:
-            return
-        if fresh := progress.results[self._saved :]:
-            self._write(f"results-{self._saved}", fresh)
-            self._saved += len(fresh)
-        place = {"plan": self._saved, "merged": progress.merged, "mixed": progress.mixed}
-        self._write("tally", [{key: np.array(value) for key, value in place.items()}, progress.tally])
-        end = time.monotonic()
-        self._due = end + max(_SECONDS_APART, _WORK_PER_SAVE * (end - start))
-
-    def remove(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
-
-    def _write(self, stem: str, groups: list[Arrays]) -> None:
-        self._folder.mkdir(exist_ok=True)
-        flat = {f"{at}/{key}": array for at, group in enumerate(groups) for key, array in group.items()}
-        draft = self._folder / "draft.npz"
-        try:
-            np.savez(draft, groups=len(groups), **flat)  # type: ignore[arg-type]
-            draft.replace(self._folder / f"{stem}.npz")
-        finally:
-            draft.unlink(missing_ok=True)
-
-    def _read(self, stem: str) -> list[Arrays]:
-        try:
-            with (self._folder / f"{stem}.npz").open("rb") as file:
-                flat = dict(np.load(file, allow_pickle=False))
-            groups: list[Arrays] = [{} for _ in range(flat.pop("groups"))]
-        except (OSError, ValueError, EOFError, KeyError, BadZipFile):
-            return []
-        for name, array in flat.items():
-            at, _, key = name.partition("/")
-            groups[int(at)][key] = array
-        return groups
+def _import_matplotlib() -> None:
+    """matplotlib obeys a matplotlibrc in the working folder, which may be someone else's."""
+    with interruptible(), chdir(Path(__file__).parent):
+        import_module("matplotlib")

@@ -7,20 +7,20 @@ import hashlib
 import os
 import re
 import shutil
-import signal
-import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from regcli.config.errors import InputError, RunError, listing
 from regcli.experiments.resolve import resolve
+from regcli.parallel.interrupts import uninterrupted
+from regcli.runs.hashes import file_hash, same_text
 from regcli.runs.inputs import found_again, input_hashes, run_identity
-from regcli.runs.manifest import CONFIG, MANIFEST, SUMMARY, Manifest, file_hash, held_run, same_text
+from regcli.runs.manifest import CONFIG, MANIFEST, SUMMARY, Manifest, held_run, is_ordinary_file
 
 RESULTS = Path("results")
 _OUTPUT_ENDINGS = (".csv", ".json", ".html", ".png", ".svg", ".pdf")
@@ -50,46 +50,54 @@ class Claim:
     def commit(self, manifest: Manifest, inputs: Collection[Path], redrawn: bool) -> None:
         """Move the staged files in. The run's `inputs` are never moved, and never listed as its own."""
         earlier = held_run(self.folder)
-        present = {name: self._hash_of(name) for name in {*self._hashes, *(earlier.files if earlier else ())}}
-        changed = [name for name, digest in self._hashes.items() if present[name] != digest]
+        earlier_files = earlier.files if earlier else {}
+        known = sorted({*earlier_files, *(earlier.requested if earlier else ())})
+        present = {name: self._hash_of(name) for name in {*self._hashes, *known}}
         data = {name for name in present if any(_same_file(self.folder / name, path) for path in inputs)}
         if clashes := sorted(data & {*manifest.results, CONFIG, SUMMARY}):
             raise InputError(
                 f"{self.folder / clashes[0]}: the run would overwrite its own input; give another --out"
             )
+
         files = {name: digest for name, digest in self._hashes.items() if name not in data}
-        requested: set[str] = set()
         if redrawn:
             files |= {name: manifest.files[name] for name in manifest.results}
-            requested = {*manifest.requested, *changed} - {SUMMARY}
+        changed = [name for name, digest in self._hashes.items() if present[name] != digest]
+        left_over = [name for name in known if present[name] and name not in {*files, *data}]
+        # Beside new numbers, an earlier run's other tables and figures would pass for this run's.
+        new_numbers = not set(changed).isdisjoint(manifest.results)
+        stale = [name for name in left_over if new_numbers and name.endswith(_OUTPUT_ENDINGS)]
+        kept = [name for name in left_over if name not in stale]
+
+        # Only a file that is still what the folder's run wrote may be overwritten.
+        replaceable = {name for name, digest in earlier_files.items() if present[name] == digest}
+        if earlier:
+            replaceable.add(MANIFEST)
+        requested = set(kept)
+        if redrawn:
+            requested |= {*manifest.requested, *changed} - {SUMMARY}
+        elif earlier:
+            replaceable -= set(earlier.requested)
+
         manifest = replace(manifest, files=dict(sorted(files.items())), requested=sorted(requested))
         self.stage(MANIFEST, [manifest.text().encode()])
         if not self.folder.exists():
             self._stage.rename(self.folder.resolve())
             return
-
-        ours, left = set(), []
-        if earlier:
-            ours = {MANIFEST, *(name for name, digest in earlier.files.items() if present[name] == digest)}
-            ours -= set(() if redrawn else earlier.requested)
-            left = [name for name in earlier.files if present[name] and name not in {*files, *data}]
-        # Beside new numbers, the earlier run's other tables and figures would pass for this run's.
-        renewed = not set(changed).isdisjoint(manifest.results)
-        stale = [name for name in left if renewed and name.endswith(_OUTPUT_ENDINGS)]
         # The manifest goes first, so that after a crash the same command knows the folder and mends it.
-        self._swap([MANIFEST, *changed], ours, stale)
-        if left := [name for name in left if name not in stale]:
-            self.warnings.append(f"{self.folder} keeps {listing(left, 'and')}, which this run does not write")
+        self._swap([MANIFEST, *changed], replaceable, stale)
+        if news := [name for name in kept if name in earlier_files]:
+            self.warnings.append(f"{self.folder} keeps {listing(news, 'and')}, which this run does not write")
 
     def discard_stage(self) -> None:
         shutil.rmtree(self._stage, ignore_errors=True)
 
     def _hash_of(self, name: str) -> str | None:
-        return file_hash(self.folder / name) if (self.folder / name).is_file() else None
+        return file_hash(self.folder / name) if is_ordinary_file(self.folder / name) else None
 
-    def _swap(self, names: list[str], ours: set[str], stale: list[str]) -> None:
+    def _swap(self, names: list[str], replaceable: set[str], stale: list[str]) -> None:
         """Rename file by file, as the folder may be a shell's working folder. On a failure, undo it all."""
-        with _uninterrupted(), ExitStack() as undo:
+        with uninterrupted(), ExitStack() as undo:
 
             def move(source: Path, target: Path) -> None:
                 source.replace(target)
@@ -97,16 +105,22 @@ class Claim:
 
             for name in (*names, *stale):
                 path = self.folder / name
-                if name in ours and name not in stale:
+                if name in replaceable and name not in stale:
                     move(path, self._stage / f".{name}")
                 elif os.path.lexists(path):
-                    spares = (path.with_stem(f"{path.stem}.old{number or ''}") for number in count())
-                    move(path, spare := next(spare for spare in spares if not os.path.lexists(spare)))
-                    whose = "belongs to the earlier run" if name in ours else "is yours"
+                    spare = _spare_name(path)
+                    move(path, spare)
+                    whose = "belongs to an earlier run" if name in stale else "is yours"
                     self.warnings.append(f"{path} {whose}, and is kept as {spare.name}")
                 if name in names:
                     move(self._stage / name, path)
             undo.pop_all()
+
+
+def _spare_name(path: Path) -> Path:
+    """Return the first of NAME.old.png, NAME.old1.png and so on that is free."""
+    spares = (path.with_stem(f"{path.stem}.old{number or ''}") for number in count())
+    return next(spare for spare in spares if not os.path.lexists(spare))
 
 
 def _same_file(one: Path, other: Path) -> bool:
@@ -121,8 +135,11 @@ def claim(identity: str, name: str, out: Path | None, force: bool) -> Iterator[C
         try:
             with suppress(FileNotFoundError):
                 home.stat()  # finds a link that leads to itself
-            work = _work_folder(home)
             folder = home if out or force else _free_folder(home, identity)
+            if not out and (home.is_symlink() or folder.is_symlink()):
+                raise InputError(f"{folder}: this is a link; to write where it leads, name it with --out")
+            work = _work_folder(home)
+            _refuse_links(work)
             stack.enter_context(_locked(work / f"{folder.resolve().name}.lock"))
             _check(folder, identity, force)
         except Timeout as error:
@@ -180,10 +197,18 @@ def _work_folder(home: Path) -> Path:
     return home.with_name(f".{home.name}.partial")
 
 
+def _refuse_links(work: Path) -> None:
+    """The hidden folder may have come with someone else's run, and lead to files elsewhere."""
+    for path in chain([work], work.glob("*"), work.glob("*/*")):
+        if path.is_symlink() or path.is_fifo() or path.is_block_device() or path.is_char_device():
+            raise InputError(f"{path}: this is a link or a device that regcli did not make; remove it")
+
+
 def _free_folder(home: Path, identity: str) -> Path:
     places = [home, *(home.with_name(f"{home.name}-{identity[:digits]}") for digits in (6, 12))]
-    same = (place for place in places if _holds(place, identity))
-    return next(same, None) or next((place for place in places if _is_empty(place)), places[-1])
+    same = [place for place in places if _holds(place, identity)]
+    empty = [place for place in places if _is_empty(place)]
+    return [*same, *empty, places[-1]][0]
 
 
 def _check(folder: Path, identity: str, force: bool) -> None:
@@ -198,8 +223,10 @@ def _check(folder: Path, identity: str, force: bool) -> None:
 
 def _holds(folder: Path, identity: str) -> bool:
     manifest = held_run(folder)
-    if manifest is None or manifest.identity == identity:
-        return manifest is not None
+    if manifest is None:
+        return False
+    if manifest.identity == identity:
+        return True
     # Another version may have hashed the same settings in another way.
     with suppress(InputError):
         if same_text(folder / CONFIG, manifest.files.get(CONFIG)):
@@ -211,19 +238,6 @@ def _holds(folder: Path, identity: str) -> bool:
 def _is_empty(folder: Path) -> bool:
     """Hidden files, such as those that a file manager leaves, are no one's work."""
     hidden = re.compile(r"\..*|Thumbs\.db|desktop\.ini")
-    return not folder.exists() or (
-        folder.is_dir() and all(hidden.fullmatch(p.name) for p in folder.iterdir())
-    )
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Let Ctrl-C and a polite kill wait until the files have moved."""
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    if not folder.exists():
+        return True
+    return folder.is_dir() and all(hidden.fullmatch(path.name) for path in folder.iterdir())

@@ -7,19 +7,14 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from regcli.config.dump import PATHS
 from regcli.config.entries import Supplied
 from regcli.config.errors import InputError
 from regcli.config.settings import Config
-from regcli.experiments.resolve import resolve
-from regcli.runs.manifest import CONFIG, MODEL, lf_hash, read_manifest, same_text, text_hash
-from regcli.tables.saved import read_text
+from regcli.runs.hashes import lf_hash, same_text, text_hash
 from regcli.tables.words import shown_path
-
-if TYPE_CHECKING:
-    from regcli.fitting.model import FittedModel
 
 
 def identity(config: Config) -> str:
@@ -31,20 +26,23 @@ def _changing_numbers(section: Any) -> object:
     """Settings at their defaults are left out, so that a new setting changes no identity."""
     if not is_dataclass(section):
         return str(section)
-    return {
-        each.name: each.name in PATHS or getattr(section, each.name)
-        for each in fields(section)
-        if each.compare and each.name not in ("name", "drawing", "title")
-        if getattr(section, each.name) != each.default
-    }
+    values = {}
+    for each in fields(section):
+        value = getattr(section, each.name)
+        if each.compare and each.name not in ("name", "drawing", "title") and value != each.default:
+            values[each.name] = True if each.name in PATHS else value
+    return values
 
 
 def python_objects(value: Any) -> list[Supplied]:
     """Return the Python objects among settings, which a folder has by name alone."""
     if isinstance(value, Supplied):
         return [value]
-    parts = vars(value).values() if is_dataclass(value) else value if isinstance(value, tuple) else ()
-    return list(dict.fromkeys(found for part in parts for found in python_objects(part)))
+    if is_dataclass(value):
+        value = tuple(vars(value).values())
+    if not isinstance(value, tuple):
+        return []
+    return list(dict.fromkeys(found for part in value for found in python_objects(part)))
 
 
 def run_identity(config: Config, hashes: Mapping[str, str]) -> str:
@@ -125,23 +123,6 @@ def found_again(folder: Path, config: Config, hashes: Mapping[str, str]) -> Conf
     """Point a saved config at the files that it was run on, which may have been moved since."""
     paths = input_paths(config)
     return with_inputs(config, {key: _find(folder, path, hashes.get(key)) for key, path in paths.items()})
-
-
-def training_data(folder: Path, config: Config, hashes: Mapping[str, str]) -> tuple[Config, None]:
-    """Return what `load_model` needs to refit a learner that has no weights."""
-    fit = config.fit and replace(config.fit, validation=None, test=None)
-    return found_again(folder, replace(config, fit=fit), hashes), None
-
-
-def saved_model(folder: Path) -> "FittedModel":
-    from regcli.experiments.fit import load_model
-
-    def training() -> tuple[Config, None]:
-        return training_data(folder, resolve(None, folder / CONFIG, {}), read_manifest(folder).inputs)
-
-    if not (folder / MODEL).is_file():
-        raise InputError(f"{folder}: there is no {MODEL} here; name a folder that regcli fit wrote")
-    return load_model(read_text(folder / MODEL), str(folder / MODEL), training)
 
 
 def _find(folder: Path, path: Path, wanted: str | None) -> Path:

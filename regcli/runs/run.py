@@ -1,13 +1,11 @@
 """A finished run in memory, and the files that it becomes."""
 
-import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from hashlib import sha256
 from importlib import import_module
-from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,32 +15,18 @@ import numpy as np
 
 from regcli.config.dump import dump
 from regcli.config.errors import InputError
+from regcli.config.experiments import EXPERIMENTS, Trait
 from regcli.config.settings import Config
 from regcli.experiments.base import Report
-from regcli.experiments.resolve import resolve
 from regcli.parallel.machine import steady_arithmetic
-from regcli.parallel.schedule import tracked
+from regcli.parallel.progress import tracked
 from regcli.runs.folder import Claim, claim
-from regcli.runs.inputs import (
-    data_name,
-    input_paths,
-    python_objects,
-    run_identity,
-    training_data,
-    with_inputs,
-)
-from regcli.runs.manifest import (
-    CONFIG,
-    FORMAT,
-    MODEL,
-    PAGE,
-    SUMMARY,
-    Manifest,
-    read_manifest,
-    same_text,
-    text_hash,
-    this_setup,
-)
+from regcli.runs.hashes import same_text, text_hash
+from regcli.runs.inputs import data_name, input_paths, python_objects, run_identity, with_inputs
+from regcli.runs.manifest import CONFIG, FORMAT, MODEL, PAGE, SUMMARY, Manifest, read_manifest
+from regcli.runs.saved import saved_config, training_data, unchanged
+from regcli.runs.setup import this_setup
+from regcli.runs.summary import summary_text
 from regcli.tables.saved import csv_blocks, read_csv, read_text
 from regcli.tables.table import Table
 
@@ -53,23 +37,42 @@ if TYPE_CHECKING:
     from regcli.tables.sheet import Sheet
 
 
-# An underscore inside a word (E_out), a star before a space (λ* is) and a lone < or & mean nothing
-# to Markdown, and stay readable.
-_MARKUP = re.compile(r"[\\`\[\]|~$#]|<(?! )|&(?! )|\*(?![ ,.])|(?<![^\W_])_|_(?![^\W_])|^[-+*>=]")
-_LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Run:
-    """The result of an experiment or a fit. `tables` holds a dict of column arrays for each CSV."""
+    """The result of an experiment or a fit, as `regcli.run`, `regcli.fit` and `regcli.load` return it.
+
+    Nothing is written to disk until `save` is called.
+
+    Attributes
+    ----------
+    config : Config
+        The resolved settings.
+    tables : dict
+        For each CSV file, by its name without the ending, a dict of column arrays. An empty number is NaN.
+    summary : str
+        The finding, as plain text.
+    warnings : tuple of str
+        The warnings that the run gave.
+    figures : mapping
+        The matplotlib figures by name.
+    model : FittedModel
+        The model that a fit chose. A simulation has none.
+
+    Examples
+    --------
+    >>> import regcli
+    >>> run = regcli.run("lambda-sweep", sigma2=0.5, lambda_=[0.1, 1, 10])
+    >>> run.tables["optimum"]["lambda"].tolist()
+    [1.0]
+    >>> folder = run.save("results/sweep")
+    """
 
     config: Config
     tables: dict[str, Table]
     _texts: dict[str, str]
     _manifest: Manifest
-    _training: Callable[
-        [], tuple[Config, "Sheet | None"]
-    ]  # finds a fit's data, if its model must be refitted
+    # Finds a fit's data, if its model must be refitted.
+    _training: Callable[[], tuple[Config, "Sheet | None"]]
     # By setting, the inputs that came from a pipe or from arrays. The folder keeps them, for `verify`.
     _data: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
 
@@ -77,10 +80,11 @@ class Run:
     def of(
         cls, config: Config, report: Report, hashes: dict[str, str], save_trials: bool, mixed: bool
     ) -> "Run":
+        """Wrap a fresh report. `hashes` are those of the input files."""
         manifest = Manifest(
             experiment=config.experiment,
             identity=run_identity(config, hashes),
-            setup=this_setup(mixed),
+            setup=this_setup(config, mixed),
             save_trials=save_trials,
             inputs=hashes,
             contenders=[rival.title for panel in config.panels for rival in panel.contenders],
@@ -90,37 +94,20 @@ class Run:
             tables=list(report.tables),
             texts=list(report.files),
         )
-        return cls(
-            config, report.tables, report.files, manifest, partial(training_data, Path.cwd(), config, hashes)
-        )
+        training = partial(training_data, Path.cwd(), config, manifest)
+        return cls(config, report.tables, report.files, manifest, training)
 
     @classmethod
     def load(cls, folder: Path) -> "Run":
+        """Read a folder, and refuse one whose results or settings have been edited."""
         manifest = read_manifest(folder)
-        config = resolve(None, folder / CONFIG, {})
-        for path in (folder / name for name in manifest.results):
-            if not same_text(path, manifest.files.get(path.name)):
-                state = "has changed since the run" if path.exists() else "is missing"
-                raise InputError(f"{path}: it {state}; put the original back, or repeat the run")
-        if manifest.format < FORMAT:
-            manifest = replace(manifest, format=FORMAT, identity=run_identity(config, manifest.inputs))
-        edited = not same_text(folder / CONFIG, manifest.files.get(CONFIG))
-        if config.experiment != manifest.experiment or (
-            edited and run_identity(config, manifest.inputs) != manifest.identity
-        ):
-            raise InputError(
-                f"{folder / CONFIG}: a setting that changes the numbers has been edited; undo that, "
-                f"or get new numbers with regcli run {folder / CONFIG}"
-            )
-        tables = {name: read_csv(folder / f"{name}.csv") for name in manifest.tables}
-        texts = {name: read_text(folder / name) for name in manifest.texts}
-        return cls(
-            config,
-            tables,
-            texts,
-            manifest,
-            partial(training_data, folder.absolute(), config, manifest.inputs),
-        )
+        config = saved_config(folder, manifest)
+        tables = {name: read_csv(unchanged(folder, f"{name}.csv", manifest)) for name in manifest.tables}
+        texts = {name: read_text(unchanged(folder, name, manifest)) for name in manifest.texts}
+        # An older version may have hashed the same settings in another way.
+        manifest = replace(manifest, format=FORMAT, identity=run_identity(config, manifest.inputs))
+        training = partial(training_data, folder.absolute(), config, manifest)
+        return cls(config, tables, texts, manifest, training)
 
     @property
     def summary(self) -> str:
@@ -146,7 +133,15 @@ class Run:
         return load_model(self._texts[MODEL], MODEL, self._training)
 
     def save(self, folder: str | PathLike[str], *, force: bool = False) -> Path:
-        """Write the folder that the command line would. One that holds other work needs `force`."""
+        """Write the folder that the command line would, and return its path.
+
+        Parameters
+        ----------
+        folder : str or path
+            The run's own folder, which is made if need be.
+        force : bool, default False
+            Whether to replace another run that is in the folder. The user's own files are always kept.
+        """
         run, path = self._with_data_read(), Path(folder).expanduser()
         identity = run._manifest.identity
         # Two Python objects may share a name, so only its numbers show that a folder holds this very run.
@@ -174,14 +169,15 @@ class Run:
         config = with_inputs(
             self.config, {key: place.folder.resolve() / data_name(key) for key in self._data}
         )
-        painters, names = self._painters(), []
+        names = []
         with steady_arithmetic(), catch_warnings(record=True) as caught:
+            painters = self._painters()
             for stem in tracked(painters, "figures"):
                 figure = painters[stem]()
                 for ending in config.drawing.format:
                     names.append(f"{stem}.{ending}")
                     place.stage(names[-1], [render(figure, ending)])
-        if config.experiment == "explore":
+        if EXPERIMENTS[config.experiment].has(Trait.WRITES_PAGE):
             names.append(PAGE)
             place.stage(PAGE, [import_module("regcli.page.build").page(config, self._titled()).encode()])
         place.warnings += dict.fromkeys(str(each.message) for each in caught)
@@ -211,10 +207,8 @@ class Run:
 
     def _titled(self) -> dict[str, Table]:
         """Tables keep the titles that the run had, and config.yaml may have been given others since."""
-        saved, wanted = (
-            panel_titles(next(iter(self.tables.values()))),
-            [panel.title for panel in self.config.panels],
-        )
+        saved = panel_titles(next(iter(self.tables.values())))
+        wanted = [panel.title for panel in self.config.panels]
         if len(saved) != len(wanted):
             raise InputError(f"{CONFIG}: it has {len(wanted)} panels, but the tables have {len(saved)}")
         titles = dict(zip(saved, wanted, strict=True))
@@ -257,34 +251,3 @@ class _Figures(Mapping[str, "Figure"]):
 def panel_titles(main: Table) -> list[str]:
     """Return the titles by which a run's main table tells its panels apart, in order."""
     return list(dict.fromkeys(main["panel"].tolist())) if "panel" in main else []
-
-
-def summary_text(config: Config, manifest: Manifest, figures: Sequence[str]) -> str:
-    """Write the page for the figures with these stems."""
-    formats = config.drawing.format
-    ending = next((ending for ending in ("png", "svg") if ending in formats), "pdf")
-    shown = "" if ending == "pdf" else "!"
-    command = f"regcli run {CONFIG} --out ." + " --save-trials" * manifest.save_trials
-    blocks = [
-        f"# {escape(config.name)}",
-        *[f"Open [{PAGE}]({PAGE}) in a browser."] * (config.experiment == "explore"),
-        *map(_paragraph, (*manifest.finding, *manifest.details)),
-        *(f"**Warning:** {escape(warning)}" for warning in manifest.warnings),
-        *(f"{shown}[{stem}]({stem}.{ending})" for stem in figures),
-        "The numbers are in " + ", ".join(f"[{name}]({name})" for name in manifest.results) + ".",
-        "To repeat the run, in this folder:",
-        f"```sh\n{command}\n```",
-    ]
-    return "\n\n".join(blocks) + "\n"
-
-
-def _paragraph(text: str) -> str:
-    """Lines that start with four spaces are an aligned table, which Markdown shows as it is in a block."""
-    runs = groupby(filter(str.strip, text.splitlines()), lambda line: line.startswith("    "))
-    return "\n\n".join("\n".join(lines) if table else escape("\n".join(lines)) for table, lines in runs)
-
-
-def escape(text: str) -> str:
-    """Return Markdown that shows plain text as typed, line by line."""
-    lines = (_MARKUP.sub(r"\\\g<0>", line.strip()) for line in text.splitlines() if line.strip())
-    return "  \n".join(_LIST_NUMBER.sub(r"\1\\\2", line) for line in lines)

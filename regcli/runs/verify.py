@@ -13,25 +13,18 @@ import numpy as np
 
 from regcli import __version__
 from regcli.config.errors import InputError, RunError, listing
-from regcli.config.layers import keys_of
+from regcli.config.layers import settings_taken_by
 from regcli.config.settings import Config
 from regcli.experiments.base import Report
 from regcli.experiments.resolve import resolve
 from regcli.parallel.schedule import Progress
 from regcli.runs.compare import RELATIVE, Tolerance, estimates_difference, json_difference, table_difference
 from regcli.runs.execute import Options, compute, study_of
+from regcli.runs.hashes import file_hash
 from regcli.runs.inputs import found_again, input_paths, python_objects, run_identity
-from regcli.runs.manifest import (
-    CONFIG,
-    MANIFEST,
-    MODEL,
-    SUMMARY,
-    Manifest,
-    file_hash,
-    read_manifest,
-    this_setup,
-)
+from regcli.runs.manifest import CONFIG, MANIFEST, MODEL, SUMMARY, Manifest, is_ordinary_file, read_manifest
 from regcli.runs.run import panel_titles
+from regcli.runs.setup import changed_libraries, this_setup
 from regcli.tables.saved import csv_blocks, read_csv, read_text
 from regcli.tables.table import Floats, Table
 
@@ -82,8 +75,8 @@ def verify(folder: Path, options: Options) -> Verification:
 
 def _against_manifest(folder: Path, manifest: Manifest) -> Iterator[str]:
     for name, recorded in manifest.files.items():
-        if not (folder / name).is_file():
-            yield f"{folder / name}: it is missing"
+        if not is_ordinary_file(folder / name):
+            yield f"{folder / name}: it is missing, or is not an ordinary file"
         elif file_hash(folder / name) != recorded:
             yield f"{folder / name}: it has changed since the run; its hash is not the manifest's"
     for name in sorted({*manifest.results, CONFIG, SUMMARY} - set(manifest.files)):
@@ -97,45 +90,64 @@ def _against_manifest(folder: Path, manifest: Manifest) -> Iterator[str]:
 def _against_rerun(folder: Path, manifest: Manifest, options: Options, problems: list[str]) -> str:
     """Add what is wrong to `problems`, and say which check was made."""
     config = found_again(folder, resolve(None, folder / CONFIG, {}), manifest.inputs)
-    version, progress = manifest.setup.get("regcli"), Progress()
-    upgraded = version != __version__
+    upgraded = manifest.setup.get("regcli") != __version__
     if not upgraded and run_identity(config, manifest.inputs) != manifest.identity:
         problems.append(f"{folder / CONFIG}: these are not the settings that the manifest records")
     if objects := python_objects(config):
         return f"only its hashes can be checked, and they hold; a rerun needs {listing(objects, 'and')}"
-    config = _with_saved_titles(config, folder, manifest)
+
+    config, progress = _with_saved_titles(config, folder, manifest), Progress()
     try:
-        report = compute(study_of(config, options), options, progress)
+        report = compute(config, study_of(config, options), options, progress)
     except InputError:
-        if not (upgraded and config.fit):  # today's defaults may refuse what an older fit took
+        if not (upgraded and config.fit):  # Today's defaults may refuse what an older fit took.
             raise
         report = Report({}, ())
-    setup = this_setup(progress.mixed)
-    tolerance = None if manifest.setup == setup and not progress.mixed else Tolerance(config.fit is None)
-    found = {name: _difference(folder / name, report, tolerance) for name in _changed_files(folder, report)}
-    differences = [f"{folder / name}: {difference}" for name, difference in found.items() if difference]
-    made = {*(f"{name}.csv" for name in report.tables), *report.files}
-    differences += [
-        f"{folder / name}: the rerun does not make it" for name in manifest.results if name not in made
-    ]
-    differences += [
-        f"{folder / MANIFEST}: it does not list {name}" for name in sorted(made - {*manifest.results})
-    ]
+    setup = this_setup(config, progress.mixed)
+    same_setup = manifest.setup == setup and not progress.mixed
+    tolerance = None if same_setup else Tolerance(simulated=config.fit is None)
+    changed = list(_changed_files(folder, report))
+    differences = list(_differences(folder, manifest, report, changed, tolerance))
 
-    if differences and (upgraded or manifest.setup.get("draws") != setup["draws"]):
-        maker = (
-            f"regcli {version}"
-            if upgraded
-            else f"NumPy {manifest.setup.get('numpy')}, with other random draws"
-        )
+    if differences and (makers := _other_makers(manifest.setup, setup)):
+        made_by = f"made by {listing(makers, 'and')}"
         tables = {name: read_csv(folder / f"{name}.csv") for name in manifest.tables}
         check = _check_model if config.fit else _check_estimates
-        return f"made by {maker}; its hashes hold, and {check(folder, config, tables, report, problems)}"
+        disagreements: list[str] = []
+        agreement = check(folder, config, tables, report, disagreements)
+        problems += [f"{each}; the run was {made_by}" for each in disagreements]
+        return f"{made_by}; its hashes hold, and {agreement}"
     problems += differences
+    if changed:
+        return f"equal within the tolerance for another set-up ({RELATIVE:g})"
     # A fit of arrays speaks of them, and its rerun of a file.
-    if not (found or upgraded or manifest.from_arrays) and list(report.finding) != manifest.finding:
+    if not (upgraded or manifest.from_arrays) and list(report.finding) != manifest.finding:
         problems.append(f"{folder / MANIFEST}: its finding is not the rerun's")
-    return f"equal within the tolerance for another set-up ({RELATIVE:g})" if found else "identical"
+    return "identical"
+
+
+def _differences(
+    folder: Path, manifest: Manifest, report: Report, changed: list[str], tolerance: Tolerance | None
+) -> Iterator[str]:
+    """Yield each way in which the saved results differ from a rerun's."""
+    for name in changed:
+        if difference := _difference(folder / name, report, tolerance):
+            yield f"{folder / name}: {difference}"
+    made = {*(f"{name}.csv" for name in report.tables), *report.files}
+    for name in sorted(set(manifest.results) - made):
+        yield f"{folder / name}: the rerun does not make it"
+    for name in sorted(made - set(manifest.results)):
+        yield f"{folder / MANIFEST}: it does not list {name}"
+
+
+def _other_makers(saved: dict[str, str], now: dict[str, str]) -> list[str]:
+    """Name the parts of a saved set-up that may give other numbers, and not just other last digits."""
+    makers = changed_libraries(saved, now)
+    if saved.get("regcli") != now["regcli"]:
+        makers.insert(0, f"regcli {saved.get('regcli')}")
+    elif saved.get("draws") != now["draws"]:
+        makers.append(f"NumPy {saved.get('numpy')}, with other random draws")
+    return makers
 
 
 def _with_saved_titles(config: Config, folder: Path, manifest: Manifest) -> Config:
@@ -155,12 +167,13 @@ def _check_estimates(
 ) -> str:
     """Compare a simulation's main table, and the optima taken from it, with the rerun's main table."""
     main, fresh = next(iter(report.tables.items()))
-    keys, compared = ["panel", *keys_of(config.experiment)], 0
+    keys, compared = ["panel", *settings_taken_by(config.experiment)], 0
     if main not in tables:
         problems.append(f"{folder / MANIFEST}: it does not list {main}.csv")
     for name in {main, "optimum"} & set(tables):
         difference, count = estimates_difference(tables[name], fresh, keys, whole=name == main)
-        problems += [f"{folder / name}.csv: {difference}"] if difference else []
+        if difference:
+            problems.append(f"{folder / name}.csv: {difference}")
         compared += count
     if not compared:
         return "none of its estimates can be compared with a rerun's"
@@ -216,13 +229,13 @@ def _changed_files(folder: Path, report: Report) -> Iterator[str]:
         digest = hashlib.sha256()
         for piece in pieces:
             digest.update(piece.encode())
-        if not (folder / name).is_file() or file_hash(folder / name) != digest.hexdigest():
+        if not is_ordinary_file(folder / name) or file_hash(folder / name) != digest.hexdigest():
             yield name
 
 
 def _difference(path: Path, report: Report, tolerance: Tolerance | None) -> str | None:
-    if not path.is_file():
-        return "it is missing"
+    if not is_ordinary_file(path):
+        return "it is missing, or is not an ordinary file"
     try:
         with path.open(encoding="utf-8", newline="") as file:
             if path.name in report.files:

@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from regcli import __version__
 from regcli.cli.commands import build
 from regcli.cli.flags import flag
-from regcli.config.declaration import EXPERIMENTS
-from regcli.config.layers import keys_of
+from regcli.config.experiments import EXPERIMENTS
+from regcli.config.layers import settings_taken_by
 from regcli.experiments.resolve import resolve
 
 SMALL = ["--degree", "1,2", "--n", "30", "--qf", "3", "--sigma2", "0.5", "--trials", "64", "--jobs", "1"]
@@ -34,7 +34,7 @@ def test_version(regcli):
 def test_help_has_every_flag_and_an_example(command):
     assert f"\n  {command} " in CliRunner().invoke(build(), ["--help"]).output
     text = CliRunner().invoke(build(), [command, "--help"]).output
-    settings = keys_of(command) if command in EXPERIMENTS else {}
+    settings = settings_taken_by(command) if command in EXPERIMENTS else {}
     keys = {key for key in settings if settings[key].kind.has_flag} - {"experiment", "file"}
     assert [key for key in keys if f"  {flag(key)} " not in text] == []
     assert f"Examples:\n  regcli {command}" in text
@@ -220,10 +220,8 @@ def test_output_that_cannot_be_written(regcli, arguments):
 def test_ctrl_c_exits_130(tmp_path):
     os.mkfifo(tmp_path / "slow.yaml")
     command = [sys.executable, "-m", "regcli", "run", "slow.yaml"]
-    # A test runner in the background hands down an ignored SIGINT.
-    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with (
-        subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, **restore) as process,
+        subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process,
         (tmp_path / "slow.yaml").open("w"),  # returns once the command is reading
     ):
         process.send_signal(signal.SIGINT)

@@ -1,5 +1,5 @@
+import doctest
 import os
-import re
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +9,7 @@ import pytest
 import regcli
 from regcli.experiments.resolve import resolve
 from regcli.runs.execute import Options, execute
-from regcli.runs.forecast import Cost, forecast
-from regcli.runs.inputs import saved_model
+from regcli.runs.saved import saved_model
 from regcli.runs.verify import verify
 
 SMALL = {"degree": [1, 3], "n": range(30, 32), "qf": 4, "sigma2": 0.1, "trials": 200, "jobs": 1}
@@ -38,6 +37,13 @@ def test_a_loaded_run_is_the_run_that_was_saved(contents, title):
     assert contents(loaded.save("b")) == contents(Path("a"))
 
 
+@pytest.mark.parametrize("name", ["run", "fit", "load", "Run"])
+def test_the_example_in_a_docstring_gives_what_it_shows(name):
+    examples = doctest.DocTestParser().get_doctest(getattr(regcli, name).__doc__, {}, name, None, 0)
+    outcome = doctest.DocTestRunner().run(examples)
+    assert outcome.attempted > 0 and outcome.failed == 0
+
+
 def test_bad_input_is_an_input_error():
     for settings in {"trails": 5}, {"jobs": 0}, {"lambda_": -1}, {"scheduler": ""}:
         with pytest.raises(regcli.InputError):
@@ -50,9 +56,10 @@ def test_bad_input_is_an_input_error():
 
 def test_a_script_needs_no_main_guard_and_pays_only_for_what_it_uses(start):
     Path("script.py").write_text(
-        "import sys, threading, regcli\n"
+        "import sys, regcli\n"
         "print('numpy' in sys.modules)\n"
-        "threading.Thread(target=threading.Event().wait, daemon=True).start()  # as in a notebook\n"
+        "import regcli.parallel.workers as workers\n"
+        "workers.START_AFTER_SECONDS = 0\n"
         "regcli.run('heatmap', jobs=2)\n"
         "print('matplotlib' in sys.modules)\n"
     )
@@ -135,45 +142,26 @@ def test_a_missed_precision_is_a_warning():
         regcli.run("heatmap", **SMALL | {"jobs": np.int64(1)}, max_se=1e-9)
 
 
-def test_a_forecast_scales_with_the_job():
-    def words(experiment, **settings):
-        return forecast(resolve(experiment, None, settings), Options(jobs=1))
-
-    assert re.search(r"about \d+ seconds? and \d+ MB", words("heatmap", n=60, qf=5, trials=64))
-    assert re.search(r"about [\d,]+ (hours|days)", words("heatmap", trials=10**9))
-    assert "until max_se is met" in words("heatmap", n=60, qf=5, max_se=1e-6)
-    np.savetxt("data.txt", np.random.default_rng(0).normal(size=(1000, 3)))
-    assert re.search(r"about \d+ seconds? and \d+ MB", words("fit", file="data.txt"))
-
-
-def test_a_forecast_scales_up_smaller_runs_where_one_chunk_takes_too_long(monkeypatch):
-    def a_second_a_trial(pool, plans, most, *deadlines):
-        """As if the whole run took this long, and time were in proportion to the points."""
-        n, trials = plans[0].job.sizes[0], plans[0].trials
-        return None if n > 20_000 else Cost(0, trials * n / 100_000, 0)
-
-    monkeypatch.setattr("regcli.runs.forecast._plans_cost", a_second_a_trial)
-    config = resolve("lambda-sweep", None, {"n": 100_000, "qf": 3, "sigma2": 1, "trials": 600})
-    assert "about 10 minutes" in forecast(config, Options(jobs=1))
-
-
 SCRIPT = """
-import os, threading, numpy as np, regcli
+import glob, os, time, numpy as np, regcli, regcli.parallel.workers
 from sklearn.base import BaseEstimator, RegressorMixin
 
 class Mean(RegressorMixin, BaseEstimator):
     def fit(self, X, y):
         open(f"pid-{os.getpid()}", "w").close()
+        while len(glob.glob("pid-*")) < 2:  # Wait for a worker to take part.
+            time.sleep(0.01)
+        os.write(1, b"" if os.getpid() == PARENT else b".")  # as C code prints
         self.mean_ = np.mean(y)
         return self
 
     def predict(self, X):
         return np.full(len(X), self.mean_)
 
-threading.Thread(target=threading.Event().wait, daemon=True).start()  # as in a notebook
+PARENT = os.getpid()
+regcli.parallel.workers.START_AFTER_SECONDS = 0
 settings = dict(learner=Mean(), n=[10, 20], qf=2, trials=16)
 run = regcli.run("learning-curve", jobs=2, **settings)
-assert set(os.listdir()) - {"script.py", f"pid-{os.getpid()}"}, "no worker took part"
 np.testing.assert_equal(run.tables, regcli.run("learning-curve", jobs=1, **settings).tables)
 run.save("own")
 run.save("own")

@@ -9,7 +9,7 @@ import regcli
 from regcli import InputError, RunError
 from regcli.experiments.resolve import resolve
 from regcli.runs.execute import Options, execute, redraw
-from regcli.runs.run import _paragraph
+from regcli.runs.summary import _paragraph
 from regcli.runs.verify import verify
 
 
@@ -190,6 +190,15 @@ def test_figures_that_plot_was_asked_for_outlive_the_same_run(save, contents):
     assert "heatmap.svg" in warnings and "heatmap.old.png" in warnings
 
 
+def test_figures_that_outlived_one_run_are_set_aside_when_the_numbers_change(save):
+    folder = save().folder
+    redraw(folder, {"format": "svg"})
+    save()
+    save()
+    save({"degree": "1,2"}, force=True)
+    assert [path.name for path in folder.glob("*.svg")] == ["heatmap.old.svg"]
+
+
 @pytest.mark.parametrize("again", ["plot", "force"])
 def test_a_manifest_causes_no_deletion(save, rehash, again):
     folder = save().folder
@@ -220,7 +229,7 @@ def test_a_file_that_another_program_holds_open_leaves_the_earlier_run_whole(
         return rename(source, target)
 
     monkeypatch.setattr(Path, "replace", as_on_windows)
-    monkeypatch.setattr("regcli.runs.execute._SECONDS_APART", 1e9)
+    monkeypatch.setattr("regcli.runs.checkpoint._SECONDS_APART", 1e9)
     with pytest.raises(RunError, match=f"close {held}"):
         save({"seed": "1", "title": "Another"}, force=True)
     assert contents(Path()) == before
