@@ -13,7 +13,7 @@ from regcli.learners.registry import LEARNERS
 PACKAGE = Path(__file__).parent.parent / "regcli"
 LAYERS = """
     __main__ cli __init__ api runs page plots experiments fitting montecarlo parallel selection
-    learners problems tables config
+    learners problems bases tables config
 """
 RANK = {layer: rank for rank, layer in enumerate(LAYERS.split())}
 HOMES = {"click": {"cli"}, "matplotlib": {"plots"}, "yaml": {"config"}, "distributed": {"parallel"}}

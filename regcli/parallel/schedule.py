@@ -12,6 +12,7 @@ from regcli.parallel.interrupts import interruptible
 from regcli.parallel.machine import steady_arithmetic, usable_cores
 from regcli.parallel.pool import Pending, Pool, Task, unsent
 from regcli.parallel.progress import progress_bar, tracked  # noqa: F401
+from regcli.parallel.workload import Workload
 from regcli.tables.table import Arrays
 
 
@@ -27,8 +28,8 @@ class Plan(Protocol):
         """The chunks that it takes whatever they show."""
 
     @property
-    def trials(self) -> int:
-        """The trials in those chunks."""
+    def workload(self) -> Workload:
+        """The size of the work in those chunks."""
 
     @property
     def footprint(self) -> int:
