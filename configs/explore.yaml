@@ -5,10 +5,12 @@ seed: 0
 degree: {from: 0, to: 10}
 lambda: "0, log:1e-3:100:21"
 qf: [3, 10, 20]  # for a target of your own, such as target: sin(2*pi*x), remove each qf and map_qf
-# Each panel is a choice on the page. The lasso is solved anew for every data set, so it has fewer stops.
+n: [12, 15, 20, 30, 60, 100]
+sigma2: [0, 0.1, 0.25, 0.5, 1]
+# Each panel is a choice on the page. They share the grids above, and so they are fitted to the same data.
 panels:
-  - {title: Ridge, learner: ridge, n: [12, 15, 20, 25, 30, 40, 60, 100], sigma2: [0, 0.05, 0.1, 0.25, 0.5, 1]}
-  - {title: Lasso, learner: lasso, n: [15, 30, 100], sigma2: [0.05, 0.25, 1], qf: [3, 10]}
+  - {title: Ridge, learner: ridge}
+  - {title: Lasso, learner: lasso}
 # The map compares two degrees by least squares, on grids of its own.
 map_degree: [2, 10]
 map_n: {from: 20, to: 180, step: 4}

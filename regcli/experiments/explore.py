@@ -11,7 +11,7 @@ from regcli.config.errors import InputError
 from regcli.config.settings import Config, Panel
 from regcli.experiments import heatmap
 from regcli.experiments.base import Report, Study
-from regcli.experiments.columns import headline, key_columns, measures
+from regcli.experiments.columns import headline, key_columns
 from regcli.experiments.explore_fits import CURVE_POINTS, DATA_SETS, data_set_tables
 from regcli.experiments.simulation import Inquiry, simulate
 from regcli.experiments.wording import stated
@@ -23,10 +23,10 @@ from regcli.tables.table import Arrays, Row, Table, matching, only, row, stack, 
 from regcli.tables.words import aligned, settings
 
 SLIDERS = ("degree", "lambda", "n", "qf", "sigma2")  # in the order of the rows
-MEASURES = ("e_in", "e_out", "bias", "variance")
-TRIALS = 256  # by default: a page has many more settings than a sweep, and is read by eye
-MOST_BYTES = 25e6  # what common mail services take
-# The plotting library, and what each number adds after compression. tests/page holds them to real pages.
+MEASURES = {"e_in": "E_in", "e_out": "E_out", "bias": "bias²", "variance": "variance"}  # and their labels
+DEFAULT_TRIALS = 256  # fewer than a sweep takes, since a page has many more settings and is read by eye
+MOST_BYTES = 25e6  # the largest attachment that common mail services accept
+# The size of the plotting library, and of one number after compression. A test checks both on a real page.
 LIBRARY_BYTES, NUMBER_BYTES = 1.45e6, 1.45
 
 
@@ -39,17 +39,20 @@ def prepare(config: Config, save_trials: bool) -> Study:
             "give degree, lambda, n, qf or sigma2 fewer values, or the map coarser grids"
         )
     inquiries = [
-        Inquiry((Query(panel, MEASURES),), partial(_report, panel, config.seed)) for panel in config.panels
+        Inquiry((Query(panel, tuple(MEASURES)),), partial(_report, panel, config.seed))
+        for panel in config.panels
     ]
-    trials = config.trials or (None if config.max_se else TRIALS)
+    trials = config.trials
+    if not trials and not config.max_se:
+        trials = DEFAULT_TRIALS
     sliders = simulate(replace(config, trials=trials), inquiries, save_trials)
     the_map = heatmap.prepare(replace(config, experiment="heatmap", panels=(map_panel(config),)), False)
 
     def report(results: Sequence[Arrays]) -> Report:
         count = len(sliders.plans)
-        first, second = sliders.report(results[:count]), the_map.report(results[count:])
-        tables = first.tables | {"heatmap": second.tables["heatmap"]}
-        return replace(first, tables=tables, precise=first.precise and second.precise)
+        of_sliders, of_map = sliders.report(results[:count]), the_map.report(results[count:])
+        tables = of_sliders.tables | {"heatmap": of_map.tables["heatmap"]}
+        return replace(of_sliders, tables=tables, precise=of_sliders.precise and of_map.precise)
 
     return Study([*sliders.plans, *the_map.plans], report)
 
@@ -75,6 +78,7 @@ def map_panel(config: Config) -> Panel:
 
 
 def _check(panel: Panel, first: Panel) -> None:
+    """Refuse a panel that the page cannot show."""
     models = models_of(panel)
     if panel.many_inputs or not make_problem(panel, panel.qf).polynomial:
         raise InputError("features: the page draws fits along one input; for many inputs, use lambda-sweep")
@@ -84,6 +88,7 @@ def _check(panel: Panel, first: Panel) -> None:
         if not isinstance(learner, LinearModel) or learner.takes_inputs:
             raise InputError(f"learner: the page draws polynomials, which {learner.name} does not fit")
         if sorted(learner.grid.get("lambda", ())) != sorted(panel.lambda_) or not panel.lambda_:
+            # Name the strength that varies most, preferring any other to λ.
             other = max(learner.grid, key=lambda key: (key != "lambda", len(set(learner.grid[key]))))
             raise InputError(f"{other}: the page has a slider for lambda, but none for this; use a sweep")
     if len(panel.map_degree) != 2:
@@ -96,39 +101,50 @@ def _check(panel: Panel, first: Panel) -> None:
 def page_bytes(config: Config) -> float:
     """Estimate the size of index.html from the count of its numbers."""
     first = config.panels[0]
-    numbers = 3 * len(first.map_n) * len(first.map_sigma2) * max(len(first.map_qf), 1)
+    cells = len(first.map_n) * len(first.map_sigma2) * max(len(first.map_qf), 1)
+    numbers = 3 * cells  # a value, an error and a shade
     for panel in config.panels:
-        targets = len(panel.qf) * len(panel.sigma2)
-        fits = prod((len(panel.learner), len(panel.lambda_), len(panel.n), targets))
-        each = sum(2 * len(MEASURES) + 2 * DATA_SETS + (DATA_SETS + 1) * (d + 1) for d in panel.degree)
-        curves = CURVE_POINTS * (max(panel.degree) + 2 + len(panel.qf))
-        numbers += fits * each + 2 * DATA_SETS * sum(panel.n) * targets + curves
+        scenarios = len(panel.qf) * len(panel.sigma2)
+        fits_per_degree = prod((len(panel.learner), len(panel.lambda_), len(panel.n), scenarios))
+        errors = 2 * len(MEASURES) + 2 * DATA_SETS  # each mean with its error; each data set's E_in and E_out
+        coefficients = [(DATA_SETS + 1) * (degree + 1) for degree in panel.degree]
+        points = 2 * DATA_SETS * sum(panel.n) * scenarios
+        curves = CURVE_POINTS * (max(panel.degree) + 2 + len(panel.qf))  # x, the terms and the targets
+        numbers += fits_per_degree * sum(errors + each for each in coefficients) + points + curves
     return LIBRARY_BYTES + NUMBER_BYTES * numbers
 
 
 def _report(panel: Panel, seed: int, answer: Answer) -> Report:
     keys = only(key_columns(panel, answer.fits), ("learner", *SLIDERS))
-    table = keys | measures(answer, ["e_in"]) | headline(answer, "e_out") | measures(answer, MEASURES[2:])
+    table = dict(keys)
+    for name in MEASURES:
+        columns = headline(answer, name)
+        if name != "e_out":  # which the row's own status and reason describe
+            columns[f"{name}_status"], columns[f"{name}_reason"] = (
+                columns.pop("status"),
+                columns.pop("reason"),
+            )
+        table |= columns
     tables = {"explore": table} | data_set_tables(panel, seed, keys)
     return Report(tables, _finding(table, opening(tables)))
 
 
 def opening(tables: dict[str, Table]) -> Row:
-    """Choose a setting that overfits, from one panel's tables.
+    """Choose the setting at which the page opens, from one panel's tables.
 
-    It has the first learner, the highest degree, and a middling target and noise. Of those that fit the
-    points more closely than the best setting for their N, it is the one whose E_out is furthest above that
-    best, both in an ok estimate and in the first data set. Failing any, it has the least λ and N.
+    It has the first learner, the highest degree, and the middle target and noise. A setting overfits if its
+    E_in is below that of the best setting for its N. Of those, the one is chosen whose E_out is furthest
+    above that best, both on average and on the first data set. If none overfits, it has the least λ and N.
     """
-    table = tables["explore"] | {"first": tables["fits"]["e_out"][::DATA_SETS]}
+    table = tables["explore"] | {"first_e_out": tables["fits"]["e_out"][::DATA_SETS]}
     grids = {key: np.unique(table[key]) for key in SLIDERS}
     fixed = {key: grids[key][len(grids[key]) // 2] for key in ("qf", "sigma2")}
     rows = matching(table, fixed | {"learner": table["learner"][0]})
-    value = np.where(rows["status"] == "ok", rows["e_out"], np.nan)
-    lowest = np.array([np.lexsort([value, rows["n"] != n])[0] for n in grids["n"]])
-    best = lowest[grids["n"].searchsorted(rows["n"])]
-    excess = np.minimum(value, rows["first"]) - value[best]
-    excess[~(rows["e_in"] < rows["e_in"][best])] = np.nan  # which sorts last
+    e_out = np.where(rows["status"] == "ok", rows["e_out"], np.nan)  # NaN sorts last
+    best_for_n = np.array([np.lexsort([e_out, rows["n"] != n])[0] for n in grids["n"]])
+    best = best_for_n[grids["n"].searchsorted(rows["n"])]
+    overfits = rows["e_in"] < rows["e_in"][best]
+    excess = np.where(overfits, np.minimum(e_out, rows["first_e_out"]) - e_out[best], np.nan)
     order = np.lexsort([rows["n"], rows["lambda"], -excess, -rows["degree"]])
     return row(only(rows, ("learner", *SLIDERS)), order[0])
 
@@ -144,7 +160,10 @@ def _finding(table: Table, start: Row) -> tuple[str, str]:
             rows.append(best)
     found = stack(rows)
     lines = [[name, *(stated(found, each, at) for each in MEASURES)] for at, name in enumerate(names)]
-    where = settings(start, ("learner", "degree", "lambda", "n", *["qf"] * bool(table["qf"].any()), "sigma2"))
-    sentence = f"these are the expected errors at {where}."
-    sentence += " Each further row moves one slider to its lowest E_out." * (len(rows) > 1)
-    return sentence, aligned([["", "E_in", "E_out", "bias", "variance"], *lines])
+    keys = ["learner", *SLIDERS]
+    if not table["qf"].any():  # only a random target has a degree
+        keys.remove("qf")
+    sentence = f"these are the expected errors at {settings(start, keys)}."
+    if len(rows) > 1:
+        sentence += " Each further row moves one slider to its lowest E_out."
+    return sentence, aligned([["", *MEASURES.values()], *lines])

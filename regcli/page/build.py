@@ -13,7 +13,8 @@ from regcli.config.errors import InputError
 from regcli.config.settings import Config
 from regcli.tables.table import Table
 
-SCRIPTS = ("charts.js", "fit.js", "map.js", "controls.js")  # joined into one module
+# These are joined into one module.
+SCRIPTS = ("words.js", "charts.js", "errors.js", "fit.js", "map.js", "controls.js")
 BUNDLES = ("bokeh.min.js", "bokeh-api.min.js")
 
 
@@ -27,12 +28,16 @@ def library() -> str:
 
 
 def page(config: Config, tables: dict[str, Table]) -> str:
-    """Users' text reaches the page only escaped, or inside the data, which the script shows as text."""
+    """Return the text of index.html.
+
+    Users' text reaches the page only escaped, or inside the data, which the script shows as text.
+    """
     from regcli.page.data import page_data  # imports matplotlib, which can wait until the run is over
 
     data = to_json(page_data(config, tables), inf_nan_mode="null")  # several times as fast as `json`
     return Template(_source("page.html")).substitute(
         title=html.escape(_heading(config)),
+        theme="dark" if config.drawing.style == "dark" else "automatic",
         style=_source("page.css"),
         data=b64encode(gzip.compress(data, compresslevel=4, mtime=0)).decode(),
         library=library(),

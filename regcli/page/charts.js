@@ -1,4 +1,4 @@
-// What the two views share: numbers in words, and empty charts.
+// What the two views share: look-ups in the tables, sliders, and empty charts.
 
 const $ = (selector) => document.querySelector(selector);
 const $$ = (selector) => [...document.querySelectorAll(selector)];
@@ -8,44 +8,29 @@ const rem = () => parseFloat(css.fontSize);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const places = (list) => list.map((_, place) => place);
 
-const NAMES = {degree: "Degree", lambda: "Penalty λ", n: "Points N", sigma2: "Noise σ²", qf: "Target’s degree"};
-
-function number(value, digits = 3) {
-  const rounded = Number(value.toPrecision(digits)), size = Math.abs(rounded);
-  const text = size && (size < 1e-4 || size >= 1e6) ? rounded.toExponential() : String(rounded);
-  return text.replace("+", "").replaceAll("-", "−");
+/** Return a new element. Strings among its children stay text. */
+function create(tag, ...children) {
+  const element = document.createElement(tag);
+  element.append(...children);
+  return element;
 }
 
-const setting = (value) => number(value, Number.isInteger(value) ? 6 : 3);
-
-/** Give one cell of a measure as far as its status allows, to the decimal place of its standard error. */
-function stated(measure, cell) {
-  const value = measure.value[cell], se = measure.se[cell], status = measure.status[cell];
-  if (status === "infinite") return value < 0 ? "−∞" : "∞";
-  if (status === "at-least") return `≥ ${number(value)}`;
-  if (status !== "ok") return "unknown";
-  if (Math.max(Math.abs(value), se) < 1e-12) return "0";  // only rounding
-  if (se <= 1e-5 * Math.abs(value)) return number(value, 4);
-  const [lead, power] = se.toExponential(1).split("e").map(Number), decimals = (lead < 2.5) - power;
-  if (decimals < 0 || decimals > 5) return `${number(value)} ± ${number(se, 1)}`;
-  return `${value.toFixed(decimals)} ± ${se.toFixed(decimals)}`.replace("-", "−");
-}
-
-/** Write an estimate, with its error in lighter type. */
-function showEstimate(element, measure, cell) {
-  const [value, error] = stated(measure, cell).split(" ±");
-  element.replaceChildren(value, Object.assign(document.createElement("small"), {textContent: error ? ` ±${error}` : ""}));
-}
-
-/** Return the place of a grid's value that is closest to the one wanted. */
+/** Return the value of an increasing grid that is closest to the one wanted. */
 function nearest(grid, wanted) {
-  const gaps = grid.map((value) => Math.abs(value - wanted));
-  return gaps.indexOf(Math.min(...gaps));
+  const inside = clamp(wanted, grid[0], grid.at(-1));  // from far outside, all gaps would round to the same
+  const gaps = grid.map((value) => Math.abs(value - inside));
+  return grid[gaps.indexOf(Math.min(...gaps))];
 }
 
-/** Return the row of a table that has every combination of these grids, the last varying fastest. */
-function rowOf(grids, at, keys = Object.keys(grids)) {
-  return keys.reduce((row, key) => row * grids[key].length + at[key], 0);
+/** Return the row with these values, in a table of every combination of the grids, the last varying fastest. */
+function rowOf(grids, values, keys = Object.keys(grids)) {
+  return keys.reduce((row, key) => row * grids[key].length + grids[key].indexOf(values[key]), 0);
+}
+
+/** Make a slider step through a grid, and show this value. A grid of one value is stated without a slider. */
+function showSlider(input, grid, value) {
+  Object.assign(input, {max: grid.length - 1, value: grid.indexOf(value), grid, hidden: grid.length < 2});
+  input.ariaValueText = input.nextElementSibling.value = setting(value);
 }
 
 /** Return a chart with no tools and fixed ranges. `add` gives it a layer, and returns that layer's setter. */
@@ -55,9 +40,27 @@ function chart(id, options = {}) {
     min_border_top: Math.round(0.6 * rem()), x_range: [0, 1], y_range: [0.1, 1], ...options,
   });
   plot.xgrid.visible = plot.ygrid.visible = false;
+  for (const axis of [plot.below[0], plot.left[0]]) {
+    axis.setv({
+      major_label_policy: new Bokeh.NoOverlap({min_distance: Math.round(0.4 * rem())}),
+      axis_label_text_font_style: "normal", minor_tick_line_color: null,
+    });
+  }
+  const view = () => Bokeh.index.find_one(plot);
+
+  // A browser prints before Bokeh can redraw for the paper's size, so a picture is printed, which scales.
+  const picture = Object.assign(create("canvas"), {className: "picture"});
+  $(`#${id}`).append(picture);
+  addEventListener("beforeprint", () => {
+    const drawn = view()?.export().canvas;
+    if (!drawn?.width) return;  // the chart is in the other view
+    Object.assign(picture, {width: drawn.width, height: drawn.height}).getContext("2d").drawImage(drawn, 0, 0);
+  });
+
   let shown;
   return {
     plot,
+    view,
     add(name, glyph, columns, style) {
       const source = new Bokeh.ColumnDataSource({name, data: Object.fromEntries(columns.map((key) => [key, []]))});
       plot[glyph]({source, ...Object.fromEntries(columns.map((field) => [field, {field}])), ...style});
@@ -69,7 +72,7 @@ function chart(id, options = {}) {
       plot.y_range.setv({start: y[0], end: y[1]});
       const font = {text_font_size: `${0.9 * rem()}px`, text_font: css.fontFamily, text_color: colour("ink")};
       for (const [axis, label] of [[plot.below[0], xLabel], [plot.left[0], yLabel]]) {
-        axis.setv({axis_label: label, axis_label_text_font_style: "normal", minor_tick_line_color: null});
+        axis.axis_label = label;
         for (const [key, value] of Object.entries(font)) {
           axis.setv({[`axis_label_${key}`]: value, [`major_label_${key}`]: value});
         }
@@ -79,27 +82,27 @@ function chart(id, options = {}) {
   };
 }
 
+/** Return the style of a line in one of the page's colours. Lengths are in pixels at a type size of 16. */
+function line(name, width, dashes = []) {
+  const unit = rem() / 16;
+  return {line_color: colour(name), line_width: width * unit, line_dash: {value: dashes.map((each) => Math.round(each * unit))}};
+}
+
 function setTicks(axis, ticks, labels) {
-  if (String([...axis.major_label_overrides]) === String(ticks.map((tick, at) => [tick, labels[at]]))) return;
+  const overrides = ticks.map((tick, at) => [tick, labels[at]]);
+  if (String([...axis.major_label_overrides]) === String(overrides)) return;  // spares Bokeh a new layout
   axis.ticker = new Bokeh.FixedTicker({ticks});
-  axis.major_label_overrides = new Map(ticks.map((tick, at) => [tick, labels[at]]));
+  axis.major_label_overrides = new Map(overrides);
 }
 
 /** Label an axis that, like a slider, has one step for each value of a grid. Return its range. */
 function gridAxis(axis, grid) {
   const powers = places(grid).filter((place) => !grid[place] || Math.log10(grid[place]) % 1 === 0);
+  const candidates = powers.length > 3 ? powers : places(grid), leastGap = (grid.length - 1) / 8;
   const ticks = [];
-  for (const place of powers.length > 3 ? powers : places(grid)) {
-    if (!ticks.length || place - ticks.at(-1) >= Math.max(1, (grid.length - 1) / 8)) ticks.push(place);
+  for (const place of candidates) {
+    if (!ticks.length || place - ticks.at(-1) >= leastGap) ticks.push(place);
   }
   setTicks(axis, ticks, ticks.map((place) => setting(grid[place])));
   return [-0.5, grid.length - 0.5];
-}
-
-/** Make a slider step through a grid, and show the value at this place. */
-function showSlider(name, grid, place) {
-  const input = $(`[name=${name}]`);
-  Object.assign(input, {max: grid.length - 1, value: place, grid});
-  input.ariaValueText = input.nextElementSibling.value = setting(grid[place]);
-  input.parentElement.hidden = grid.length < 2;
 }

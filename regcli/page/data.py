@@ -10,26 +10,29 @@ import numpy as np
 from contourpy import contour_generator
 
 from regcli.config.settings import Config, Panel
-from regcli.experiments.columns import status_of
+from regcli.experiments.columns import rounding, status_of
 from regcli.experiments.explore import MEASURES, SLIDERS, map_panel, opening
 from regcli.experiments.explore_fits import DATA_SETS, STEPS, significant
-from regcli.experiments.simulation import Part, parts
+from regcli.experiments.simulation import PanelTables, by_panel
+from regcli.montecarlo.query import Z95
 from regcli.plots.heatmap import LIMITS, shades
 from regcli.tables.table import Floats, Table, length, matching, only, split, starts, take
-from regcli.tables.words import distinct
+from regcli.tables.words import distinct, number
 
 Json = dict[str, Any]
+TARGETS = {"legendre": "a random polynomial", "sin": "sin(πx)"}  # any other name is a formula
 LARGEST = 1e300  # stands for ∞, which JSON lacks; the status says which it is
 
 
 def page_data(config: Config, tables: dict[str, Table]) -> Json:
-    found = list(parts(config, {stem: table for stem, table in tables.items() if stem != "heatmap"}))
-    pairs = [(part, str(name)) for part in found for name in dict.fromkeys(part.tables["explore"]["learner"])]
-    names = distinct([_name(part.panel, learner, len(found)) for part, learner in pairs])
+    """Return all that the page shows. A model is one learner of one panel."""
+    parts = list(by_panel(config, {stem: table for stem, table in tables.items() if stem != "heatmap"}))
+    pairs = [(part, str(name)) for part in parts for name in dict.fromkeys(part.tables["explore"]["learner"])]
+    names = distinct([_name(part.panel, learner, len(parts)) for part, learner in pairs])
     the_map = _map(map_panel(config), tables["heatmap"], config.drawing.limit or LIMITS["mean"])
     grids = the_map["grids"]
     start: Json = {"view": "fit", "model": names[0], "trial": 1, "many": 0}
-    start |= {key: value for key, value in opening(found[0].tables).items() if key in SLIDERS}
+    start |= {key: value for key, value in opening(parts[0].tables).items() if key in SLIDERS}
     start["along"] = "lambda" if len(config.panels[0].lambda_) > 1 else "degree"
     start["up"] = "qf" if len(grids["sigma2"]) < 2 <= len(grids["qf"]) else "sigma2"
     start |= {f"map_{key}": grid[len(grid) // 2] for key, grid in grids.items()}
@@ -42,7 +45,10 @@ def page_data(config: Config, tables: dict[str, Table]) -> Json:
 
 
 def _name(panel: Panel, learner: str, panels: int) -> str:
-    return ": ".join([panel.title] * (panels > 1) + [learner] * (len(panel.learner) > 1)) or learner
+    """Name a model by what sets it apart from the others."""
+    if panels == 1:
+        return learner
+    return f"{panel.title}: {learner}" if len(panel.learner) > 1 else panel.title
 
 
 def _ranges(tables: dict[str, Table]) -> Json:
@@ -50,9 +56,10 @@ def _ranges(tables: dict[str, Table]) -> Json:
     y = tables["points"]["y"]
     low, high = np.quantile(y, [0.001, 0.999])
     room = 0.08 * (high - low) or 1
-    # Errors run from below the least noise to far above a constant's, which is about the variance of y.
-    spread, sigma2 = y.var() or 1, tables["points"]["sigma2"]
-    least, most = max(sigma2[sigma2 > 0].min(initial=spread / 40) / 4, spread / 1e8), 15 * spread
+    # Errors run from below the least noise to far above the error of predicting the mean, the variance of y.
+    variance, sigma2 = y.var() or 1, tables["points"]["sigma2"]
+    least_noise = sigma2[sigma2 > 0].min(initial=variance / 40)
+    least, most = max(least_noise / 4, variance / 1e8), 15 * variance
     powers = range(math.ceil(math.log10(least)), math.ceil(math.log10(most)))
     return {
         "y": [float(low - room), float(high + room)],
@@ -61,18 +68,16 @@ def _ranges(tables: dict[str, Table]) -> Json:
     }
 
 
-def _model(part: Part, learner: str) -> Json:
+def _model(part: PanelTables, learner: str) -> Json:
     own = (matching(part.tables[stem], {"learner": learner}) for stem in ("explore", "fits", "average-fit"))
     expected, fits, average = (_in_order(table, SLIDERS) for table in own)
     grids = {key: np.unique(expected[key]).tolist() for key in SLIDERS}
     resolution, terms = float(fits["resolution"][0]), part.tables["terms"]
     draws = {name: _listed(fits[name], 3) for name in ("e_in", "e_out")}
-    return {
+    return _target(part.panel) | {
+        "learner": learner,
         "grids": grids,
-        "formula": _formula(part.panel),
-        "random": part.panel.target == "legendre",
         "expected": {name: _estimates(expected, name) for name in MEASURES},
-        "reason": expected["reason"].tolist(),
         "draws": draws | {"reason": fits["reason"].tolist()},
         "resolution": resolution,
         "coefficients": _coefficients(fits, average, grids),
@@ -86,7 +91,7 @@ def _model(part: Part, learner: str) -> Json:
 def _coefficients(fits: Table, average: Table, grids: Json) -> list[list[int]]:
     """List, for each degree, the coefficients of each data set's fit and then of their average.
 
-    They are whole steps of the resolution, each less its value at the next λ, which compresses better.
+    Each is given in whole steps of the resolution, as its change from the next λ, which compresses better.
     """
     names = [f"coefficient_{k}" for k in range(grids["degree"][-1] + 1)]
     shape = (length(average), -1, len(names))
@@ -105,26 +110,30 @@ def _points(table: Table, x_step: float, y_step: float) -> list[Json]:
     return [{key: each[key].tolist() for key in shown} for each in split(shown, firsts, len(firsts))]
 
 
-def _formula(panel: Panel) -> str:
-    named = isinstance(panel.target, str) and panel.target != "legendre"
-    return f"The target is {'sin(πx)' if panel.target == 'sin' else panel.target}." * named
+def _target(panel: Panel) -> Json:
+    """Describe the target, in words that follow "the target is"."""
+    if isinstance(panel.target, tuple):
+        words = f"the polynomial with Legendre coefficients {', '.join(map(number, panel.target))}"
+    else:
+        words = TARGETS.get(panel.target, panel.target)
+    return {"target": words, "random": panel.target == "legendre"}
 
 
 def _map(panel: Panel, table: Table, limit: float) -> Json:
-    from bokeh.palettes import RdBu11, interp_palette
+    from bokeh.palettes import RdBu9, interp_palette
 
     keys = ("n", "qf", "sigma2")
     table = _in_order(table, keys)
     grids = {key: np.unique(table[key]).tolist() for key in keys}
     shade = shades(panel, table) / limit
+    # Clipping keeps a huge cell from pulling the tie line against its neighbour.
     cube = np.clip(shade, -3, 3).reshape([len(grid) for grid in grids.values()])
-    return {
+    return _target(panel) | {
         "grids": grids,
         "degrees": panel.degree,
         "overfit": _estimates(table, "overfit"),
-        "reason": table["reason"].tolist(),
         "limit": limit,
-        "palette": interp_palette(RdBu11, 101),
+        "palette": interp_palette(RdBu9, 101),
         "shade": _listed(np.clip(shade, -1, 1), 2),
         "ties": {key: list(map(_tie_lines, np.moveaxis(cube, keys.index(key), 0))) for key in keys[1:]},
     }
@@ -143,15 +152,27 @@ def _in_order(table: Table, keys: tuple[str, ...]) -> Table:
 
 
 def _estimates(table: Table, name: str) -> Json:
+    """List a measure's means. Each that is withheld gets its reason and median, if the table has them."""
+    value, se, status = table[name], table[f"{name}_se"], status_of(table, name)
+    withheld = status != "ok"
+    if name in ("bias", "variance"):
+        near_zero = (value < Z95 * se) & (se > rounding(0))
+        value = np.where(near_zero, np.maximum(value, 0) + Z95 * se, value)  # 0.2.0 saved negative estimates
+        status = np.where(near_zero, "at-most", status)
+    is_main = f"{name}_status" not in table
+    reason = table["reason"] if is_main else table.get(f"{name}_reason", "")
     return {
-        "value": _listed(table[name], 6),
-        "se": _listed(table[f"{name}_se"], 3),
-        "status": status_of(table, name).tolist(),
+        "value": _listed(value, 6),
+        "se": _listed(se, 3),
+        "status": status.tolist(),
+        "reason": np.where(withheld, reason, "").tolist(),
+        "median": _listed(np.where(withheld, table.get(f"{name}_median", np.nan), np.nan), 3),
     }
 
 
 def _listed(values: Floats, digits: int) -> Any:
-    """Adding 0 turns −0 into 0, as saving a table does, so that `plot` gives the same page."""
+    """Round to significant digits."""
+    # Adding 0 turns −0 into 0, as saving a table does, so that `plot` gives the same page.
     return (significant(np.clip(values, -LARGEST, LARGEST), digits) + 0.0).tolist()
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from regcli.config.settings import Config
 from regcli.experiments.explore import MEASURES, opening
-from regcli.experiments.simulation import parts
+from regcli.experiments.simulation import by_panel
 from regcli.plots.curves import COLOURS, Curve, draw_curve, draw_data, draw_fit, draw_statuses, frame_errors
 from regcli.plots.labels import axis_label, caption, error_label
 from regcli.plots.scales import grid_scale
@@ -21,7 +21,7 @@ def figures(config: Config, tables: Tables) -> Painters:
 
 
 def _figure(config: Config, tables: Tables) -> Slide:
-    part = next(parts(config, tables))
+    part = next(by_panel(config, tables))
     panel, tables, start, slide = part.panel, part.tables, opening(part.tables), Slide(2)
     one, expected = slide.cells
     first = start | {"trial": 1}
@@ -29,7 +29,7 @@ def _figure(config: Config, tables: Tables) -> Slide:
     terms = tables["terms"]
     curve = np.sum([fit[f"coefficient_{k}"] * terms[f"term_{k}"] for k in range(start["degree"] + 1)], axis=0)
     draw_data(one, target, points)
-    one.key["fit"] = draw_fit(one, terms["x"], curve, PALETTE[0])
+    one.key["fit"] = draw_fit(one, terms["x"], curve, PALETTE[3])  # a colour that no error has
     one.title, one.zoom, expected.title = "One data set", None, "On average"
 
     along = "lambda" if len(panel.lambda_) > 1 else "degree"
@@ -38,8 +38,8 @@ def _figure(config: Config, tables: Tables) -> Slide:
     grid_scale(expected.axes, curves["e_out"].x)
     frame_errors(expected, [curves["e_out"]], list(curves.values()))
     for name, each in curves.items():
-        line = draw_curve(expected, each, COLOURS[name], "-" if name.startswith("e_") else DASHED)
-        expected.name(line, maths(name.replace("e_", "E_")))
+        line = draw_curve(expected, each, COLOURS[name], "-" if name in ("e_in", "e_out") else DASHED)
+        expected.name(line, maths(MEASURES[name]))
     draw_statuses(expected, [curves["e_out"]], [COLOURS["e_out"]])
     expected.axes.axvline(start[along], **pen(GREY, 0.4))
     expected.xlabel, expected.ylabel = axis_label(panel, along), error_label(panel)

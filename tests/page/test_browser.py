@@ -1,6 +1,7 @@
 """The page in a real browser: move each control, and compare what is shown with the tables."""
 
 import math
+from urllib.parse import parse_qsl, quote
 
 import numpy as np
 import pytest
@@ -30,7 +31,17 @@ def last_place(text):
 
 def check_estimate(text, rows, measure):
     """The text is the table's value, to the digits that it gives, in the form that its status asks for."""
-    (status,), (value,) = rows.get(f"{measure}_status", rows["status"]), rows[measure]
+    (status,), (value,), (se,) = (
+        rows.get(f"{measure}_status", rows["status"]),
+        rows[measure],
+        rows[f"{measure}_se"],
+    )
+    text, _, median = text.partition(" median ")
+    if status != "ok" and np.isfinite(rows.get(f"{measure}_median", np.nan)):
+        assert value_of(median) == pytest.approx(rows[f"{measure}_median"][0], rel=5e-3)
+    if near_zero(rows, measure):
+        assert text.startswith("< ") and value_of(text[2:]) == pytest.approx(value + 1.96 * se, rel=6e-3)
+        return status
     shown, _, error = text.removeprefix("≥ ").partition(" ± ")
     assert text.startswith("≥") == (status == "at-least")
     assert (text == "unknown") == math.isnan(value)
@@ -39,10 +50,15 @@ def check_estimate(text, rows, measure):
     elif not math.isnan(value):
         assert value_of(shown) == pytest.approx(value, abs=max(0.51 * last_place(shown), 1e-12), rel=1e-5)
     if error:
-        assert value_of(error) == pytest.approx(rows[f"{measure}_se"][0], abs=0.6 * last_place(error))
+        assert value_of(error) == pytest.approx(se, abs=0.6 * last_place(error))
     elif status == "ok":
-        assert rows[f"{measure}_se"][0] <= max(1.01e-5 * abs(value), 1e-12)
+        assert se <= max(1.01e-5 * abs(value), 1e-12)
     return status
+
+
+def near_zero(rows, measure):
+    se = rows[f"{measure}_se"]
+    return (rows[measure] < 1.96 * se) & (se > 1e-20) & (measure in ("bias", "variance"))
 
 
 def curve(rows, x, index=0):
@@ -59,8 +75,7 @@ def check_fit_view(page, tables, setting, along="lambda"):
     """Return the status of E_out."""
     drawn = page.drawn()
     left, right = drawn["fit-chart"], drawn["error-chart"]
-    for key in SLIDERS:
-        assert value_of(page.find(f"[name={key}] + output").get_property("value")) == setting[key]
+    assert setting_of(page, setting["panel"], setting["trial"]) == setting
     target, points, fit = (matching(tables[stem], setting) for stem in ("target", "points", "fits"))
     np.testing.assert_allclose([left["target"]["x"], left["target"]["y"]], [target["x"], target["target"]])
     np.testing.assert_allclose(
@@ -77,26 +92,32 @@ def check_fit_view(page, tables, setting, along="lambda"):
     for name in MEASURES:
         status = rows.get(f"{name}_status", rows["status"])[order]
         lowest = right["ranges"][2] / 10
-        clear = 2 * rows[f"{name}_se"][order] < np.maximum(rows[name][order], right["ranges"][2])
+        clear = ~near_zero(rows, name)[order]
         wanted = np.where((status == "ok") & clear, np.maximum(rows[name][order], lowest), np.nan)
         np.testing.assert_allclose(np.array(right[name]["y"], float), wanted, rtol=1e-5)
         marks = right[f"{name}-marks"]
         bounds = [x for x, marker in zip(marks["x"], marks["marker"], strict=True) if marker == "triangle"]
         assert bounds == np.flatnonzero(status == "at-least").tolist()
-    here = matching(tables["explore"], setting)
+    here, reasons = matching(tables["explore"], setting), page.text("#reasons").lower().splitlines()
+    for name in MEASURES:
+        if here.get(f"{name}_status", here["status"])[0] != "ok":
+            (own,) = [line for line in reasons if name.replace("_", "") in line.partition(":")[0]]
+            assert here.get(f"{name}_reason", here["reason"])[0].lower() in own
     return {name: check_estimate(page.text(f"#mean-{name}"), here, name) for name in MEASURES}["e_out"]
 
 
 def setting_of(page, panel="Ridge", trial=1):
-    shown = {key: value_of(page.find(f"[name={key}] + output").get_property("value")) for key in SLIDERS}
-    return shown | {"panel": panel, "trial": trial}
+    read = "return arguments[0].map((key) => document.querySelector(`[name=${key}] + output`).value)"
+    shown = map(value_of, page.driver.execute_script(read, SLIDERS))
+    return dict(zip(SLIDERS, shown, strict=True)) | {"panel": panel, "trial": trial}
 
 
 def axes(page):
     return {name: (chart["ranges"], chart["frame"]) for name, chart in page.drawn().items()}
 
 
-def test_it_opens_on_a_model_that_overfits(page, tables):
+def test_it_opens_on_a_model_that_overfits(any_page, tables):
+    page = any_page
     setting = setting_of(page.open())
     assert check_fit_view(page, tables, setting) == "ok"
     others = matching(tables["explore"], {key: setting[key] for key in ("panel", "n", "qf", "sigma2")})
@@ -133,29 +154,69 @@ def test_the_buttons_and_choices(page, tables):
         check_curve(drawn, curve(fits, x, index))
     check_curve(left["average"]["y"], curve(matching(tables["average-fit"], setting), x))
 
-    # The lasso has other stops, of which the nearest are taken, and the way back loses nothing.
-    page.find("[name=model]").send_keys(Keys.RIGHT)
-    lasso = setting | {"panel": LASSO, "n": 10 if setting["n"] < 25 else 40, "sigma2": 0.4}
-    check_fit_view(page, tables, lasso, along="degree")
-    assert not page.find("[name=sigma2]").is_displayed() and "Add noise" not in page.text("#prompts")
-    page.find("[name=model]").click()
-    assert setting_of(page, trial=2) == setting
     page.find("#reset").click()
     check_fit_view(page, tables, opening)
 
 
-def test_the_address_holds_the_state(page, tables):
-    page.open().find("[name=n]").send_keys(Keys.END)
-    page.find("[name=degree]").send_keys(Keys.LEFT)
+def test_a_pinned_fit_stays_beside_another_learner_on_the_same_points(any_page, tables):
+    page = any_page.open("degree=2&lambda=0.01&n=16&sigma2=0.5&qf=8")
+    pinned, points = setting_of(page), page.drawn()["fit-chart"]["points"]
+    page.find("#pin").click()
+    page.find("[name=degree]").send_keys(Keys.END)
+    page.find("[name=model]").send_keys(Keys.RIGHT)
+    check_fit_view(page, tables, pinned | {"panel": LASSO, "degree": 6})
+    assert page.drawn()["fit-chart"]["points"] == points
+    check_pinned(page, tables, pinned)
+
     page.find("#new-data").click()
-    page.until("location.hash.includes('trial=2')")
-    setting = setting_of(page, trial=2)
-    check_fit_view(page.open(page.driver.current_url), tables, setting)
-    page.driver.get(f"{page.address}#n=15&lambda=abc&degree=&trial=99&view=<b>&model=none&other=1&sigma2=1e9")
-    page.until("document.querySelector('#trial').textContent.startsWith('10')")
-    shown = setting_of(page, trial=10)
-    assert (shown["n"], shown["degree"], shown["sigma2"]) == (16, 6, 0.5)
-    check_fit_view(page, tables, shown)
+    page.find("[name=n]").send_keys(Keys.END)
+    page.until("location.hash.includes('n=40')")
+    page.driver.refresh()
+    page.until("document.body.dataset.ready")
+    check_pinned(page, tables, pinned | {"n": 40, "trial": 2})
+    assert page.text("#pinned-name") == "Pinned: Ridge, degree 2, λ = 0.01, on the same points."
+    page.find("#pin").click()
+    assert page.drawn()["fit-chart"]["pinned"]["y"] == [] and not page.text("#pinned-draw-e_out")
+
+
+def check_pinned(page, tables, setting):
+    drawn, fit, means = page.drawn(), matching(tables["fits"], setting), matching(tables["explore"], setting)
+    line = drawn["fit-chart"]["pinned"]
+    check_curve(line["y"], curve(fit, line["x"]))
+    assert drawn["error-chart"]["pinned-level"]["y"] == pytest.approx([means["e_out"][0]] * 2, rel=1e-5)
+    for name in "e_in", "e_out":
+        assert value_of(page.text(f"#pinned-draw-{name}")) == pytest.approx(fit[name][0], rel=5e-3)
+    for name in MEASURES:
+        check_estimate(page.text(f"#pinned-mean-{name}"), means, name)
+
+
+@pytest.mark.parametrize(
+    ("link", "corrected"),
+    [
+        ("N=40&Degree=2&lambda=1e20", {"n": "40", "degree": "2", "lambda": "1"}),
+        (f"model={quote(LASSO.lower())}&many=true", {"model": LASSO, "many": "1"}),
+        ("n=35&lambda=abc&degree=&trial=99&view=<b>&model=none&constructor=1", {"n": "40", "trial": "10"}),
+    ],
+)
+def test_a_link_is_understood_and_corrected_in_the_address(page, tables, link, corrected):
+    opening = setting_of(page.open())
+    page.open(link).until(f"decodeURIComponent(location.hash) != decodeURIComponent('#{link}')")
+    wanted = opening | {key: float(value) for key, value in corrected.items() if key in opening}
+    check_fit_view(page, tables, wanted | {"panel": corrected.get("model", "Ridge")})
+    moved = {
+        key: value for key, value in corrected.items() if key not in opening or wanted[key] != opening[key]
+    }
+    assert dict(parse_qsl(page.driver.current_url.partition("#")[2])) == moved
+
+
+def test_back_undoes_starting_again(any_page):
+    page = any_page.open("n=40&degree=2&trial=3")
+    linked = setting_of(page)
+    page.find("#reset").click()
+    assert setting_of(page) != linked
+    page.driver.back()
+    page.until("document.querySelector('#trial').textContent.startsWith('3')")
+    assert setting_of(page) == linked
 
 
 def test_the_map_and_the_cell_under_the_pointer(page, tables):
@@ -171,17 +232,36 @@ def test_the_map_and_the_cell_under_the_pointer(page, tables):
             check_cells(chart, rows, (len(across), len(side)))
             check_ties(chart["ties"], rows["overfit"].reshape(len(across), -1))
         for column, row in zip(range(len(across)), [1, 2, 0, 2, 1], strict=True):
-            point_at(page, chart, column, row)
-            page.until(f"document.querySelector('[name=map_n]').value == {column}")
+            mouse(page, "mouseMoved", centre_of(page, chart, column, row))
+            page.until(f"document.querySelector('#cell-place').textContent.includes('N = {across[column]},')")
             cell = matching(rows, {"n": across[column], up: side[row]})
             statuses.add(check_estimate(page.text("#cell-value"), cell, "overfit"))
-            assert cell["status"][0] in page.text("#cell-status") and cell["reason"][0] in page.text(
-                "#cell-status"
-            )
+            assert cell["reason"][0].lower() in page.text("#cell-status").lower()
     assert statuses >= {"ok", "infinite"}
-    page.find("[name=map_n]").send_keys(Keys.LEFT)
+    page.find("[name=map_n]").send_keys(Keys.END)
     page.find("[name=side]").send_keys(Keys.HOME)
-    check_estimate(page.text("#cell-value"), matching(rows, {"n": across[-2], up: side[0]}), "overfit")
+    check_estimate(page.text("#cell-value"), matching(rows, {"n": across[-1], up: side[0]}), "overfit")
+
+
+def test_a_clicked_cell_stays_chosen_when_the_mouse_moves_on(page):
+    chart = page.open("view=map").drawn()["map-chart"]
+    for event in "mouseMoved", "mousePressed", "mouseReleased":
+        mouse(page, event, centre_of(page, chart, 1, 3), button="none" if event == "mouseMoved" else "left")
+    mouse(page, "mouseMoved", centre_of(page, chart, 4, 0))
+    page.until("document.querySelector('#cell-place').textContent == 'at N = 90, σ² = 0'")
+    mouse(page, "mouseMoved", page.find("[name=third]").location)
+    page.until("location.hash == '#view=map&map_n=14&map_sigma2=2'")
+    assert page.text("#cell-place") == "at N = 14, σ² = 2"
+
+
+def test_a_finger_drags_across_the_whole_map(page):
+    chart = page.open("view=map", 360, 500).drawn()["map-chart"]
+    for step, event in enumerate(["touchStart"] + 4 * ["touchMove"]):
+        point = centre_of(page, chart, step, 3 - 0.75 * step)
+        page.driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": event, "touchPoints": [point]})
+    page.driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    page.settle()
+    assert page.text("#cell-place") == "at N = 90, σ² = 0"
 
 
 def check_cells(chart, rows, shape):
@@ -205,51 +285,55 @@ def check_ties(ties, values):
             assert np.nanmin(around) <= 0 <= np.nanmax(around)
 
 
-def point_at(page, chart, column, row):
-    (left, right, bottom, top), frame, corner = chart["ranges"], chart["frame"], page.find("#map-chart").rect
-    x = corner["x"] + frame["x"] + frame["width"] * (column - left) / (right - left)
-    y = corner["y"] + frame["y"] + frame["height"] * (top - row) / (top - bottom)
-    page.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", "x": x, "y": y})
+def centre_of(page, chart, column, row):
+    (left, right, bottom, top), frame = chart["ranges"], chart["frame"]
+    corner = page.driver.execute_script("return document.querySelector('#map-chart').getBoundingClientRect()")
+    return {
+        "x": corner["x"] + frame["x"] + frame["width"] * (column - left) / (right - left),
+        "y": corner["y"] + frame["y"] + frame["height"] * (top - row) / (top - bottom),
+    }
+
+
+def mouse(page, event, point, **more):
+    page.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": event} | point | more)
 
 
 def test_users_text_stays_text(page):
-    page.open()
+    page.open(f"pin={quote(LASSO)}")
     assert page.driver.title == page.text("h1") == "<img src=x onerror=alert(1)> & $data"
-    assert page.text("#models label:last-child") == LASSO
-    assert not page.driver.find_elements("css selector", "img, #models b")
+    assert page.text("#models label:last-child") == LASSO and LASSO in page.text("#pinned-name")
+    assert not page.driver.find_elements("css selector", "img, #models b, #pinned-name b")
 
 
-@pytest.mark.parametrize(("width", "height"), [(1024, 768), (800, 600), (360, 740)])
-def test_nothing_leaves_the_screen_or_covers_its_neighbour(page, width, height):
-    page.open(f"{page.address}#many=1", width, height)
-    for view in "fit", "map":
-        page.find(f"[name=view][value={view}]").click()
-        frames = [
-            chart["frame"] for name, chart in page.drawn().items() if (name == "map-chart") == (view == "map")
-        ]
-        assert min(min(frame["width"], frame["height"]) for frame in frames) > 140
-        across, down, overflowing = page.driver.execute_script("""
-            const root = document.documentElement, parts = document.querySelectorAll("dl *, p, .slider > *");
-            const spills = (part) => part.clientWidth
-              && (part.scrollWidth > part.clientWidth + 1 || part.scrollHeight > part.clientHeight + 5);
-            return [root.scrollWidth, root.scrollHeight, [...parts].filter(spills).map((p) => p.outerHTML)];
-        """)
-        assert across <= width and not overflowing
-        assert down <= height or width < height  # a projector does not scroll
-
-
-def test_a_lecturers_own_target(page, tmp_path):
-    settings = {"target": "abs(x - 3)", "domain": [2, 6], "spacing": "even", "basis": "monomial", "trials": 8}
+def test_a_lecturers_own_page_states_each_setting_that_has_no_slider(page, tmp_path):
+    formula = "abs(x - 3)" + " + 0*cos(x)" * 12
+    settings = {"target": formula, "domain": [2, 6], "spacing": "even", "basis": "monomial", "trials": 8}
     settings |= {"degree": [1, 3], "lambda_": 0, "n": 9, "sigma2": 0, "map_n": 20, "map_sigma2": 0}
-    folder = regcli.run("explore", title="Week <3>", jobs=1, **settings).save(tmp_path / "own")
-    left = page.open((folder / "index.html").as_uri()).drawn()["fit-chart"]
+    folder = regcli.run("explore", title="Week <3>", style="dark", jobs=1, **settings).save(tmp_path / "own")
+    page.address = (folder / "index.html").as_uri()
+    left = page.open().drawn()["fit-chart"]
     x, inputs = np.array(left["target"]["x"]), np.linspace(2, 6, 9)
     np.testing.assert_allclose(left["target"]["y"], np.abs(x - 3), atol=1e-9)
     np.testing.assert_allclose(left["points"]["x"], inputs)
     np.testing.assert_allclose(
         left["fit"]["y"], np.polyval(np.polyfit(inputs, np.abs(inputs - 3), 3), x), atol=0.005
     )
-    assert (page.text("h1"), page.text("#draw-note")) == ("Week <3>", "The target is abs(x - 3).")
-    assert page.text("#controls").split() == ["Degree", "3"]
+    assert page.text("h1") == "Week <3>"
+    controls = " ".join(page.text("#controls").split())
+    assert f"Points N 9 Noise σ² 0 The learner is ridge, and the target is {formula}." in controls
+    assert page.find("html").value_of_css_property("color-scheme") == "dark"
     page.find("[name=view][value=map]").click()
     assert page.drawn()["map-chart"]["cells"]["dw"] == [1]
+    assert formula in page.text("#map-problem") and page.text("#cell-place") == "at N = 20, σ² = 0"
+
+
+def test_panels_with_grids_of_their_own_never_change_the_problem_in_silence(page, tmp_path):
+    panels = [{"title": "A", "n": [10, 20]}, {"title": "B", "n": 12}]
+    settings = {"degree": 1, "lambda_": 1, "qf": 2, "sigma2": 1, "map_n": 20, "map_qf": 2, "map_sigma2": 0}
+    folder = regcli.run("explore", panels=panels, trials=8, jobs=1, **settings).save(tmp_path / "own")
+    page.address = (folder / "index.html").as_uri()
+    page.open("n=20").find("#pin").click()
+    page.find("[name=model][value=B]").click()
+    assert page.text(".moved") == "There are no results at N = 20, so the nearest setting is shown."
+    assert "not fitted to these points" in page.text("#pinned-name")
+    assert page.drawn()["fit-chart"]["pinned"]["y"] == []

@@ -1,0 +1,51 @@
+// Settings and estimates as text.
+
+const NAMES = {degree: "Degree", lambda: "Penalty λ", n: "Points N", sigma2: "Noise σ²", qf: "Target’s degree"};
+const PHRASES = {degree: "degree", lambda: "λ =", n: "N =", sigma2: "σ² =", qf: "target’s degree"};
+
+function number(value, digits = 3) {
+  const rounded = Number(value.toPrecision(digits)), size = Math.abs(rounded);
+  const text = size && (size < 1e-4 || size >= 1e6) ? rounded.toExponential() : String(rounded);
+  return text.replace("+", "").replaceAll("-", "−");
+}
+
+const setting = (value) => number(value, Number.isInteger(value) ? 6 : 3);
+
+/** Describe some settings, as in "degree 2, λ = 0". */
+function settings(values) {
+  return Object.entries(values).map(([key, value]) => `${PHRASES[key]} ${setting(value)}`).join(", ");
+}
+
+/** Return an estimate and its standard error as two texts, to the decimal place of the error. */
+function withError(value, se) {
+  if (Math.max(Math.abs(value), se) < 1e-12) return ["0", ""];  // only rounding error
+  if (se <= 1e-5 * Math.abs(value)) return [number(value, 4), ""];
+  const [lead, power] = se.toExponential(1).split("e").map(Number);
+  const decimals = lead < 2.5 ? 1 - power : -power;  // a small leading digit needs a second one
+  if (decimals < 0 || decimals > 5) return [number(value), `± ${number(se, 1)}`];
+  return [value.toFixed(decimals).replace("-", "−"), `± ${se.toFixed(decimals)}`];
+}
+
+/** Write one row's mean as far as its status allows, followed by its error or else by the median. */
+function showEstimate(element, measure, row) {
+  const value = measure.value[row], status = measure.status[row], median = measure.median[row];
+  const size = number(value ?? NaN);
+  const withheld = {"infinite": value < 0 ? "−∞" : "∞", "at-least": `≥ ${size}`, "at-most": `< ${size}`};
+  const [main, detail] = status === "ok"
+    ? withError(value, measure.se[row])
+    : [withheld[status] ?? "unknown", median === null ? "" : `median ${number(median)}`];
+  element.replaceChildren(main, " ", create("small", detail));
+}
+
+/** Say why one row's mean has no ordinary value, or return "" if it has one. */
+function explanation(measure, row) {
+  const claims = {
+    "infinite": "the mean is infinite",
+    "at-least": "only a lower bound on the mean is known",
+    "at-most": "the estimate cannot be told from 0, so an upper bound is given",
+    "unresolved": "the mean could not be estimated",
+  };
+  const claim = claims[measure.status[row]], reason = measure.reason[row];
+  if (!claim) return "";
+  return reason ? `${claim} (${reason})` : claim;
+}
