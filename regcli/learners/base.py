@@ -98,15 +98,16 @@ class WeightPath(Path):
     fault: Faults
 
     @classmethod
-    def of(cls, weights: Floats) -> "WeightPath":
-        """Return the path of a learner that has no λ and cannot fail."""
-        return cls(weights, np.zeros(weights.shape[:2]), np.zeros(weights.shape[:2], np.int8))
+    def of(cls, weights: Floats, lam: Floats | float = 0.0) -> "WeightPath":
+        """Return the path of a learner that cannot fail, from its weights and the λ of each, if any."""
+        shape = weights.shape[:2]
+        return cls(weights, np.full(shape, lam), np.zeros(shape, np.int8))
 
     def predict(self, z: Floats) -> Floats:
         return (z @ self.weights.mT).mT
 
 
-def joined(paths: list[WeightPath], axis: int) -> WeightPath:
+def concatenate_paths(paths: list[WeightPath], axis: int) -> WeightPath:
     """Join paths along the trials (axis 0) or the strengths (axis 1)."""
     if len(paths) == 1:
         return paths[0]
@@ -255,7 +256,7 @@ class LinearModel(Learner):
             weights, overflowed = finite(path.weights)
             path.fault[bad_z | bad_y | overflowed] = Fault.UNCONVERGED
             paths.append(replace(path, weights=weights))
-        return joined(paths, axis=0)
+        return concatenate_paths(paths, axis=0)
 
     def paths(self, data: Data, ys: Floats) -> WeightPath:
         """Fit each design to several y, given as (trials, scenarios, rows) in place of `data.y`.

@@ -22,7 +22,7 @@ from regcli.learners.base import (
     Strength,
     TailTheory,
     WeightPath,
-    joined,
+    concatenate_paths,
 )
 from regcli.learners.penalised import Penalty
 from regcli.learners.solvers.algebra import is_wide, largest
@@ -132,7 +132,7 @@ class Descent(_Descent, LinearSmoother):
             return LinearSmoother.fit(self, data)
         # One λ at a time, since the joint smoother grows with the square of their number. The largest
         # goes first, so that a refusal names the rate that is stable for all.
-        return joined([single._descend(data) for single in self._singles()[::-1]][::-1], axis=1)
+        return concatenate_paths([single._descend(data) for single in self._singles()[::-1]][::-1], axis=1)
 
     def effective_parameters(self, data: Data, path: WeightPath) -> Floats:
         return np.hstack([single.smoother(data).effective_parameters(data.z) for single in self._singles()])

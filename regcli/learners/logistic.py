@@ -6,11 +6,12 @@ right side: complete or quasi-complete separation (Albert and Anderson, 1984).
 
 import numpy as np
 
-from regcli.learners.base import EPS, Data, Fault, Faults, WeightPath
+from regcli.learners.base import Data, Fault, Faults, WeightPath
 from regcli.learners.penalised import Penalised, Solver
-from regcli.learners.solvers.algebra import back_substitute, column_norms, reciprocal, times, triangle
+from regcli.learners.solvers.algebra import column_norms, reciprocal, times, triangle
+from regcli.learners.solvers.chord import from_guesses
 from regcli.learners.solvers.continuation import WarmPath
-from regcli.learners.solvers.newton import Newton, Screened, error_probabilities, from_guesses, weighted_gram
+from regcli.learners.solvers.newton import Newton, error_probabilities, weighted_gram
 from regcli.learners.solvers.spectrum import decompose
 from regcli.tables.table import Bools, Floats, Ints
 
@@ -19,9 +20,13 @@ from regcli.tables.table import Bools, Floats, Ints
 FIRST_ROUNDS = 30
 # Separation with ties flattens the loss until rounding mimics convergence, but only below this curvature.
 FLAT = 1e-11
+# With fewer rows for each term, the fit to slightly different rows is too far off to be a useful guess.
+ROWS_FOR_GUESS = 10
 
 
 class Logistic(Penalised):
+    """Ridge, the lasso or the elastic net under logistic loss."""
+
     needs_only_gram = False
     weighs_rows = True
 
@@ -29,27 +34,34 @@ class Logistic(Penalised):
         return self.fits * (20 + points * terms**2 / 200)
 
     def residuals(self, data: Data, fitted: Floats) -> Floats:
-        return _signed(data) * error_probabilities(data.y * fitted)
+        return _signed_weights(data) * error_probabilities(data.y * fitted)
 
     def hessian(self, data: Data, fitted: Floats) -> Floats:
-        return weighted_gram(data.z.mT, _signed(data), error_probabilities(np.abs(fitted)))
+        return weighted_gram(data.z.mT, _signed_weights(data), error_probabilities(np.abs(fitted)))
 
     def unpenalised(self, data: Data) -> WeightPath:
-        weights, fault = _maximum_likelihood(data)
-        return WeightPath(weights[:, None], np.zeros((len(weights), 1)), fault[:, None])
+        """Fit in an orthonormal basis of the columns, so that their units do not matter."""
+        z = data.z
+        modes = decompose(triangle(z, data.y)[0] if z.shape[1] > z.shape[2] else z, data.gamma)
+        to_terms = modes.right * reciprocal(modes.singular)[:, None]
+        weights, fault = _fit_or_separate(z @ to_terms, _signed_weights(data))
+        weights = times(to_terms, weights)
+        separable = fault == Fault.SEPARABLE
+        weights[separable] /= column_norms(weights[separable][..., None])
+        faults = np.maximum(fault[:, None], modes.smoother(np.zeros(1)).fault)
+        return WeightPath(weights[:, None], np.zeros(faults.shape), faults)
 
     def fit(self, data: Data) -> WeightPath:
-        # With under ten rows a term, a fit to other rows is too far off to be worth trying.
-        if data.start is None or not data.points > 10 * len(data.gamma) > 0:
+        if data.start is None or not 0 < ROWS_FOR_GUESS * len(data.gamma) < data.points:
             return super().fit(data)
         lam, share = self.grid["lambda"], self.penalty.l1_share
         damping, threshold = np.outer((1 - share) * lam, data.gamma), np.outer(share / 2 * lam, data.gamma)
-        path = WeightPath.of(np.empty(data.start.shape))
-        for trial, signed in enumerate(_signed(data)):
+        path = WeightPath.of(np.empty(data.start.shape), lam)
+        for trial, signed in enumerate(_signed_weights(data)):
             weights = from_guesses(data.z[trial], signed, damping, threshold, data.start[trial])
             if weights is None:
                 return super().fit(data)
-            path.weights[trial], path.lam[trial] = weights, lam
+            path.weights[trial] = weights
         return path
 
     def solver(self, data: Data) -> Solver:
@@ -59,15 +71,17 @@ class Logistic(Penalised):
         z = data.z * ~separable if separable.any() else data.z  # which leaves those trials nothing to fit
         start = (alone.weights * ~separable)[:, 0]
         gamma = np.broadcast_to(data.gamma, start.shape)
-        # Dependent columns would leave Newton's steps undetermined, so their modes take their place.
-        # Under ridge that goes for all columns, which have no more modes than rows; else for the free ones.
-        rotated = free | (share == 0 and (z.shape[1] < z.shape[2] or free.sum() > 1))
+
+        # Dependent columns would leave Newton's steps undetermined, so their modes take their place. An L1
+        # penalty allows that only for the free columns. Ridge allows it for all, and has at most N modes.
+        rotate_all = share == 0 and (z.shape[1] < z.shape[2] or free.sum() > 1)
+        rotated = free | rotate_all
         modes = decompose(z[..., rotated], data.gamma[rotated]) if rotated.sum() > 1 else None
         if modes:
             z = np.dstack([modes.left * modes.singular[:, None], z[..., ~rotated]])
             gamma = np.hstack([modes.penalised, gamma[:, ~rotated]])
             start = np.zeros(gamma.shape)
-        newton = (Screened if share else Newton)(z, _signed(data))
+        newton = Newton(z, _signed_weights(data))
 
         def step(trials: Ints, lam: Floats, start: Floats) -> tuple[Floats, Faults]:
             strength = lam[:, None] * gamma[trials]
@@ -89,36 +103,30 @@ class Logistic(Penalised):
         return at
 
 
-def _signed(data: Data) -> Floats:
+def _signed_weights(data: Data) -> Floats:
     """Return each row's label times its weight. A data set that was not finite has y = 0."""
     labels = np.where(data.y > 0, 1.0, -1.0)
     return labels if data.row_weights is None else labels * data.row_weights
 
 
-def _maximum_likelihood(data: Data) -> tuple[Floats, Faults]:
-    """Fit with no penalty, in an orthonormal basis of the columns, so that their units do not matter."""
-    z, y = data.z, data.y
-    modes = decompose(triangle(z, y)[0] if z.shape[1] > z.shape[2] else z, data.gamma)
-    back = modes.right * reciprocal(modes.singular)[:, None]
-    weights, fault = _fit_or_separate(z @ back, _signed(data))
-    weights = times(back, weights)
-    separable = fault == Fault.SEPARABLE
-    weights[separable] /= column_norms(weights[separable][..., None])
-    return weights, np.maximum(fault, modes.smoother(np.zeros(1)).fault[:, 0])
-
-
 def _fit_or_separate(basis: Floats, signed: Floats) -> tuple[Floats, Faults]:
-    """Most trials soon converge or separate strictly, and either is a proof. The rest get the exact test."""
+    """Return the unpenalised fit to orthonormal columns, or weights that separate the classes.
+
+    Most trials soon converge or separate strictly, and either is a proof. The rest get the exact test.
+    """
     newton, y, zeros = Newton(basis, signed), np.sign(signed), np.zeros((len(basis), basis.shape[2]))
     weights, fault = newton.minimise(np.arange(len(y)), zeros, zeros, zeros, FIRST_ROUNDS, _separated)
     unused = np.eye(zeros.shape[1]) * ~basis.any(axis=1, keepdims=True)
-    flat = np.linalg.eigvalsh(newton.gram + unused) < FLAT
-    fault[flat.any(axis=1) | (fault != Fault.NONE)] = Fault.UNCONVERGED
+    flat = (np.linalg.eigvalsh(newton.gram + unused) < FLAT).any(axis=1)
+    fault[flat | (fault != Fault.NONE)] = Fault.UNCONVERGED
     fault[_separated(y * times(basis, weights))] = Fault.SEPARABLE
+
     for trial in np.flatnonzero(fault == Fault.UNCONVERGED):
-        if (direction := _separating_direction(basis[trial] * y[trial, :, None])) is not None:
+        direction = _separating_direction(basis[trial].T * y[trial])
+        if direction is not None:
             weights[trial], fault[trial] = direction, Fault.SEPARABLE
-    if len(slow := np.flatnonzero(fault == Fault.UNCONVERGED)):
+    slow = np.flatnonzero(fault == Fault.UNCONVERGED)
+    if len(slow):
         weights[slow], fault[slow] = newton.minimise(slow, zeros[slow], zeros[slow], weights[slow])
     return weights, fault
 
@@ -129,40 +137,18 @@ def _separated(margins: Floats) -> Bools:
     return clear
 
 
-def _separating_direction(signed: Floats) -> Floats | None:
-    """Return weights that separate, or None, for A = y·Z with orthonormal columns, as (rows, terms).
+def _separating_direction(columns: Floats) -> Floats | None:
+    """Return weights that separate the classes, or None, given the orthonormal columns of A = y·Z.
 
     Find the shortest r = Aᵀ(1 + β) with β ≥ 0, by non-negative least squares (Lawson and Hanson, 1974).
     There A·r ≥ 0, so r separates unless it is 0. And a separating unit vector v gives
     ‖r‖ ≥ vᵀr ≥ ‖Av‖₁ ≥ 1, so no tolerance decides the answer.
     """
-    total: Floats = signed.sum(axis=0)
-    rows, beta, direction = np.zeros(0, int), np.zeros(0), total
-    for _ in range(100 + 50 * signed.shape[1]):
-        if np.linalg.norm(direction) < 0.5:
-            return None
-        margins = signed @ direction
-        margins[rows] = 0
-        worst = margins.argmin()
-        if margins[worst] >= -64 * EPS * np.linalg.norm(direction):
-            return direction
-        rows, beta = _refit(signed, total, np.append(rows, worst), np.append(beta, 0))
-        # Projecting, rather than adding up huge β that cancel, keeps the margins accurate.
-        basis, direction = np.linalg.qr(signed[rows].T)[0], total.copy()
-        for _ in range(2):
-            direction -= basis @ (basis.T @ direction)
-        if worst not in rows:  # its margin was only rounding
-            return direction
-    return None
+    from scipy.optimize import nnls
 
-
-def _refit(signed: Floats, total: Floats, rows: Ints, beta: Floats) -> tuple[Ints, Floats]:
-    """Minimise over the given rows' β, dropping each row whose β would turn negative."""
-    while True:
-        upper, target = triangle(signed[rows].T[None], -total[None])
-        aim = back_substitute(upper[:, : len(rows)], target[:, : len(rows), None])[0, :, 0]
-        if (aim > 0).all():
-            return rows, aim
-        shares = np.where(aim > 0, np.inf, np.nan_to_num(beta / (beta - aim)))
-        kept = shares > shares.min()
-        rows, beta = rows[kept], (beta + shares.min() * (aim - beta))[kept]
+    total = columns.sum(axis=1)
+    beta, _ = nnls(columns, -total, maxiter=50 * max(columns.shape))
+    # r is at right angles to the rows in use. Projecting is more accurate than adding huge β that cancel.
+    boundary = np.linalg.qr(columns[:, beta > 0]).Q
+    direction: Floats = total - boundary @ (total @ boundary)
+    return direction if np.linalg.norm(direction) > 0.5 else None

@@ -12,7 +12,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regcli.config.learner import LearnerSettings
-from regcli.learners.base import LAMBDA, Data, LinearModel, Strength, TailTheory, WeightPath, joined
+from regcli.learners.base import (
+    LAMBDA,
+    Data,
+    LinearModel,
+    Strength,
+    TailTheory,
+    WeightPath,
+    concatenate_paths,
+)
 from regcli.learners.solvers.algebra import (
     cholesky,
     column_norms,
@@ -107,7 +115,7 @@ class Penalised(LinearModel):
         parts = [self.solver(data)(np.tile(positive, (len(data.z), 1)))] if len(positive) else []
         if len(positive) < len(values):
             parts.append(self.unpenalised(data))
-        path = joined(parts, axis=1)
+        path = concatenate_paths(parts, axis=1)
         return WeightPath(path.weights.take(places, axis=1), path.lam[:, places], path.fault[:, places])
 
     def omega(self, weights: Floats, gamma: Floats) -> Floats:

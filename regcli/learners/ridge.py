@@ -10,8 +10,7 @@ from regcli.learners.base import Data, LinearModel, LinearSmoother, Smoother, We
 from regcli.learners.budget import constrained
 from regcli.learners.logistic import Logistic
 from regcli.learners.penalised import Penalised, Penalty, Solver
-from regcli.learners.solvers.algebra import is_wide
-from regcli.learners.solvers.spectrum import decompose, dual_ridge, least_squares, pseudo_inverse
+from regcli.learners.solvers.spectrum import decompose, pseudo_inverse
 from regcli.tables.table import Floats
 
 
@@ -32,12 +31,6 @@ class Ridge(LinearSmoother, Penalised):
         if len(lam) == 1:
             return pseudo_inverse(data.z, data.gamma, lam[0])
         return decompose(data.z, data.gamma, lam.min()).smoother(lam)
-
-    def fit(self, data: Data) -> WeightPath:
-        lam = self.grid["lambda"]
-        if is_wide(*data.z.shape[1:]) and (path := dual_ridge(data, lam)):
-            return path
-        return least_squares(data, lam[0]) if len(lam) == 1 else super().fit(data)
 
     def effective_parameters(self, data: Data, path: WeightPath) -> Floats:
         """Read λ from the path, since under a budget each trial has its own."""

@@ -68,13 +68,6 @@ def probe(size: int) -> Floats:
     return (waves + np.copysign(1, waves)) / 2
 
 
-def with_probe(b: Floats) -> Floats:
-    """Return the right-hand sides [b, probe], as (trials, size, 2)."""
-    both = np.empty((*b.shape, 2))
-    both[..., 0], both[..., 1] = b, probe(b.shape[1])
-    return both
-
-
 def cholesky(a: Floats) -> Floats:
     """Return R with RᵀR = A from A's lower half, and NaN for a trial that would fail NumPy's whole batch."""
     try:

@@ -9,7 +9,7 @@ With far more terms than rows, the path is traced in stages on a working set: th
 nearest to joining. A stage counts as far as no other term's slope passes its threshold.
 """
 
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -79,67 +79,62 @@ def lasso_path(quadratic: Quadratic, l1: Floats, lam: Floats) -> tuple[Floats, B
     if isinstance(quadratic, Wide):
         return _in_stages(quadratic, l1, lam)
     assert isinstance(quadratic, Narrow)
-    start = np.array([quadratic.zty, np.zeros(l1.shape), np.zeros(l1.shape)])
-    # In a large batch, the few trials with the most knots would hold up the others, so are traced apart.
-    most, stragglers = 20 + 10 * l1.shape[1], len(l1) // 16 * (len(l1) > 1000)
-    segments = _trace(quadratic.gram, start, l1, np.full(len(l1), np.inf), lam[:, -1], most, stragglers)
-    weights, solved = segments.fits(quadratic, l1, lam)
-    if 0 < len(late := np.flatnonzero(segments.knots[:, -1] > lam[:, -1])) <= stragglers:
-        weights[late], solved[late] = lasso_path(quadratic.take(late), l1[late], lam[late])
-    return weights, solved
+    state = np.array([quadratic.zty, np.zeros(l1.shape), np.zeros(l1.shape)])
+    segments = _trace(quadratic.gram, state, l1, np.full(len(l1), np.inf), lam[:, -1], 20 + 10 * l1.shape[1])
+    return segments.fits(quadratic, l1, lam)
 
 
-def _trace(
-    matrix: Floats, state: Floats, l1: Floats, above: Floats, floor: Floats, most: int, stragglers: int = 0
-) -> Segments:
-    """Follow the path down from λ = `above` to `floor` in all but `stragglers` trials, or for `most` knots.
+def _trace(matrix: Floats, state: Floats, l1: Floats, above: Floats, floor: Floats, most: int) -> Segments:
+    """Follow the path down from λ = `above` to `floor`, or for `most` knots.
 
-    `state` holds level, rate and signs. For a term that is not active, level − λ·rate is its slope.
+    `state` holds level, rate and signs, and is overwritten. For a term that is not active, level − λ·rate is
+    its slope. The term that joins or leaves at a knot is that knot's pivot.
     """
     trials, terms = l1.shape
-    # What belongs to each trial's pivot is a column; for one trial a scalar, whose arithmetic is far faster.
-    each, every = cast(tuple[Any, Any], (np.arange(trials)[:, None], slice(None)) if trials > 1 else (0, 0))
-    (level, rate, signs), starts, floors = state[:, every], each * terms, floor[each]
-    bound = np.where(l1 > 0, l1 * (signs == 0), BARRED)[every]
-    levels, rates, all_signs, bounds, l1 = (array.ravel() for array in (*state, bound, l1))
+    level, rate, signs = state
+    bound = np.where(l1 > 0, l1 * (signs == 0), BARRED)
+    row_starts, rows = terms * np.arange(trials)[:, None], matrix.reshape(-1, terms)
     room, knots = min(most, terms + 16), []
-    history, vectors = np.empty((room, *state.shape)), np.empty((room, trials, terms))
-    inverses, rows = np.empty((room, *np.shape(each))), matrix.reshape(-1, terms)
+    history = np.empty((room, *state.shape))
+    vectors, inverses = np.empty((room, trials, terms)), np.empty((room, trials, 1))
     for turn in range(most):
         if turn == len(history):
             history, vectors, inverses = (np.concatenate([x, x]) for x in (history, vectors, inverses))
-        # The λ at which each weight reaches 0, or each slope ±λ·l1.
-        due = np.copysign(bound, level)
-        due += rate
-        np.divide(level, due, out=due)
+        history[turn] = state
+
+        # The next knot is the largest λ at which a weight reaches 0, or a slope reaches ±λ·l1.
+        due = level / (np.copysign(bound, level) + rate)
         due *= level * signs <= 0
-        at = starts + due.argmax(axis=-1, keepdims=trials > 1)  # the pivot's place in the flattened arrays
-        knots.append(due.ravel()[at])
-        history[turn], live = state, knots[-1] > floors
-        if turn == most - 1 or (np.count_nonzero(live) <= stragglers if trials > 1 else not live):
+        pivots = row_starts + due.argmax(axis=1, keepdims=True)  # their places in the flattened arrays
+        knots.append(due.take(pivots))
+        live = knots[-1] > floor[:, None]
+        if turn == most - 1 or not live.any():
             break
-        # The pivot's row of the swept matrix.
-        shares = vectors.reshape(-1, l1.size)[:turn, at] * inverses[:turn]
-        vector = rows[at] - shares.reshape(turn, 1, trials).T @ vectors[:turn].swapaxes(0, 1)
-        vector, flat = vector.reshape(level.shape), vector.ravel()
-        own_level, old, own_l1 = levels[at], all_signs[at], l1[at]
-        leaves = abs(old)
-        pivot = flat[at] - 2 * leaves
-        # A trial that is finished, or whose term is dependent, gets an inverse of 0 and so stays as it is.
-        moves = 1.0 * (live & (abs(pivot) > DEPENDENT))
-        new, inverse = np.sign(own_level) * (1 - leaves), moves / (pivot * moves + (1 - moves))
-        flat[at] -= 1
+
+        # Form the pivot's row of the swept matrix.
+        shares = vectors.reshape(-1, l1.size)[:turn, pivots] * inverses[:turn]
+        vector = (rows[pivots] - shares.transpose(1, 2, 0) @ vectors[:turn].swapaxes(0, 1))[:, 0]
+        own_level, own_l1, old_sign = level.take(pivots), l1.take(pivots), signs.take(pivots)
+        leaves = old_sign != 0
+        pivot = vector.take(pivots) - 2 * leaves
+        vector.put(pivots, vector.take(pivots) - 1)
+
+        # Sweep. A trial that is finished, or whose pivot is dependent, gets an inverse of 0 and stays put.
+        moves = live & (np.abs(pivot) > DEPENDENT)
+        inverse, new_sign = np.where(moves, 1 / pivot, 0), np.where(leaves, 0, np.sign(own_level))
         vectors[turn], inverses[turn] = vector, inverse
         level -= own_level * inverse * vector
-        rate -= (rates[at] + own_l1 * new) * inverse * vector
-        change = (new - old) * moves
-        rates[at] += own_l1 * change
-        all_signs[at], bounds[at] = old + change, own_l1 * leaves + BARRED * (1 - moves)
-    falling = np.fmax(np.minimum.accumulate(np.minimum(np.reshape(knots, (-1, trials)), above)), floor)
+        rate -= (rate.take(pivots) + own_l1 * new_sign) * inverse * vector
+        change = (new_sign - old_sign) * moves
+        rate.put(pivots, rate.take(pivots) + own_l1 * change)
+        signs.put(pivots, old_sign + change)
+        bound.put(pivots, np.where(moves, own_l1 * leaves, BARRED))
+
+    falling = np.minimum.accumulate(np.minimum(np.hstack(knots), above[:, None]), axis=1)
     # The swept diagonal is 2 less that of the inverse of G on the active terms, and from 0 to 1 elsewhere.
-    changes = np.vecdot(vectors[:turn], vectors[:turn]) * inverses[:turn].reshape(-1, trials)
+    changes = np.vecdot(vectors[:turn], vectors[:turn]) * inverses[:turn, :, 0]
     traces = np.vstack([(2 - diagonal(matrix)).sum(axis=1), changes]).cumsum(axis=0)
-    return Segments(falling.T, history[: turn + 1], traces.T)
+    return Segments(np.fmax(falling, floor[:, None]), history[: turn + 1], traces.T)
 
 
 def _sweep_in(quadratic: Narrow, l1: Floats, signs: Floats) -> tuple[Floats, Floats]:

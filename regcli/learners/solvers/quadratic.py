@@ -26,7 +26,6 @@ from regcli.learners.solvers.algebra import (
     reciprocal,
     times,
     triangle,
-    with_probe,
 )
 from regcli.learners.solvers.spectrum import RESOLVED, decompose
 from regcli.tables.table import Bools, Floats, Ints
@@ -115,23 +114,25 @@ class Narrow(Quadratic):
         return weights @ self.gram
 
     def solve(self, used: Bools, linear: Floats, start: Floats, by_qr: bool) -> Minimum:
-        return (self._by_qr if by_qr else self._by_gram)(used, linear, start)
+        return self._by_qr(used, linear, start) if by_qr else self._by_cholesky(used, linear, start)
 
-    def _by_gram(self, used: Bools, linear: Floats, start: Floats) -> Minimum:
-        """Cholesky of the system with two more rows also does the forward substitution of those rows."""
-        squares = self.squares + self.damping
-        terms, right_side = _worth_gathering(used), self.zty - linear + JITTER * squares * start
-        squares = squares[:, terms]
-        used, size = used[:, terms] & (squares > 0), squares.shape[1]
-        system = np.empty((len(used), size + 2, size + 2))
-        system[:, :size, :size] = self.gram[:, terms if isinstance(terms, slice) else terms[:, None], terms]
-        diagonal(system)[:, :size] = np.where(used, squares * (1 + JITTER), DECOUPLED)
-        system[:, -2, :size], system[:, -1, :size] = right_side[:, terms], np.sqrt(squares) * probe(size)
-        system[:, size:, size:] = (DECOUPLED, 0), (0, DECOUPLED)
-        factor = cholesky(system)
-        upper, probed = factor[:, :size, :size], factor[:, :size, -1]
-        weights = np.zeros(right_side.shape)
-        weights[:, terms] = np.where(used, back_substitute(upper, factor[:, :size, -2:-1])[..., 0], 0)
+    def _by_cholesky(self, used: Bools, linear: Floats, start: Floats) -> Minimum:
+        """Solve the normal equations, which is over twice as fast as QR on a whole elastic-net sweep.
+
+        The right-hand side and a probe of the condition are appended to the system as two more rows, so
+        that the factorisation also does their forward substitution.
+        """
+        squares, (trials, terms) = self.squares + self.damping, used.shape
+        used = used & (squares > 0)
+        system = np.empty((trials, terms + 2, terms + 2))
+        system[:, :terms, :terms] = self.gram
+        diagonal(system)[:, :terms] = np.where(used, squares * (1 + JITTER), DECOUPLED)
+        system[:, -2, :terms] = self.zty - linear + JITTER * squares * start
+        system[:, -1, :terms] = np.sqrt(squares) * probe(terms)
+        system[:, terms:, terms:] = DECOUPLED * np.eye(2)
+        factor = cholesky(system)[:, :terms]
+        upper, right_side, probed = factor[..., :terms], factor[..., -2:-1], factor[..., -1]
+        weights = np.where(used, back_substitute(upper, right_side)[..., 0], 0)
         condition = np.vecdot(probed, probed) + np.vecdot(squares, diagonal(upper) ** -2)
         return Minimum(weights, self.slope(weights), condition < GRAM_CONDITION)
 
@@ -139,25 +140,16 @@ class Narrow(Quadratic):
         """The damping is one more row for each term, and a term that is not used has that row alone."""
         z, y = self.data()
         lengths = np.sqrt(column_norms(z) ** 2 + self.damping)
-        terms = _worth_gathering(used)
-        units = (used * reciprocal(lengths))[:, terms]
-        roots = np.sqrt(np.where(units > 0, self.damping[:, terms] * units**2 + JITTER**2, 1))
-        basis, upper = np.linalg.qr(np.hstack([z[..., terms] * units[:, None], diagonal_matrices(roots)]))
-        target = np.hstack([y, JITTER**2 * (start * lengths)[:, terms] / roots])
-        offset = forward_substitute(upper.mT, (linear[:, terms] * units)[..., None])[..., 0]
+        units = used * reciprocal(lengths)
+        roots = np.sqrt(np.where(units > 0, self.damping * units**2 + JITTER**2, 1))
+        basis, upper = np.linalg.qr(np.hstack([z * units[:, None], diagonal_matrices(roots)]))
+        target = np.hstack([y, JITTER**2 * start * lengths / roots])
+        offset = forward_substitute(upper.mT, (linear * units)[..., None])[..., 0]
         fitted = times(basis.mT, target) - offset
-        solved = back_substitute(upper, with_probe(fitted))
-        weights = np.zeros(used.shape)
-        weights[:, terms] = solved[..., 0] * units
+        solved = back_substitute(upper, np.stack(np.broadcast_arrays(fitted, probe(z.shape[2])), axis=2))
         # Residuals from the orthonormal basis stay accurate where large weights would cancel.
         residuals = y - times(basis[:, : y.shape[1]], fitted)
-        return Minimum(weights, times(z.mT, residuals), largest(solved[..., 1]) < QR_CONDITION)
-
-
-def _worth_gathering(used: Bools) -> Ints | slice:
-    """Return the terms that any trial uses, if solving for those alone saves time."""
-    terms = np.flatnonzero(used.any(axis=0))
-    return terms if len(terms) < 0.85 * used.shape[1] else slice(None)
+        return Minimum(solved[..., 0] * units, times(z.mT, residuals), largest(solved[..., 1]) < QR_CONDITION)
 
 
 @dataclass
@@ -232,8 +224,7 @@ class Reduction(NamedTuple):
         weights *= self.units[:, None]
         if self.free.any():
             whole = np.empty((*lam.shape, len(self.free)))
-            first = int(self.free.sum())  # they usually lead, and a slice is copied far faster
-            whole[..., np.s_[first:] if self.free[:first].all() else ~self.free] = weights
+            whole[..., ~self.free] = weights
             whole[..., self.free] = self.fits[:, -1:] - weights @ self.fits[:, :-1]
             weights = whole
         return WeightPath(weights, lam, np.maximum(fault, self.fault))
@@ -248,9 +239,7 @@ def reduce(data: Data) -> Reduction:
         spectrum = decompose(columns, data.gamma[free])
         smoother, basis = spectrum.smoother(np.zeros(1)), spectrum.left * (spectrum.singular > 0)[:, None]
         shares, before = whole.mT @ basis, column_norms(whole)
-        # NumPy multiplies slowly along an axis of length 1.
-        rest = basis * shares.mT if basis.shape[2] == 1 else basis @ shares.mT
-        np.subtract(whole, rest, out=rest)
+        rest = whole - basis @ shares.mT
         fits, fault = (shares * smoother.filters) @ smoother.right.mT, smoother.fault
         # What is left of a column that the free terms span is rounding, which must not be scaled up.
         # It is measured from their columns, since the basis has the SVD's own error.

@@ -5,22 +5,17 @@ Z is nearly singular (Golub and Van Loan, 2013, chapter 5). Terms with γ = 0 ar
 leaves the other weights unchanged (the Frisch–Waugh–Lovell theorem).
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from regcli.learners.base import EPS, Data, Fault, Smoother, WeightPath, faults
 from regcli.learners.solvers.algebra import (
-    back_substitute,
-    cholesky,
     column_norms,
     is_wide,
     largest,
     reciprocal,
-    triangle,
     triangular_inverse,
-    with_probe,
 )
 from regcli.tables.table import Bools, Floats
 
@@ -210,52 +205,21 @@ def _graded_svd(a: Floats, norms: Floats) -> tuple[Floats, Floats, Floats]:
 SAFE = 1e9
 
 
-def _damped(z: Floats, gamma: Floats, lam: float) -> Floats:
+def damped(z: Floats, gamma: Floats, lam: float) -> Floats:
     """Put the rows √(λγ) first, since Householder's QR keeps small rows accurate only below large ones."""
     return np.hstack([np.tile(np.diag(np.sqrt(lam * gamma)), (len(z), 1, 1)), z]) if lam else z
 
 
-def least_squares(data: Data, lam: float = 0.0) -> WeightPath:
-    """Fit at one λ. For one y that needs neither Q nor an inverse, and so is faster than the smoother."""
-    trials, rows, terms = data.z.shape
-    if rows < terms:
-        return pseudo_inverse(data.z, data.gamma, lam).path(data.y, lam)
-    z = _damped(data.z, data.gamma, lam)
-    upper, y = triangle(z, np.hstack([np.zeros((trials, z.shape[1] - rows)), data.y]))
-    units = reciprocal(column_norms(upper))
-    solved = back_substitute(upper[:, :terms] * units[:, None], with_probe(y[:, :terms]))
-    weights, fault = (solved[..., 0] * units)[:, None], np.zeros((trials, 1), np.int8)
-    if (unsure := ~(largest(solved[..., 1]) < SAFE)).any():
-        smoother = decompose(data.z[unsure], data.gamma).smoother(np.array([lam]))
-        weights[unsure], fault[unsure] = smoother.weights(data.y[unsure]), smoother.fault
-    return WeightPath(weights, np.full((trials, 1), lam), fault)
-
-
-def dual_ridge(data: Data, lam: Floats) -> WeightPath | None:
-    """Fit far more terms than rows by way of the square root of K = ZΓ⁻¹Zᵀ, if that is well conditioned.
-
-    With K = RᵀR, ridge on the columns of Rᵀ has the same fits. The free terms enter K too, which keeps it
-    regular when the others are centred, and changes no fit.
-    """
-    free, rows = data.gamma == 0, data.z.shape[1]
-    units = np.where(free, 1, data.gamma) ** -0.5
-    scaled = data.z * units
-    upper = cholesky(scaled @ scaled.mT)
-    inverse = triangular_inverse(upper)
-    if not (largest(column_norms(upper)) * largest(column_norms(inverse)) < 1 / RESOLVED).all():
-        return None
-    z, gamma = np.dstack([upper.mT, data.z[..., free]]), np.append(np.ones(rows), data.gamma[free])
-    path = decompose(z, gamma, lam.min()).smoother(lam).path(data.y, lam)
-    weights = path.weights[..., :rows] @ inverse.mT @ scaled * units
-    weights[..., free] += path.weights[..., rows:]
-    return replace(path, weights=weights)
+def least_squares(data: Data) -> WeightPath:
+    """Fit with no penalty. Where the fit is not unique, give the one of least Ω."""
+    return pseudo_inverse(data.z, data.gamma).path(data.y, 0.0)
 
 
 def pseudo_inverse(z: Floats, gamma: Floats, lam: float = 0.0) -> Smoother:
     """Return the smoother at one λ. At λ = 0 with fewer rows than terms, it gives the fit of least Ω."""
     trials, rows, terms = z.shape
     if rows >= terms:
-        left, upper = np.linalg.qr(_damped(z, gamma, lam))
+        left, upper = np.linalg.qr(damped(z, gamma, lam))
         left = left[:, -rows:]
         right = triangular_inverse(upper)
         condition = largest(column_norms(upper) * column_norms(right.mT))
