@@ -2,6 +2,10 @@
 
 Under squared loss this is Landweber's iteration (1951). With step size η, t steps scale a mode of
 curvature c by (1 − (1 − ηc)^t)/c, so stopping early acts like ridge with λ ≈ 1/(ηt).
+
+Stopping is the penalty here, so it must not shrink a free term (γ = 0) any more than ridge does. Under
+squared loss the free terms are refitted exactly after every step, and under logistic loss descent starts from
+their own best fit.
 """
 
 from abc import abstractmethod
@@ -24,15 +28,20 @@ from regcli.learners.base import (
     WeightPath,
     concatenate_paths,
 )
+from regcli.learners.logistic import Logistic
 from regcli.learners.penalised import Penalty
-from regcli.learners.solvers.algebra import is_wide, largest
+from regcli.learners.solvers.algebra import column_norms, is_wide, largest
+from regcli.learners.solvers.spectrum import pseudo_inverse
 from regcli.tables.table import Floats
 
 MOST_LOGISTIC_STEPS = 1_000_000  # about ten seconds for the smallest data set
 MOST_DEFAULT_STEPS = 10_000  # in `regcli fit`
+SPANNED = 1e-12  # if the free terms leave less than this share of a column, what they leave is rounding
 
 
 class _Descent(LinearModel):
+    """What descent is under either loss: its grids, and step sizes that are sure to be stable."""
+
     name = "descent"
     strengths = (LAMBDA, Strength("steps", "Steps of gradient descent", whole=True, log=True))
     keys = ("penalty", "rate")
@@ -71,18 +80,14 @@ class _Descent(LinearModel):
         sizes = self._sizes_for_every_design(gamma, points, len(gamma) if row_bound is None else row_bound)
         with np.errstate(divide="ignore"):
             stopping = 1 / np.outer(sizes, self.steps).ravel()
-        return TailTheory(self.grid["lambda"] + stopping, shrinks_free_terms=True)
+        return TailTheory(self.grid["lambda"] + stopping)
 
-    def step_sizes(self, data: Data, lipschitz: Floats | None = None) -> Floats:
-        """Return rate/N, as (trials, λ). `lipschitz` is the Hessians' top eigenvalue, if already known."""
-        if data.row_bound is not None:
-            sizes = self._sizes_for_every_design(data.gamma, data.points, data.row_bound)
-            return np.tile(sizes, (len(data.z), 1))
-        if lipschitz is None:
-            gram = self.loss_curvature * (data.z.mT @ _weighted_rows(data))
-            tops = [largest(np.linalg.eigvalsh(gram + np.diag(lam * data.gamma))) for lam in self.lam]
-            lipschitz = np.stack(tops, axis=1)
-        return self._stable_sizes(lipschitz, data.points, "this data")
+    def _step_sizes(self, data: Data, lipschitz: Callable[[], Floats]) -> Floats:
+        """Return rate/N, as (trials, λ). `lipschitz` gives the largest curvature of each objective."""
+        if data.row_bound is None:
+            return self._stable_sizes(lipschitz(), data.points, "this data")
+        sizes = self._sizes_for_every_design(data.gamma, data.points, data.row_bound)
+        return np.tile(sizes, (len(data.z), 1))
 
     def _sizes_for_every_design(self, gamma: Floats, points: int, row_bound: float) -> Floats:
         """The trace of ZᵀZ bounds its top eigenvalue."""
@@ -111,21 +116,39 @@ class Descent(_Descent, LinearSmoother):
         return terms**2 / 10
 
     def factorise(self, data: Data) -> Smoother:
+        """Descend on what the free terms leave of the columns, and add the free terms' own modes."""
+        z, free = data.z, data.gamma == 0
+        alone = pseudo_inverse(z[..., free], data.gamma[free])
+        explained = (alone.right * alone.filters) @ (alone.left.mT @ z)
+        rest = z - z[..., free] @ explained
+        rest *= (column_norms(rest) > SPANNED * column_norms(z))[:, None]
+        right, filters = self._modes(replace(data, z=rest))
+        left = rest @ right
+        right[:, free] -= explained @ right
+        free_right = np.eye(len(free))[:, free] @ alone.right
+        return Smoother(
+            np.dstack([alone.left, left]),
+            np.dstack([free_right, right]),
+            np.dstack([alone.filters.repeat(self.fits, axis=1), filters]),
+            alone.fault.repeat(self.fits, axis=1),
+        )
+
+    def _modes(self, data: Data) -> tuple[Floats, Floats]:
+        """Return the eigenvectors, and the filter of each at every λ and number of steps."""
         gamma, gram = data.gamma, data.z.mT @ data.z
         if _shared_modes(gamma):
             values, right = np.linalg.eigh(gram)
-            curvature = values[:, None] + self.lam[:, None] * gamma
+            curvature = values[:, None] + self.lam[:, None] * gamma.max(initial=0)
+            owners = np.ones((len(self.lam), 1))
         else:
-            pairs = [np.linalg.eigh(gram + np.diag(lam * gamma)) for lam in self.lam]
-            curvature = np.stack([values for values, _ in pairs], axis=1)
-            right = np.dstack([vectors for _, vectors in pairs])
-        step_size = self.step_sizes(data, largest(curvature))[..., None, None]
-        filters = step_size * _geometric_sum(step_size * curvature[:, :, None], self.steps[:, None])
-        if not _shared_modes(gamma):
+            values, vectors = np.linalg.eigh(gram[:, None] + self.lam[:, None, None] * np.diag(gamma))
             # Each λ has modes of its own, and filters out those of the others.
-            filters = filters[:, :, :, None] * np.eye(len(self.lam))[:, None, :, None]
-        filters = filters.reshape(len(gram), self.fits, right.shape[2])
-        return Smoother(data.z @ right, right, filters, np.zeros(filters.shape[:2], np.int8))
+            curvature, right = values, np.dstack(list(vectors.swapaxes(0, 1)))
+            owners = np.eye(len(self.lam))
+        step_size = self._step_sizes(data, lambda: largest(curvature))[..., None, None]
+        filters = step_size * _geometric_sum(step_size * curvature[:, :, None], self.steps[:, None])
+        filters = filters[:, :, :, None] * owners[:, None, :, None]  # (trials, λ, steps, owner, terms)
+        return right, filters.reshape(len(gram), self.fits, right.shape[2])
 
     def _descend(self, data: Data) -> WeightPath:
         if len(self.lam) == 1 or _shared_modes(data.gamma):
@@ -141,12 +164,9 @@ class Descent(_Descent, LinearSmoother):
         return [Descent(replace(self.settings, lambda_=(lam,)), self.loss) for lam in self.lam]
 
 
-def _weighted_rows(data: Data) -> Floats:
-    return data.z if data.row_weights is None else data.z * data.row_weights[..., None]
-
-
 def _shared_modes(gamma: Floats) -> bool:
-    return bool((gamma == gamma[:1]).all())
+    """Say whether the eigenvectors are the same at every λ, once the free terms are out."""
+    return len(np.unique(gamma[gamma > 0])) <= 1
 
 
 def _geometric_sum(decay: Floats, count: Floats) -> Floats:
@@ -159,6 +179,8 @@ def _geometric_sum(decay: Floats, count: Floats) -> Floats:
 
 
 class LogisticDescent(_Descent):
+    """This loss has no closed form, so every step is taken."""
+
     loss_curvature = 0.25
     weighs_rows = True
 
@@ -175,22 +197,35 @@ class LogisticDescent(_Descent):
 
     def _descend(self, data: Data) -> WeightPath:
         self.check(data.gamma, data.points, data.row_bound)
-        z, rows, step_size = data.z, _weighted_rows(data), self.step_sizes(data)[..., None]
+        z = data.z
+        rows = z if data.row_weights is None else z * data.row_weights[..., None]
+
+        def lipschitz() -> Floats:
+            gram = self.loss_curvature * (z.mT @ rows)
+            tops = [largest(np.linalg.eigvalsh(gram + np.diag(lam * data.gamma))) for lam in self.lam]
+            return np.stack(tops, axis=1)
+
+        step_size = self._step_sizes(data, lipschitz)[..., None]
+        alone = Logistic(self.name, self.settings, Penalty(), self.loss).free_terms_alone(data)
         # With labels ±1, half the gradient of the loss is Zᵀ(tanh(Zw/2) − y)/2.
         keep, drift = 1 - step_size * self.lam[:, None] * data.gamma, step_size / 2 * (data.y[:, None] @ rows)
-        weights, taken = np.zeros(keep.shape), 0
+        weights, taken = alone.weights, 0
         stops = np.empty((len(z), len(self.lam), len(self.steps), z.shape[2]))
         for place in np.argsort(self.steps):
             for _ in range(int(self.steps[place]) - taken):
                 fitted = (weights / 2) @ z.mT
                 weights = keep * weights + drift - step_size / 2 * (np.tanh(fitted, out=fitted) @ rows)
             stops[:, :, place], taken = weights, int(self.steps[place])
-        lam = np.tile(self.grid["lambda"], (len(z), 1))
-        return WeightPath(stops.reshape(*lam.shape, z.shape[2]), lam, np.zeros(lam.shape, np.int8))
+        path = WeightPath.of(stops.reshape(len(z), self.fits, z.shape[2]), self.grid["lambda"])
+        path.fault[:] = alone.fault
+        return path
 
 
 def _in_row_space(fit: Callable[[Data], WeightPath], data: Data) -> WeightPath:
-    """Fit a learner whose weights, within each set of terms of one γ, are a sum of the rows."""
+    """Fit with N columns in place of each far larger set of terms that share one γ.
+
+    Within such a set the weights stay a combination of the rows, so a rotation loses nothing.
+    """
     z, rows = data.z, data.z.shape[1]
     levels = [level for level in np.unique(data.gamma) if is_wide(rows, np.sum(data.gamma == level))]
     if not levels:

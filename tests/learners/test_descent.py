@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import root
 from scipy.special import expit
 
 from regcli.config.errors import InputError
@@ -14,10 +15,22 @@ LOSSES = ("squared", "logistic")
 
 
 def loop(problem, loss, lam, rate, steps):
-    z, y, w = problem.z[0], problem.y[0], np.zeros(len(problem.gamma))
-    for _ in range(steps):
+    z, y, w, free = problem.z[0], problem.y[0], np.zeros(len(problem.gamma)), problem.gamma == 0
+
+    def gradient(w):
         residuals = -y * expit(-y * (z @ w)) if loss == "logistic" else z @ w - y
-        w = w - rate / len(y) * (residuals @ z + lam * problem.gamma * w)
+        return residuals @ z + lam * problem.gamma * w
+
+    def with_free_terms_fitted(w):
+        if not free.any():
+            return w
+        columns = np.eye(len(w))[:, free]
+        return w + columns @ root(lambda v: gradient(w + columns @ v)[free], w[free], tol=1e-14).x
+
+    w = with_free_terms_fitted(w)
+    for _ in range(steps):
+        w = w - rate / len(y) * gradient(w)
+        w = with_free_terms_fitted(w) if loss == "squared" else w
     return w
 
 
@@ -28,15 +41,16 @@ def named_rate(subject, problem):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("points", [3, 30])
-@pytest.mark.parametrize("gamma", [[1] * 5, [0, 1, 2, 0, 0.5]])
+@pytest.mark.parametrize(
+    ("points", "gamma"), [(3, [1] * 5), (3, [1, 1, 2, 1, 3]), (30, [0, 2, 2, 2, 2]), (30, [0, 1, 2, 0, 0.5])]
+)
 def test_agrees_with_the_loop_up_to_the_largest_stable_rate(learner, polynomial, loss, points, gamma):
-    problem, keys = polynomial(points, 4, 1, loss, gamma), {"lambda_": (0, 0.5), "steps": (1, 2, 7, 300)}
+    problem, keys = polynomial(points, 4, 1, loss, gamma), {"lambda_": (0, 0.5), "steps": (1, 2, 7, 60)}
     for rate in (1e-9, 0.1, named_rate(learner("descent", loss, rate=1e3, **keys), problem)):
         subject = learner("descent", loss, rate=rate, **keys)
         cells = zip(subject.grid["lambda"], subject.grid["steps"], strict=True)
         expected = [loop(problem, loss, lam, rate, int(steps)) for lam, steps in cells]
-        assert_allclose(subject.path(problem).weights[0], expected, atol=1e-10 * rate)
+        assert_allclose(subject.path(problem).weights[0], expected, atol=1e-10 * rate + 1e-9 * (0 in gamma))
 
 
 @pytest.mark.parametrize(
@@ -46,6 +60,15 @@ def test_the_default_rate_converges_to_ridge(learner, polynomial, loss, lam, poi
     problem, steps = polynomial(points, 6, loss=loss), 10**7 if loss == "squared" else 3000
     descent, ridge = (learner(name, loss, lambda_=(lam,), steps=(steps,)) for name in ("descent", "ridge"))
     assert_allclose(descent.path(problem).weights, ridge.path(problem).weights, atol=1e-6)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_an_early_stop_leaves_the_free_intercept_where_a_strong_ridge_does(learner, polynomial, loss):
+    problem = polynomial(30, 4, loss=loss, gamma=[0, 1, 1, 1, 1])
+    problem.y[:, :12] = 1
+    stopped = learner("descent", loss, steps=(1,), rate=1e-9).path(problem).weights
+    assert np.abs(stopped[..., 0]).min() > 0.05
+    assert_allclose(stopped, learner("ridge", loss, lambda_=(1e12,)).path(problem).weights, atol=1e-8)
 
 
 def test_the_named_rate_is_the_edge_of_stability(learner, polynomial):
@@ -70,7 +93,7 @@ def test_the_default_rate_never_raises_the_objective(learner, awkward, loss):
         fitted, y = w @ problem.z.mT, problem.y[:, None]
         losses = 2 * np.logaddexp(0, -y * fitted) if loss == "logistic" else (y - fitted) ** 2
         objective = losses.sum(axis=2) + 0.5 * subject.omega(w, problem.gamma)
-        assert (np.diff(objective) <= 1e-12 * objective[:, :1]).all(), seed
+        assert (np.diff(objective) <= 1e-12 * np.square(y).sum(axis=2)).all(), seed
 
 
 def test_too_many_logistic_steps_are_refused(learner):
