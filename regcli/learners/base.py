@@ -147,7 +147,8 @@ class Strength:
     key: str
     label: str = ""  # for an axis; the key if empty
     whole: bool = False
-    restrains: bool = False  # a larger value gives a simpler fit, as with λ
+    # Whether a larger value gives a simpler fit, as with λ. If None, the training errors tell.
+    restrains: bool | None = False
     log: bool = False  # its values usually span decades
 
 

@@ -35,10 +35,11 @@ class OneSize:
         self._modes = self._left.mT @ self._values
         self.fault = self.noiseless_fault = self._smoother.fault
         # With more terms than points no fit is near its target, so an expanded square loses no digits.
-        wide = columns.targets is None and model.size > n and model.size * problem.last > MOST_FORMED
-        truth = problem.covariances if wide else columns.inside(model.size)
-        self.pool, self.beyond = columns.pool, columns.beyond(-1 if wide else model.size)
-        right = problem.orthonormal(model.basis.coefficients(self._right.mT)).mT
+        span = problem.span(model.basis)
+        wide = columns.targets is None and model.size > n and span * problem.last > MOST_FORMED
+        truth = problem.covariances if wide else columns.inside(span)
+        self.pool, self.beyond = columns.pool, columns.beyond(-1 if wide else span)
+        right = problem.orthonormal(problem.coefficients(model.basis, self._right.mT)).mT
         self.error = Vectors(right, self._filters, self._modes, truth)
 
     @property
