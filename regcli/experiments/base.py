@@ -9,6 +9,7 @@ from regcli.config.errors import InputError
 from regcli.config.experiments import EXPERIMENTS, Trait
 from regcli.config.settings import Config
 from regcli.parallel.schedule import Plan
+from regcli.parallel.workload import Workload
 from regcli.tables.table import Arrays, Table
 
 
@@ -27,6 +28,7 @@ class Study(NamedTuple):
 
     plans: Sequence[Plan]
     report: Callable[[Sequence[Arrays]], Report]
+    workload: Workload = Workload()  # what is done outside the plans
 
 
 def module_of(experiment: str) -> str:

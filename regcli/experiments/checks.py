@@ -9,14 +9,10 @@ from regcli.config.grids import Grid
 from regcli.config.layers import Layer, refuse
 from regcli.config.learner import LearnerSettings
 from regcli.config.settings import Panel
-from regcli.learners.registry import keys_of, learner_class, mismatch, strengths_of
+from regcli.learners.registry import keys_of, mismatch, strengths_of
+from regcli.selection.registry import refusal, selectors_of
 
 MAX_CELLS = 5_000_000
-
-
-def has_evidence(section: LearnerSettings) -> bool:
-    ridge = all(kind and kind.is_ridge for kind in map(learner_class, section.learner))
-    return ridge and not section.processed and section.loss == "squared" and any(section.lambda_)
 
 
 def check_learner(experiment: Experiment, section: LearnerSettings, task: str | None, layer: Layer) -> None:
@@ -42,9 +38,9 @@ def check_panel(experiment: Experiment, panel: Panel, layer: Layer) -> None:
     if not experiment.has(Trait.AVERAGES):
         reason = f"{experiment.name} looks at one data set and one model; give one value"
         _check_single(panel, ["n", panel.target_key, "sigma2", panel.model_key], layer, reason)
-    if "evidence" in panel.selector and not has_evidence(panel):
-        problem = "evidence is for ridge with squared loss and a lambda above 0; use cv"
-        raise refuse(layer, ["selector"], problem)
+    for name in panel.selector:
+        if problem := refusal(name, panel):
+            raise refuse(layer, ["selector"], problem)
 
 
 def _check_rivals(experiment: Experiment, panel: Panel, layer: Layer) -> None:
@@ -85,7 +81,7 @@ def count_cells(experiment: Experiment, panel: Panel) -> int:
     if experiment.has(Trait.COMPARES_RIVALS | Trait.DRAWS_MAP):
         return scenarios * max(sizes - 1, 1)
     fits = len(panel.contenders) or sizes * sum(_count_strengths(name, panel) for name in panel.learner)
-    return scenarios * fits * max(len(panel.validation_size), 1)
+    return scenarios * fits * max(len(selectors_of(panel)), 1)
 
 
 def _count_strengths(learner: str, panel: Panel) -> int:

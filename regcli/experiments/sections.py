@@ -9,7 +9,7 @@ from regcli.config.fit import FitSettings
 from regcli.config.layers import Layer, Ledger, Section, arguments, is_set, overlay, read_layer, refuse
 from regcli.config.learner import Contender, LearnerSettings
 from regcli.config.settings import Panel
-from regcli.experiments.checks import check_learner, check_panel, check_size, has_evidence
+from regcli.experiments.checks import check_learner, check_panel, check_size
 from regcli.experiments.defaults import (
     features_of,
     panel_layers,
@@ -17,6 +17,7 @@ from regcli.experiments.defaults import (
     with_problem_defaults,
 )
 from regcli.learners.registry import keys_of
+from regcli.selection.registry import refusal
 
 
 def resolve_fit(experiment: Experiment, layer: Layer) -> FitSettings:
@@ -49,8 +50,9 @@ def _panel(experiment: Experiment, layer: Layer, ledger: Ledger) -> Panel:
     else:
         draft = _section(Panel, layer)
         panel = with_learner_defaults(experiment, draft, draft.task, layer)
-        if not is_set(layer, "selector") and not has_evidence(panel):
-            panel = replace(panel, selector=tuple(name for name in panel.selector if name != "evidence"))
+        if not is_set(layer, "selector"):
+            usable = tuple(name for name in panel.selector if not refusal(name, panel))
+            panel = replace(panel, selector=usable)
         panel = ledger.prune(panel, layer)
         check_learner(experiment, panel, panel.task, layer)
     # Every panel has a size of its target, even where the target is fixed.
