@@ -4,6 +4,7 @@ With DIR, the page in that run folder is timed instead. A redraw is one step of 
 until the charts have been painted. Its CPU time is that of the browser's main thread.
 """
 
+import os
 import resource
 import shutil
 import subprocess
@@ -29,12 +30,21 @@ READY = "const wait = () => (document.body.dataset.ready ? arguments[0]() : setT
 DRAGS = [
     ("", "lambda"),
     ("", "n"),
-    ("many=1", "lambda"),
+    ("many=1&pin=Lasso", "lambda"),
     ("many=1&along=degree", "degree"),
     ("view=map", "third"),
     ("view=map", "map_n"),
 ]
 STEPS = 40
+FLAGS = (
+    "--headless",
+    "--window-size=1920,1080",
+    "--disable-gpu",
+    "--disable-dev-shm-usage",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+)
 
 
 def build(folder: Path) -> None:
@@ -47,9 +57,10 @@ def build(folder: Path) -> None:
 def drag(page: Path) -> None:
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in "headless", "no-sandbox", "disable-gpu", "disable-dev-shm-usage", "window-size=1920,1080":
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")
+    for flag in FLAGS:
+        options.add_argument(flag)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # the sandbox cannot start as root
+        options.add_argument("--no-sandbox")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
 
         def busy() -> float:

@@ -5,8 +5,10 @@ polynomials. That takes a few numbers where the curve itself would take hundreds
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regcli.config.settings import Panel
 from regcli.experiments.columns import REASONS, ROUNDING
@@ -17,12 +19,13 @@ from regcli.montecarlo.simulate import DataSets, scored_fits
 from regcli.problems.base import resized
 from regcli.problems.draws import Draws
 from regcli.problems.legendre import polynomials
-from regcli.tables.table import Floats, Table, labelled, length, stack, take
+from regcli.tables.table import Arrays, Floats, Table, labelled, length, stack, take
 
 DATA_SETS = 10
 CURVE_POINTS = 241
-STEPS = 1000  # at least, between the lowest and the highest y: a rounded coefficient moves a curve by a pixel
-DIGITS = 8  # of a data set's errors: more than `verify` compares
+# The range of y holds at least this many rounding steps, so a rounded coefficient moves a curve by a pixel.
+STEPS = 1000
+DIGITS = 8  # significant digits of a data set's errors, which is more than `verify` compares
 
 
 def data_set_tables(panel: Panel, seed: int, keys: Table) -> dict[str, Table]:
@@ -31,7 +34,7 @@ def data_set_tables(panel: Panel, seed: int, keys: Table) -> dict[str, Table]:
     job = Job(panel, models_of(panel), np.array(panel.n), qf, sigma2, frozenset({"e_in"}), seed)
     drawn = [_data_sets(replace(job, sizes=np.array([n]))) for n in panel.n]
     points = stack([table for sets in drawn for table in _points(sets)])
-    # Crowded towards the ends, where polynomials turn fastest.
+    # The points of a curve are crowded towards the ends, where polynomials turn fastest.
     x = np.sin(np.linspace(-np.pi / 2, np.pi / 2, CURVE_POINTS)).round(6)
     along = {"x": job.problem.in_domain(x)}
     targets = job.problem.functions(x) @ drawn[0].targets[0]
@@ -66,45 +69,58 @@ def _resolution(y: Floats) -> float:
 
 
 def _fit_tables(drawn: list[DataSets], keys: Table, resolution: float) -> dict[str, Table]:
-    models = drawn[0].job.models
-    # (fits, N, scenarios, data sets, numbers), and so one row for each setting and data set.
-    found = np.concatenate([np.stack([_fitted(model, sets) for sets in drawn], axis=1) for model in models])
-    found = found.reshape(length(keys), DATA_SETS, -1)
-    fault = found[..., 0].astype(int).ravel()
-    found[found[..., 0] != Fault.NONE] = np.nan
-    e_in, e_out = (significant(found[..., place].ravel(), DIGITS) for place in (1, 2))
+    """Tabulate the fit to each data set, and their average, at every setting. `drawn` has one entry per N."""
+    fitted = [[_fitted(model, sets) for sets in drawn] for model in drawn[0].job.models]
+
+    def by_setting(name: str) -> NDArray[Any]:
+        """Put one result in the order of `keys`, which is fit, N, scenario: (settings, data sets, …)."""
+        joined = np.concatenate([np.stack([each[name] for each in by_n], axis=1) for by_n in fitted])
+        return joined.reshape(length(keys), *joined.shape[3:])
+
+    fault = by_setting("fault")
+    failed = fault != Fault.NONE
+    coefficients = np.where(failed[..., None], np.nan, by_setting("coefficients"))
+    setting, trial = np.indices(fault.shape).reshape(2, -1)
+    fits = take(keys, setting) | {"trial": trial + 1}
+    for name in ("e_in", "e_out"):
+        fits[name] = significant(np.where(failed, np.nan, by_setting(name)).ravel(), DIGITS)
     reasons = REASON_WORDS.astype(object)[[REASONS[each] for each in Fault]]
-    decimals = -int(np.floor(np.log10(resolution)))
-
-    def coefficients(values: Floats) -> Table:
-        rounded = (np.round(values / resolution) * resolution).round(decimals).reshape(-1, values.shape[-1])
-        return labelled({"resolution": resolution}, {f"coefficient_{k}": c for k, c in enumerate(rounded.T)})
-
-    setting, trial = np.indices(found.shape[:2]).reshape(2, -1)
-    errors = {"trial": trial + 1, "e_in": e_in, "e_out": e_out, "reason": reasons[fault]}
+    fits["reason"] = reasons[fault.ravel()]
     return {
-        "fits": take(keys, setting) | errors | coefficients(found[..., 3:]),
-        "average-fit": keys | coefficients(found[..., 3:].mean(axis=1)),
+        "fits": fits | _coefficient_columns(coefficients, resolution),
+        "average-fit": keys | _coefficient_columns(coefficients.mean(axis=1), resolution),
     }
 
 
-def _fitted(model: Model, sets: DataSets) -> Floats:
-    """Return the fault, E_in, E_out and the coefficients: (strengths, scenarios, data sets, numbers)."""
+def _coefficient_columns(coefficients: Floats, resolution: float) -> Table:
+    steps = np.round(coefficients / resolution).reshape(-1, coefficients.shape[-1])
+    columns = rounded_for(steps * resolution, resolution).T
+    return labelled({"resolution": resolution}, {f"coefficient_{k}": each for k, each in enumerate(columns)})
+
+
+def _fitted(model: Model, sets: DataSets) -> Arrays:
+    """Return the faults, errors and coefficients of a model's fits: (strengths, scenarios, data sets, …)."""
     scenarios = []
     for (scored,) in scored_fits(model, sets):
         assert isinstance(scored.path, WeightPath)
         found, rounding = scored.measures(sets.job.measures), ROUNDING * np.mean(scored.data.y**2)
-        errors = [found[name] * (found[name] > rounding) for name in ("e_in", "e_out")]
+        errors = {name: np.where(found[name] <= rounding, 0, found[name]) for name in ("e_in", "e_out")}
         coefficients = resized(model.basis.coefficients(scored.path.weights), sets.job.model_size + 1)
-        coefficients[..., model.size + 1 :] = np.nan
-        scenarios.append(np.dstack([found["fault"], *errors, coefficients]))
-    return np.array(scenarios).transpose(2, 0, 1, 3)
+        coefficients[..., model.size + 1 :] = np.nan  # terms that only a larger model has
+        scenarios.append(errors | {"fault": found["fault"], "coefficients": coefficients})
+    return {name: np.moveaxis(np.array([each[name] for each in scenarios]), 2, 0) for name in scenarios[0]}
+
+
+def rounded_for(values: Floats, step: float) -> Floats:
+    """Round to the decimal place of the first digit of `step`."""
+    return values.round(-int(np.floor(np.log10(step))))
 
 
 def significant(values: Floats, digits: int) -> Floats:
     """Round to significant digits, so that the numbers are short as text."""
     sized = np.where(np.isfinite(values) & (values != 0), np.abs(values), 1)
     places = np.minimum(digits - 1 - np.floor(np.log10(sized)), 300)
+    # Only whole powers of ten are used, since a factor such as 0.1 is itself rounded.
     up, down = 10 ** np.maximum(places, 0), 10 ** np.maximum(-places, 0)
     rounded: Floats = np.round(values * up / down) * down / up
     return rounded

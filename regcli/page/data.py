@@ -12,7 +12,7 @@ from contourpy import contour_generator
 from regcli.config.settings import Config, Panel
 from regcli.experiments.columns import rounding, status_of
 from regcli.experiments.explore import MEASURES, SLIDERS, map_panel, opening
-from regcli.experiments.explore_fits import DATA_SETS, STEPS, significant
+from regcli.experiments.explore_fits import DATA_SETS, STEPS, rounded_for, significant
 from regcli.experiments.simulation import PanelTables, by_panel
 from regcli.montecarlo.query import Z95
 from regcli.plots.heatmap import LIMITS, shades
@@ -103,9 +103,13 @@ def _coefficients(fits: Table, average: Table, grids: Json) -> list[list[int]]:
 
 
 def _points(table: Table, x_step: float, y_step: float) -> list[Json]:
+    """List the x and y of each data set, rounded to about a pixel."""
     keys = ("n", "qf", "sigma2", "trial")
     table = _in_order(table, keys)
-    shown = {"x": _rounded(table["x"], x_step), "y": _rounded(table["y"], y_step)}
+    shown = {
+        "x": rounded_for(table["x"], x_step) + 0.0,
+        "y": rounded_for(table["y"], y_step) + 0.0,
+    }  # never −0
     firsts = starts(only(table, keys))
     return [{key: each[key].tolist() for key in shown} for each in split(shown, firsts, len(firsts))]
 
@@ -174,7 +178,3 @@ def _listed(values: Floats, digits: int) -> Any:
     """Round to significant digits."""
     # Adding 0 turns −0 into 0, as saving a table does, so that `plot` gives the same page.
     return (significant(np.clip(values, -LARGEST, LARGEST), digits) + 0.0).tolist()
-
-
-def _rounded(values: Floats, step: float) -> Floats:
-    return values.round(-int(np.floor(np.log10(step)))) + 0.0

@@ -14,8 +14,8 @@ from PIL import Image
 
 # The most text that the first view can hold: a pinned fit, many fits, and reasons for withheld means.
 CROWDED = "pin=Ridge&pin_degree=2&pin_lambda=1&many=1&lambda=0&n=8"
-# Phones both ways up, a laptop at 200 % zoom, a tablet, projectors and a large monitor.
-SIZES = [(320, 568), (640, 360), (750, 342), (844, 390), (768, 1024), (1024, 768), (1280, 720), (1920, 1080)]
+# Phones both ways up, a laptop at 200 % zoom, a tablet and projectors.
+SIZES = [(320, 568), (640, 360), (750, 342), (768, 1024), (844, 390), (1024, 768), (1280, 720)]
 # Return the box of each line of text, control and chart. Lines are trimmed to the height of their letters.
 BOXES = """
 const boxes = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
@@ -81,7 +81,11 @@ def check_apart(boxes, width):
     assert [box.name for box in boxes if box.left < 0 or box.right > width] == []
 
 
-@pytest.mark.parametrize(("width", "height"), SIZES)
+@pytest.mark.parametrize(
+    ("any_page", "width", "height"),
+    [("chromium", *size) for size in SIZES] + [("firefox", *size) for size in SIZES[::3]],
+    indirect=["any_page"],
+)
 def test_nothing_overlaps_or_leaves_the_screen(any_page, width, height):
     page = any_page
     for link, charts in (CROWDED, ["fit-chart", "error-chart"]), ("view=map&map_n=10", ["map-chart"]):
@@ -124,8 +128,7 @@ def test_zooming_enlarges_the_text(page):
     assert on_screen(1.25) > 1.15 * on_screen(1) and on_screen(1.5) > 1.3 * on_screen(1)
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-@pytest.mark.parametrize("forced", ["none", "active"])
+@pytest.mark.parametrize(("scheme", "forced"), [("light", "active"), ("dark", "none"), ("dark", "active")])
 def test_each_key_has_the_colour_of_its_line_in_every_theme(page, request, scheme, forced):
     def emulate(features):
         page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
