@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from regcli.bases.registry import basis_class
 from regcli.config.errors import InputError
 from regcli.config.settings import Config, Panel
 from regcli.experiments import heatmap
@@ -82,6 +83,8 @@ def _check(panel: Panel, first: Panel) -> None:
     models = models_of(panel)
     if panel.many_inputs or not make_problem(panel, panel.qf).polynomial:
         raise InputError("features: the page draws fits along one input; for many inputs, use lambda-sweep")
+    if not basis_class(panel).polynomial:
+        raise InputError("basis: the page draws polynomials only; for this basis, use lambda-sweep")
     if panel.task != "regression":
         raise InputError("task: the page shows bias and variance, which need regression; use lambda-sweep")
     for learner in (model.learner for model in models):

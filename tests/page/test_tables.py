@@ -112,6 +112,7 @@ def test_the_forecast_of_the_size_holds():
         ({"n": "10:200"}, r"the page would take about \d+ MB, and the limit is 25 MB"),
         ({"map_n": "20:1000", "map_qf": "1:100", "map_sigma2": "0:2:0.02"}, "would take about"),
         ({"features": 5}, "one input"),
+        ({"basis": "spline", "degree": [3, 5]}, "polynomials only"),
         ({"task": "classification"}, "need regression"),
         ({"learner": "subset", "subset_size": 2}, "subset_size: the page has a slider for lambda"),
         ({"learner": "descent", "steps": [1, 10]}, "steps: the page has a slider for lambda"),
