@@ -78,7 +78,8 @@ def polynomials(x: Floats, degree: int) -> Floats:
 
 def spaced_rows(count: int, length: int) -> Floats:
     """Return empty rows an odd number of cache lines apart, so that a column does not crowd one cache set."""
-    return np.empty((count, (length // 8 + 1 | 1) * 8))[:, :length]
+    lines = (length // 8 + 1) | 1  # a cache line holds eight numbers
+    return np.empty((count, 8 * lines))[:, :length]
 
 
 def powers(degree: int, middle: float = 0.0, half: float = 1.0) -> Floats:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from regcli.config.catalogue import BASES, offered_in_fit, reading
 from regcli.config.declaration import Need, Setting, attribute, declared
 from regcli.config.entries import Entry, Raw, Supplied
-from regcli.config.errors import find, listing, quote
+from regcli.config.errors import listing, quote
 from regcli.config.experiments import Trait
 from regcli.config.formula import WordOrFormulas
 from regcli.config.grids import MAX_VALUES, Grid
@@ -32,7 +32,19 @@ _LISTS = """
     hidden_layer_sizes alphas Cs l1_ratios priors class_prior monotonic_cst categorical_features
 """
 # Columns of the tables that a learner's parameter might be named like, besides the settings below.
-_COLUMNS = ("panel", "n", "qf", "relevant", "sigma2", "selector", "trials", "status", "bias", "variance")
+_COLUMNS = (
+    "panel",
+    "folds",
+    "n",
+    "qf",
+    "relevant",
+    "sigma2",
+    "selector",
+    "trials",
+    "status",
+    "bias",
+    "variance",
+)
 _PLAIN = {"true": True, "false": False, "none": None, "null": None, "inf": math.inf}
 
 
@@ -66,10 +78,7 @@ class Learners(Words):
             return Supplied.named(text)
         if _ESTIMATOR.fullmatch(text):
             return text
-        if near := find(text.strip("."), self.choices):
-            if text.strip(".") != text:
-                raise entry.refuse(f'unknown value {quote(text)}; did you mean "{near}"?')
-        elif "." in text.strip(".") or text.endswith(("Regressor", "Classifier")):
+        if "." in text.strip(".") or text.endswith(("Regressor", "Classifier")):
             raise entry.refuse(
                 f"{quote(text)} is not the full name of one of scikit-learn's estimators; write it like "
                 "sklearn.tree.DecisionTreeRegressor, or in Python pass the object"
@@ -112,22 +121,23 @@ class Params(Kind):
         if entry.value == "" and entry.folder:  # YAML's null
             return None
         words = [text for text in texts if re.fullmatch(r"[A-Za-z][\w+-]*", text, re.ASCII)]
-        if words and isinstance(entry.value, str) and words == texts[:1] == texts:
+        if isinstance(entry.value, str) and len(words) == len(texts) == 1:
             return _PLAIN.get(words[0].lower(), words[0])
-        if words and not isinstance(entry.value, dict):
+        is_range = isinstance(entry.value, dict)  # written as {from: 1, to: 100, scale: log}
+        if words and not is_range:
             raise entry.refuse(
                 f"a grid holds only numbers; give {quote(words[0])} a panel or a run of its own"
             )
         grid = self._REAL if re.search(r"\.|\d[eE]", " ".join(texts)) else self._WHOLE
-        if _takes_list(entry.key) and ":" not in "".join(texts) and not isinstance(entry.value, dict):
-            bare = (
-                replace(entry, value=entry.value.strip("()[], ")) if isinstance(entry.value, str) else entry
-            )
-            if isinstance(entry.value, list) or bare.value != entry.value or len(texts) > 1:
+        if _takes_list(entry.key) and not is_range and ":" not in "".join(texts):
+            bare = entry
+            if isinstance(entry.value, str):
+                bare = replace(entry, value=entry.value.strip("()[], "))
+            bracketed = isinstance(entry.value, list) or bare.value != entry.value
+            if bracketed or len(texts) > 1:
                 return Several(tuple(grid.number.read(item) for item in self.several(bare)))
-        if re.search(r"log:\s*[-−]", " ".join(texts)) or (
-            "log" in texts and "-" in {text[:1] for text in texts}
-        ):
+        negative_log_range = "log" in texts and any(text.startswith("-") for text in texts)
+        if negative_log_range or re.search(r"log:\s*[-−]", " ".join(texts)):
             raise entry.refuse("a log grid cannot have a negative end; give a range or a list")
         values: tuple[float, ...] = grid.read(entry)
         return values
@@ -150,7 +160,9 @@ class Params(Kind):
         if _takes_list(key) and len(pieces) > 1 and ":" not in "".join(pieces):
             pieces[0] += f":{pieces[0]}"  # a range, since a list would be one value
         text = ", ".join(pieces)
-        return f'"{text}"' if ":" in text else text if len(pieces) == 1 else f"[{text}]"
+        if ":" in text:
+            return f'"{text}"'
+        return text if len(pieces) == 1 else f"[{text}]"
 
 
 def _takes_list(key: str) -> bool:

@@ -40,13 +40,36 @@ class TestPoints(NamedTuple):
 
 
 class Problem(ABC):
-    """One law of inputs, and one law of targets for each target size: Q_f, or the relevant inputs."""
+    """One law of inputs, and one law of targets for each target size: Q_f, or the relevant inputs.
+
+    A subclass gives `inputs`, `test_points`, `basis` and `functions`, and sets `fixed` and `squares`. Pass it
+    to `regcli.run` as `problem`. For another law of one input, it is enough to override `OneInput.quantile`.
+
+    Parameters
+    ----------
+    panel
+        The settings.
+    target_sizes
+        The values of `qf` or `relevant` that are simulated together.
+    model_size
+        The largest `degree` or `features` of any model.
+
+    Examples
+    --------
+    An input whose density rises in a straight line from 0 at −1::
+
+        class Lopsided(OneInput):
+            def quantile(self, shares):
+                return 2 * np.sqrt(shares) - 1
+
+        regcli.run("lambda-sweep", problem=Lopsided)
+    """
 
     nested_inputs = False  # the first n of a trial's inputs are its inputs at N = n
     fixed_inputs = False  # every trial has the same inputs
     uniform_inputs = False  # the inputs are independent and uniform on [−1, 1], as importance sampling needs
     known_covariance = False  # `orthogonal` and `norms` hold, so E_out of weights is a sum of squares
-    polynomial = False  # the functions up to any model's size are polynomials of one input on [−1, 1]
+    polynomial = False  # there is one input, on [−1, 1], and the functions are its Legendre polynomials
     smooth_targets = False  # the targets are polynomials, or as smooth
 
     fixed: Floats | None  # the targets' coefficients, (functions, target sizes), unless each trial draws them
@@ -67,10 +90,12 @@ class Problem(ABC):
         """Return each trial's training inputs: (trials, points, …)."""
 
     @abstractmethod
-    def test_points(self, draws: Draws) -> TestPoints: ...
+    def test_points(self, draws: Draws) -> TestPoints:
+        """Return the inputs at which a fit is scored, where no exact integral is known."""
 
     @abstractmethod
-    def basis(self, settings: LearnerSettings, size: int) -> Basis: ...
+    def basis(self, settings: LearnerSettings, size: int) -> Basis:
+        """Return the terms of a model of this size."""
 
     @abstractmethod
     def functions(self, x: Floats) -> Floats:
@@ -94,7 +119,8 @@ class Problem(ABC):
     @property
     def tops(self) -> Ints:
         """The number of the last function in use, for each target size."""
-        tops: Ints = ((self.squares > 0) * np.arange(self.last + 1)[:, None]).max(axis=0)
+        numbers = np.arange(self.last + 1)[:, None]
+        tops: Ints = np.where(self.squares > 0, numbers, 0).max(axis=0)
         return tops
 
     def values_per_trial(self, n: int, tested: int) -> int:
@@ -125,6 +151,7 @@ class Problem(ABC):
         return np.ones(last + 1)
 
     def orthonormal(self, coefficients: Floats) -> Floats:
+        """Rewrite coefficients so that the mean square of their function is the sum of their squares."""
         return self.orthogonal(coefficients) * self.norms(coefficients.shape[-1] - 1)
 
     def covariances(self, orthonormal: Floats) -> Floats:
@@ -168,4 +195,6 @@ class Problem(ABC):
 def resized(values: Floats, count: int) -> Floats:
     """Cut the last axis to this length, or pad it with zeros."""
     short = count - values.shape[-1]
-    return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, short)]) if short > 0 else values[..., :count]
+    if short <= 0:
+        return values[..., :count]
+    return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, short)])

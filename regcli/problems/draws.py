@@ -1,14 +1,14 @@
 """The random numbers of a range of trials, and the laws of the noise, each scaled to variance 1.
 
-Trial k has the same inputs, target and noise whatever else is asked: streams are keyed by purpose and by
-packs of trials, and drawn one point at a time, so a larger N or Q_f only adds to what a smaller one saw.
+Trial k has the same inputs, target and noise whatever else the run asks for. Each purpose and each pack of
+trials has its own stream, which is drawn one point at a time. So a larger N or Q_f keeps the numbers of a
+smaller one, and adds to them.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,8 @@ def normal(rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
 
 @dataclass(frozen=True)
 class Draws:
+    """The random numbers of trials `start` to `start` + `count` − 1."""
+
     seed: int
     start: int
     count: int
@@ -50,7 +52,8 @@ class Draws:
         first, offset = divmod(self.start, PACK)
         last = (self.start + self.count - 1) // PACK
         packs = [law(self._generator(stream, pack), (width, PACK)).T for pack in range(first, last + 1)]
-        return np.concatenate(packs, out=np.empty((len(packs) * PACK, width)))[offset : offset + self.count]
+        drawn = np.concatenate(packs, out=np.empty((len(packs) * PACK, width)))
+        return drawn[offset : offset + self.count]
 
     def matrices(self, stream: Stream, rows: int, columns: int) -> Floats:
         """Return standard normals, (trials, rows, columns). A pack of these would be too large to share."""
@@ -67,7 +70,6 @@ class Draws:
 
 # The fewest degrees of freedom at which a squared error has a variance, and so an error bar.
 STUDENT_FREEDOM = 5
-_ERF_STEPS, _ERF_END = 8192, 6.0  # erf(6) rounds to 1, and steps h err by h²/8 = 3e-7
 
 
 class Noise(NamedTuple):
@@ -75,19 +77,10 @@ class Noise(NamedTuple):
     mean_sign: Callable[[Floats], Floats]  # t ↦ E sign(t + ε)
 
 
-@cache
-def _erf_table() -> tuple[Floats, Floats]:
-    values = np.array([math.erf(t) for t in np.linspace(-_ERF_END, _ERF_END, _ERF_STEPS + 1)])
-    return values, np.diff(values, append=1.0)
-
-
 def _gaussian_sign(t: Floats) -> Floats:
-    """NumPy has no erf, so it is interpolated in a table."""
-    values, slopes = _erf_table()
-    place = np.clip(t * (_ERF_STEPS / (2 * _ERF_END * math.sqrt(2))) + _ERF_STEPS / 2, 0, _ERF_STEPS)
-    index = place.astype(np.intp)
-    result: Floats = values[index] + (place - index) * slopes[index]
-    return result
+    from scipy.special import erf
+
+    return np.asarray(erf(t / math.sqrt(2)))
 
 
 def _laplace_sign(t: Floats) -> Floats:
@@ -95,6 +88,7 @@ def _laplace_sign(t: Floats) -> Floats:
 
 
 def _student_sign(t: Floats) -> Floats:
+    """With 5 degrees of freedom the distribution has a closed form (Abramowitz and Stegun, 26.7.3)."""
     angle = np.arctan(t / math.sqrt(STUDENT_FREEDOM - 2))
     cosine = np.cos(angle)
     result: Floats = 2 / math.pi * (angle + np.sin(angle) * cosine * (1 + 2 / 3 * cosine**2))

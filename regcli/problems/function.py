@@ -69,7 +69,9 @@ def breaks(
 
     Edges are shares of the input's law, which `place` turns into x. `subject` names f in a refusal.
     """
-    low, high, added, peaks = edges[:-1], edges[1:], [np.zeros(0)], []
+    low, high = edges[:-1], edges[1:]  # the panels that are still to be tested
+    added = [np.zeros(0)]
+    peaks = []  # the largest |f| in each round of halving
     while len(low):
         middle, half = (low + high) / 2, (high - low) / 2
         values = f(place(np.clip(middle[:, None] + half[:, None] * _POINTS, 0, 1)))
@@ -77,7 +79,7 @@ def breaks(
         rough = np.abs(values @ _LAST).max(axis=1) * half > TOLERANCE * peaks[0] / len(edges)
         rough &= half > 1e-15
         added.append(middle[rough])
-        # Over ten halvings this deep, only a pole or a logarithm still grows.
+        # After thirty halvings, |f| still grows only near a pole or a logarithm.
         unbounded = len(peaks) > 30 and peaks[-1] > 1.1 * peaks[-11]
         if unbounded or sum(map(len, added)) > MOST_PANELS:
             where = place(middle[np.abs(values).max(axis=1).argmax()])
@@ -92,7 +94,8 @@ def series(f: Callable[[Floats], Floats], edges: Floats, degree: int, most: int)
     Return the coefficients of L_0, L_1, …, and the root mean square of what they leave of f.
     """
     x, weights = gauss_rule(edges)
-    values, terms, weights = f(x), polynomials(x, most), weights / 2
+    weights = weights / 2  # so that a sum is a mean over [−1, 1]
+    values, terms = f(x), polynomials(x, most)
     rounding = TOLERANCE * np.sqrt(weights @ values**2)
     coefficients = (weights * values) @ terms / norms(most) ** 2
     coefficients[np.abs(coefficients) * norms(most) <= rounding / 10] = 0.0

@@ -1,4 +1,4 @@
-"""Orthogonal polynomials: Legendre's, and those of a design's own points (Stieltjes procedure).
+"""Gauss quadrature, and the orthogonal polynomials of a design's own points (Stieltjes procedure).
 
 L_q is the plain Legendre polynomial, with L_q(1) = 1, and φ_q = √(2q+1)·L_q is orthonormal on [−1, 1]. A
 design's own are the Q and the R⁻¹ of its QR factorisation at every degree at once, in time N·degree
@@ -25,7 +25,8 @@ def gauss_rule(edges: Floats) -> tuple[Floats, Floats]:
     return (edges[:-1, None] + halves * (1 + nodes)).ravel(), (halves * weights).ravel()
 
 
-DRIFT = 1e-8  # the loss of orthogonality that is borne, once the fit has amplified it: half the digits
+# The loss of orthogonality that is tolerated, after the fit has amplified it: half of float64's digits.
+DRIFT = 1e-8
 
 
 def orthogonal(x: Floats, n: int, degree: int) -> tuple[Floats, Floats]:
@@ -34,13 +35,15 @@ def orthogonal(x: Floats, n: int, degree: int) -> tuple[Floats, Floats]:
     Return their values at all the points, (trials, modes, points), and their coefficients of the φ_q,
     (trials, orders, modes), which follow from their values at the nodes of a Gauss rule.
     """
-    (nodes, transform), points = _transform(degree), x.shape[1]
+    nodes, transform = _transform(degree)
+    points = x.shape[1]
     x = np.hstack([x, np.broadcast_to(nodes, (len(x), degree + 1))])
     with np.errstate(all="ignore"):
         rows = _recur(x, n, degree, thorough=False)
         overlaps = np.einsum("ktn,tn->kt", rows[:-1, :, :n], rows[-1, :, :n])
         drift = np.abs(overlaps).max(axis=0, initial=0) * np.abs(rows[-1, :, points:] @ transform).max(axis=1)
-        if (again := np.flatnonzero(~(drift * np.sqrt(n) < DRIFT))).size:
+        again = np.flatnonzero(~(drift * np.sqrt(n) < DRIFT))  # a NaN counts as too much drift
+        if again.size:
             rows[:, again] = _recur(x[again], n, degree, thorough=True)
         rows = np.ascontiguousarray(rows.swapaxes(0, 1))
         return rows[..., :points], (rows[..., points:] @ transform).mT
@@ -48,6 +51,7 @@ def orthogonal(x: Floats, n: int, degree: int) -> tuple[Floats, Floats]:
 
 @cache
 def _transform(degree: int) -> tuple[Floats, Floats]:
+    """Return Gauss nodes, and the map from a polynomial's values there to its coefficients of the φ_q."""
     nodes, weights = np.polynomial.legendre.leggauss(degree + 1)
     return nodes, weights[:, None] / 2 * polynomials(nodes, degree) / norms(degree)
 
@@ -66,7 +70,9 @@ def _recur(x: Floats, n: int, degree: int, thorough: bool) -> Floats:
         )
     else:
         rows = spaced_rows(degree + 1, x.size).reshape(-1, trials, points)
-    rows[0], part, size = n**-0.5, np.empty_like(x), np.zeros((trials, 1))
+    rows[0] = n**-0.5
+    part = np.empty_like(x)  # work space
+    size = np.zeros((trials, 1))  # the norm by which the last polynomial was divided
     for k in range(degree):
         last, new = rows[k], rows[k + 1]
         np.multiply(x, last, out=new)

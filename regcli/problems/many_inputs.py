@@ -37,20 +37,24 @@ class LinearBasis(Basis):
         return self.expand(x)
 
     def features(self, x: Floats) -> Floats:
-        return self.inputs(x) if self.terms[0] else after(1.0, self.inputs(x))
+        return self.expand(x) if self.settings.intercept == "none" else after(1.0, self.expand(x))
 
     def coefficients(self, weights: Floats) -> Floats:
-        return after(0.0, weights * self._units) if self.terms[0] else weights * np.append(1.0, self._units)
+        if self.settings.intercept == "none":
+            return after(0.0, weights * self._units)
+        return np.asarray(weights * np.append(1.0, self._units))
 
 
 class ManyInputs(Problem):
-    """Its functions are 1, x_1, x_2, …"""
+    """The problem's functions are 1, x_1, x_2, …"""
 
     known_covariance = True
 
     def __init__(self, panel: Panel, target_sizes: tuple[int, ...], model_size: int) -> None:
         super().__init__(panel, target_sizes, model_size)
-        self._rho, self.fixed, places = panel.correlation, None, np.arange(max(target_sizes) + 1)[:, None]
+        self._rho = panel.correlation
+        self.fixed = None
+        places = np.arange(max(target_sizes) + 1)[:, None]
         relevant = ((places > 0) & (places <= np.array(target_sizes))).astype(float)
         if isinstance(panel.target, tuple):
             self.fixed = np.array([0.0, *panel.target])[:, None]
@@ -80,7 +84,8 @@ class ManyInputs(Problem):
         return TestPoints(self.inputs(draws, TEST_POINTS, Stream.TEST), np.full(TEST_POINTS, 1 / TEST_POINTS))
 
     def values_per_trial(self, n: int, tested: int) -> int:
-        return n * self._width + (TEST_POINTS * (2 * self._width + tested) if tested else 0)
+        for_testing = TEST_POINTS * (2 * self._width + tested) if tested else 0
+        return n * self._width + for_testing
 
     def basis(self, settings: LearnerSettings, size: int) -> Basis:
         return LinearBasis(settings, size, self.panel.units)
@@ -103,7 +108,9 @@ class ManyInputs(Problem):
 
     def unexplained(self, size: int) -> Floats:
         lags = np.arange(self.last + 1) - size
-        return np.where(lags > 0, 1 - (self._rho * (size > 0)) ** (2 * np.abs(lags)), 0.0)
+        # The last input that the model has explains a share ρ^(2·lag) of a later one's variance.
+        rho = self._rho if size else 0.0
+        return np.where(lags > 0, 1 - rho ** (2 * np.abs(lags)), 0.0)
 
     def acts_as_noise(self, basis: Basis) -> Floats:
         """The inputs that a model is not given leave a Gaussian remainder, independent of the others."""
@@ -122,6 +129,7 @@ class ManyInputs(Problem):
         return not free.any() or n >= len(free) + 2
 
     def _spreads(self, count: int) -> Floats:
+        """Return the standard deviation that each innovation adds to its input."""
         return np.where(np.arange(count) > 0, np.sqrt(1 - self._rho**2), 1.0)
 
     def _filtered(self, values: Floats) -> Floats:

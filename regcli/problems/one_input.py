@@ -27,15 +27,15 @@ LEAST_PANELS = 64  # of the quadrature for fits with no weights: 512 nodes, unde
 
 
 class OneInput(Problem):
-    """For another law of the input, override `quantile`. The shortcuts check for the uniform one."""
+    """An input that is uniform on the domain. For another law, override `quantile`."""
 
     polynomial = True
 
     def __init__(self, panel: Panel, target_sizes: tuple[int, ...], model_size: int) -> None:
         super().__init__(panel, target_sizes, model_size)
-        low, high = panel.domain
-        self._middle, self._half = (low + high) / 2, (high - low) / 2
+        self._domain = Domain(panel.domain)
         self.fixed_inputs = panel.spacing == "even"
+        # A subclass may change the law of the inputs, so the declarations are checked on a few draws.
         probe = Draws(0, 0, 4)
         shares, x = probe.take(Stream.INPUTS, 16), self.inputs(probe, 16)
         self.known_covariance = np.allclose(self.quantile(shares), 2 * shares - 1, rtol=0, atol=1e-14)
@@ -53,13 +53,13 @@ class OneInput(Problem):
         return 2.0 * shares - 1.0
 
     def in_domain(self, x: Floats) -> Floats:
-        return np.clip(self._middle + self._half * x, *self.panel.domain)
+        return np.clip(self._domain.middle + self._domain.half_width * x, *self.panel.domain)
 
     def check(self) -> None:
         panel, least = self.panel, min(self.target_sizes)
         if panel.target != "legendre":
             return
-        terms = least + (panel.task == "regression")
+        terms = least + 1 if panel.task == "regression" else least
         if terms == 0:
             raise InputError("qf: a target for classes has no constant term, so qf must be at least 1")
         if panel.sparsity is not None and panel.sparsity > terms:
@@ -86,7 +86,10 @@ class OneInput(Problem):
         return np.union1d(_crowded(cells), self._breaks)
 
     def basis(self, settings: LearnerSettings, size: int) -> Basis:
-        return make_basis(settings, size, Domain(self.panel.domain))
+        basis = make_basis(settings, size, self._domain)
+        if not basis.nested:
+            self._term_breaks(basis)  # refuses terms that cannot be integrated, before anything is run
+        return basis
 
     def span(self, basis: Basis) -> int:
         return basis.size if basis.nested else self.last + len(basis.terms)
@@ -157,9 +160,11 @@ class OneInput(Problem):
         return norms(last)
 
     def infinite_moment(self, basis: Basis, free: Ints, n: int, power: int) -> bool:
-        """Some sum of k terms vanishes to order k − 1 at any given point.
+        """The error of a polynomial fit is large when all the inputs are close together.
 
-        All N inputs lie within h of each other with probability h^(N−1), and the error is then h^(−2(k−1)).
+        Some sum of k terms vanishes to order k − 1 at any given point. All N inputs lie within h of each
+        other with probability h^(N−1), and the squared error then grows as h^(−2(k−1)).
+
         If the terms span x^k, which vanishes to order k at 0, the same follows from all N inputs lying within
         h of 0, which has probability h^N.
         """
@@ -171,7 +176,7 @@ class OneInput(Problem):
         if isinstance(basis, Monomial):
             # With fewer points than terms, the fit of least norm leans on the lowest powers.
             order = free[min(n, k) - 1]
-            zero_in_domain = abs(self._middle) <= self._half
+            zero_in_domain = abs(self._domain.middle) <= self._domain.half_width
             return bool(zero_in_domain and n <= 2 * power * order)
         # L_1 … L_k span x^k if k is odd, since x^k then has mean 0.
         spans_power = free[0] == 1 and free[-1] == k and k % 2 == 1
@@ -192,12 +197,16 @@ class OneInput(Problem):
         if not isinstance(basis, Monomial) or basis.terms[0] == 0:
             return super()._missing(basis)
         # Powers of x without the constant lack the direction that sets f(0).
-        lost = polynomials(np.array([-self._middle / self._half]), basis.size) / norms(basis.size)
+        lost = polynomials(np.array([-self._domain.middle / self._domain.half_width]), basis.size) / norms(
+            basis.size
+        )
         return lost / float(np.linalg.norm(lost))
 
     def _random_squares(self) -> Floats:
         orders = np.arange(max(self.target_sizes) + 1)[:, None]
-        used = (orders <= np.array(self.target_sizes)) & (orders >= int(self.panel.task == "classification"))
+        used = orders <= np.array(self.target_sizes)
+        if self.panel.task == "classification":
+            used[0] = False  # with a constant term, many targets would have one class everywhere
         total = norms(len(orders) - 1) ** 2 @ used
         return np.asarray(used / np.where(total > 0, total, 1))  # `check` refuses a target with no terms
 

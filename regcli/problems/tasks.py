@@ -22,6 +22,7 @@ from regcli.tables.table import Floats, Ints
 
 # With these, an error rate is right to a quarter of its standard error at the default trials.
 LEAST_CELLS, CELLS_PER_ORDER = 512, 8
+TINY_SD = 1e-150  # stands for the standard deviation of a constant fit, and can still be squared
 _NODES, _WEIGHTS = gauss_rule(np.linspace(0, 1, 5))
 
 
@@ -35,6 +36,7 @@ class Task(ABC):
         self.test_points = points  # drawn only if a fit needs them
 
     def observe(self, f: Floats, noise: Floats, flips: Floats) -> Floats:
+        """Return y, given the target's values, noise of variance 1, and −1 where a label is flipped."""
         y: Floats = np.sqrt(self.sigma2) * noise + f
         return y
 
@@ -71,6 +73,7 @@ class Regression(Task):
         return error
 
     def errors(self, fits: Fits) -> Errors:
+        """Return g − f: as coefficients where the problem allows it, and otherwise at the test points."""
         problem = self.problem
         if fits.weights is None or not problem.known_covariance:
             points = self.test_points()
@@ -120,7 +123,8 @@ class Classification(Task):
 
     def agreement(self, fits: Fits) -> Agreement:
         points = self.test_points()
-        signs, labels = np.sign(fits.predict(points.x)), self._mean_label(self._tested) * points.shares
+        signs = np.sign(fits.predict(points.x))
+        labels = self._mean_label(self._tested) * points.shares
         return Agreement((signs @ labels[..., None])[..., 0], signs @ points.shares, labels.sum(1)[:, None])
 
     def log_loss(self, fits: Fits) -> Floats:
@@ -140,12 +144,32 @@ class Classification(Task):
         return NOISES[self.problem.panel.noise].mean_sign((f - self._threshold) / np.sqrt(self.sigma2))
 
 
+class Places(NamedTuple):
+    """Fixed inputs, with the values there that every trial needs."""
+
+    x: Floats  # (1, points)
+    legendre: Floats  # (degree + 1, points)
+    functions: Floats  # (functions, points)
+
+    def fitted(self, fits: Fits) -> Floats:
+        """Return the fits at these inputs. Polynomials take one matrix product for all trials."""
+        coefficients = fits.coefficients
+        if coefficients is None:
+            return fits.predict(self.x)
+        trials, strengths, width = coefficients.shape
+        return (coefficients.reshape(-1, width) @ self.legendre[:width]).reshape(trials, strengths, -1)
+
+
 @lru_cache(maxsize=2)
-def _cells(problem: OneInput) -> tuple[Floats, list[tuple[Floats, Floats, Floats]]]:
-    """Return the share of the law below each edge; then x, L_q(x) and the functions, there and midway."""
+def _cells(problem: OneInput) -> tuple[Floats, Places, Places]:
+    """Cut the domain into cells. Return the share of the law below each edge, the edges and the middles."""
+
+    def places(shares: Floats) -> Places:
+        x = problem.quantile(shares)
+        return Places(x[None], polynomials(x, problem.model_size).T, problem.functions(x).T)
+
     below = problem.cell_edges(max(LEAST_CELLS, CELLS_PER_ORDER * problem.highest_degree))
-    places = map(problem.quantile, (below, (below[1:] + below[:-1]) / 2))
-    return below, [(x[None], polynomials(x, problem.model_size).T, problem.functions(x).T) for x in places]
+    return below, places(below), places((below[1:] + below[:-1]) / 2)
 
 
 def _roots(values: Floats) -> tuple[Ints, Ints, Floats, Floats]:
@@ -164,11 +188,12 @@ class IntervalClassification(Classification):
 
     def __init__(self, problem: OneInput, target: Floats, sigma2: float, points: Callable[[], TestPoints]):
         super().__init__(problem, target, sigma2, points)
-        self._below, (self._edges, self._middles) = _cells(problem)
+        self._below, self._edges, self._middles = _cells(problem)
         self._shares = np.diff(self._below)
 
     def agreement(self, fits: Fits) -> Agreement:
-        values, (labels, integrals) = _at(fits, *self._edges[:2]), self._labels
+        values = self._edges.fitted(fits)
+        labels, integrals = self._labels
         rows, cells, along, before = _roots(values.reshape(-1, values.shape[2]))
         trials, shares = rows // values.shape[1], self._shares[cells]
         inside = labels[trials, cells] * along
@@ -176,27 +201,31 @@ class IntervalClassification(Classification):
             first = np.where(self._at_edges[trials, cells] > 0, 1.0, -1.0)
             inside = first * np.minimum(along, 1 + first * labels[trials, cells] - along)
         nonzero = (values if fits.weights is None else fits.weights).any(axis=2)
-        last = np.where(values[..., -1] > 0, 1.0, -1.0) * nonzero
+        last = np.where(values[..., -1] > 0, 1.0, -1.0)  # the sign of g at the right end
+        last[~nonzero] = 0
 
         def integral(to_roots: Floats, whole: Floats | float) -> Floats:
+            """Integrate sign(g)·h, given the integrals of h up to each root and over the whole domain."""
             turns = np.bincount(rows, 2 * before * to_roots, last.size)
             return np.asarray(turns.reshape(last.shape) + last * whole)
 
-        label, predicted = integrals[:, -1:], integral(self._below[cells] + along * shares, 1.0)
-        return Agreement(integral(integrals[trials, cells] + inside * shares, label), predicted, label)
+        label = integrals[:, -1:]
+        product = integral(integrals[trials, cells] + inside * shares, label)
+        predicted = integral(self._below[cells] + along * shares, 1.0)
+        return Agreement(product, predicted, label)
 
     def log_loss(self, fits: Fits) -> Floats:
-        return self._log_loss(_at(fits, *self._middles[:2]), self._labels[0], self._shares)
+        return self._log_loss(self._middles.fitted(fits), self._labels[0], self._shares)
 
     @cached_property
     def _at_edges(self) -> Floats:
-        return self.target @ self._edges[2]
+        return self.target @ self._edges.functions
 
     @cached_property
     def _labels(self) -> tuple[Floats, Floats]:
         """The mean label in each cell before flips, (trials, cells), and its integral up to each edge."""
         if self.sigma2 > 0:
-            scaled = self.target / np.sqrt(self.sigma2) @ self._middles[2]
+            scaled = self.target / np.sqrt(self.sigma2) @ self._middles.functions
             labels = NOISES[self.problem.panel.noise].mean_sign(scaled)
         else:
             rows, cells, along, before = _roots(self._at_edges)
@@ -205,15 +234,6 @@ class IntervalClassification(Classification):
         integrals = np.zeros((len(labels), len(self._below)))
         np.cumsum(labels * self._shares, axis=1, out=integrals[:, 1:])
         return labels, integrals
-
-
-def _at(fits: Fits, x: Floats, legendre: Floats) -> Floats:
-    """Return the fits at x. Polynomials share the values of `legendre` there, which is quicker."""
-    coefficients = fits.coefficients
-    if coefficients is None:
-        return fits.predict(x)
-    trials, strengths, width = coefficients.shape
-    return (coefficients.reshape(-1, width) @ legendre[:width]).reshape(trials, strengths, -1)
 
 
 class GaussianClassification(Classification):
@@ -230,7 +250,9 @@ class GaussianClassification(Classification):
         if fits.coefficients is None:
             return super().agreement(fits)
         mean, sd, correlation = self._score(fits.coefficients)
-        h, k = np.clip(mean / np.maximum(sd, 1e-150), -40, 40)[..., None], -self._cut
+        # The event is that two standard normals lie below h and k.
+        h = _in_sds(mean, sd)[..., None]
+        k = -self._cut
         top = np.arcsin(correlation)[..., None]
         angles = top * (1 - _NODES**3)  # crowded towards the top, where the integrand turns for |r| near 1
         exponents = (h - k) ** 2 / (2 * np.cos(angles) ** 2) + h * k / (1 + np.sin(angles))
@@ -244,10 +266,10 @@ class GaussianClassification(Classification):
         if fits.coefficients is None:
             return super().log_loss(fits)
         mean, sd, correlation = self._score(fits.coefficients)
-        zero = np.clip(-mean / np.maximum(sd, 1e-150), -40, 40)
+        zero = _in_sds(-mean, sd)  # the standard score at which g is 0
         even = sd * _density(zero) - mean * NOISES["gaussian"].mean_sign(zero) / 2
         for end in -1, 1:  # e^(−|g|) has a kink at 0, and is lost in rounding past 36
-            near, far = (np.clip(zero + end * each / np.maximum(sd, 1e-150), -8, 8) for each in (0, 36))
+            near, far = (np.clip(zero + end * each / np.maximum(sd, TINY_SD), -8, 8) for each in (0, 36))
             places = near[..., None] + (far - near)[..., None] * _NODES
             losses = np.log1p(np.exp(-np.abs(mean[..., None] + sd[..., None] * places)))
             even += np.abs(far - near) * ((losses * _density(places)) @ _WEIGHTS)
@@ -262,6 +284,11 @@ class GaussianClassification(Classification):
         sd = np.linalg.norm(score[..., 1:], axis=2)
         correlation = (score[..., 1:] @ target[:, 1:, None])[..., 0] / np.maximum(sd * self._sd, 1e-300)
         return score[..., 0], sd, np.clip(correlation, -1 + 1e-15, 1 - 1e-15)
+
+
+def _in_sds(values: Floats, sd: Floats) -> Floats:
+    """Divide by a standard deviation. Beyond 40 of them, the normal density underflows."""
+    return np.clip(values / np.maximum(sd, TINY_SD), -40, 40)
 
 
 def _density(z: Floats | float) -> Floats:

@@ -1,4 +1,4 @@
-"""Selection on simulated data sets, whose rows are in random order.
+"""One candidate on a batch of simulated data sets: its fits, and its refits without some of the rows.
 
 For ridge, the residual of a row that is left out is r/(1 − h), with leverage h (PRESS; Allen, 1974).
 """
@@ -83,9 +83,9 @@ class Batch:
     def effective_parameters(self) -> Floats:
         if self._ridge is not None:
             return self._ridge.effective_parameters(self.data.z)
-        assert isinstance(self.learner, LinearModel)
-        assert isinstance(self.path, WeightPath)
-        return self.learner.effective_parameters(self.data, self.path)
+        if isinstance(self.learner, LinearModel) and isinstance(self.path, WeightPath):
+            return self.learner.effective_parameters(self.data, self.path)
+        return np.full(self.valid.shape, np.nan)
 
     def held_out(self, split: Split) -> Score:
         """Return the mean error on the held-out rows, with its spread over the parts, or over one's rows."""
@@ -102,22 +102,25 @@ class Batch:
 
     def _part_errors(self, parts: Sequence[Ints]) -> Iterator[Floats]:
         """Yield each part's errors, (trials, rows, strengths). Small refits share one call of the solver."""
-        (trials, rows, terms), y = self.data.z.shape, self.data.y
-        # Fits that are not weights may be large, such as forests.
-        most = REFIT_CELLS // (trials * max(rows, self.learner.fits) * max(terms, 1))
-        step = max(1, most * isinstance(self.learner, LinearModel))
+        trials, rows, terms = self.data.z.shape
+        step = 1  # fits that are not weights may be large, such as forests
+        if isinstance(self.learner, LinearModel):
+            step = max(1, REFIT_CELLS // (trials * max(rows, self.learner.fits) * max(terms, 1)))
         for _, alike in groupby(parts, len):
             while stack := list(islice(alike, step)):
-                which, held = np.tile(np.arange(trials), len(stack)), np.repeat(stack, trials, axis=0)
-                errors = pointwise(self.error, self._refit(which, held), y[which[:, None], held, None])
+                which = np.tile(np.arange(trials), len(stack))  # the trial of each refit
+                held = np.repeat(stack, trials, axis=0)  # (refits, rows that it leaves out)
+                y = self.data.y[which[:, None], held, None]
+                errors = pointwise(self.error, self._refit(which, held), y)
                 yield from np.split(errors, len(stack))
 
     def loo_errors(self) -> Floats:
-        """For ridge, a residual without its row is the residual with it over 1 − leverage."""
+        """Return the error at each row of the fit to all the others, (trials, rows, strengths)."""
         z, y, smoother = self.data.z, self.data.y[..., None], self._ridge
         if smoother is None:
             return self.fold_errors(LeaveOneOut().parts(self.data.points))
         slack = 1 - (z @ smoother.right * smoother.left) @ smoother.filters.mT
+        # Rows with a leverage of nearly 1 are refitted instead.
         trials, rows = np.nonzero(slack.min(axis=2) < LEAST_SLACK)
         slack[trials, rows] = 1
         signal = y + (self._fitted - y) / slack
@@ -129,7 +132,7 @@ class Batch:
 
     @cached_property
     def _ridge(self) -> Smoother | None:
-        """Descent is linear too, but its refits have no closed form."""
+        """The factorisation, if the learner is ridge. Other linear fits have no closed form for a refit."""
         if isinstance(self.learner, LinearSmoother) and self.learner.is_ridge:
             return self.learner.smoother(self.data)
         return None

@@ -71,6 +71,11 @@ class Candidates(ABC):
         raise NotImplementedError
 
     @cached_property
+    def valid(self) -> Bools:
+        """Which fits may be chosen."""
+        return np.hstack([each.valid for each in self.members])
+
+    @cached_property
     def rounding(self) -> Floats:
         """The squared error below which a fit counts as exact, (trials, 1)."""
         y = self.members[0].data.y
@@ -81,7 +86,7 @@ class Candidates(ABC):
 
         Where no valid fit has a score, this is the simplest valid fit.
         """
-        valid = np.hstack([each.valid for each in self.members])
+        valid = self.valid
         scores = np.where(valid & np.isfinite(scores), scores, np.inf)
         lowest = scores.min(axis=1, keepdims=True)
         eligible = valid | ~valid.any(axis=1, keepdims=True)

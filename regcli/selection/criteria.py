@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regcli.config.errors import InputError
 from regcli.config.learner import LearnerSettings
 from regcli.learners.base import Learner, LinearModel
 from regcli.selection.base import Selector
@@ -30,13 +31,19 @@ class Criterion(Selector):
         unknown = LinearModel.effective_parameters
         for name, learner in zip(settings.learner, learners, strict=True):
             if getattr(learner, "effective_parameters", unknown) is unknown:
-                return f"{self.name} needs the effective number of parameters, and {name} has none; use cv"
-        return ""
+                return self._lacking(name)
+        return self._lacking("a learner that screens its inputs") if settings.screen else ""
+
+    def _lacking(self, learner: str) -> str:
+        return f"{self.name} needs the effective number of parameters, and {learner} has none; use cv"
 
     def score(self, candidates: Candidates) -> Score:
         # Exact fits all get the same loss, so that d decides among them and rounding does not.
         loss = np.maximum(candidates.training_loss(), candidates.rounding + np.finfo(float).tiny)
         d = candidates.effective_parameters()
+        # Some learners have a formula for d under one loss only, which their class does not show.
+        if (np.isnan(d) & candidates.valid).all(axis=0).any():
+            raise InputError(f"selector: {self._lacking('the learner with these settings')}")
         d = np.where(d < candidates.points - LEAST_FREEDOM, d, np.nan)
         return Score.exact(self.criterion(loss, d, candidates))
 

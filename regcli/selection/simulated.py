@@ -8,7 +8,7 @@ import numpy as np
 from regcli.selection.base import Selector
 from regcli.selection.batch import Batch
 from regcli.selection.candidates import Candidates
-from regcli.selection.scores import Score
+from regcli.selection.scores import Error, Score
 from regcli.selection.splits import Split
 from regcli.tables.table import Arrays, Floats
 
@@ -29,7 +29,7 @@ class SimulatedCandidates(Candidates):
         return self._held_out[split]
 
     def training_loss(self) -> Floats:
-        loss = "log-loss" if self.logistic else "squared"
+        loss: Error = "log-loss" if self.logistic else "squared"
         return np.hstack([each.training_errors(loss) for each in self.batches])
 
     def training_error(self) -> Floats:

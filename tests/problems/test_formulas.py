@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.polynomial import legendre
-from scipy import integrate
+from scipy import integrate, special
 
 import regcli
+from regcli.bases.formulas import value_of
 from regcli.config.dump import dump
+from regcli.config.formula import names_in, parse
 from regcli.experiments.resolve import resolve
 from regcli.problems.function import evaluate
 
@@ -68,6 +70,7 @@ def test_powers_bind_as_in_mathematics(text, value):
     ("target", "message"),
     [
         ("1/x", "is inf at x = 0"),
+        ("x/x^2", "unbounded"),
         ("sqrt(x)", "is nan at x = -1"),
         ("9^9^9^9*x", "inf at x"),
         ("1/(x-0.31234)", "unbounded.* near x = 0.3123"),
@@ -91,6 +94,36 @@ def test_powers_bind_as_in_mathematics(text, value):
 def test_refusals(target, message):
     with pytest.raises(regcli.InputError, match=message):
         sweep(target=target)
+
+
+@pytest.mark.parametrize(
+    ("target", "domain", "mean_square"),
+    [
+        ("sin(x)/x", (-1, 1), special.sici(2)[0] - math.sin(1) ** 2),
+        (lambda x: np.sin(x) / x, (-1, 1), special.sici(2)[0] - math.sin(1) ** 2),
+        ("x*log(x)", (0, 1), 2 / 27),
+        ("(x^2-1)/(x-1)", (0, 2), 13 / 3),
+        ("abs(x)/x", (-1, 1), 1),
+        ("(exp(x)-1)/x", (-1, 1), integrate.quad(lambda x: special.exprel(x) ** 2 / 2, -1, 1)[0]),
+    ],
+)
+def test_an_isolated_undefined_point_takes_its_limit(target, domain, mean_square):
+    """Under a huge penalty the fit is 0, so E_out is the mean of f². The even points include the bad one."""
+    table = sweep(target=target, domain=domain, spacing="even", n=5, degree=1, sigma2=0, lambda_=1e30)
+    assert table["e_out"].item() == pytest.approx(mean_square, rel=1e-6)
+
+
+def test_the_limit_is_the_value_at_that_point():
+    assert evaluate("sin(x)/x", X) == pytest.approx(np.sinc(X / np.pi))
+    assert evaluate("x*log(x)", np.zeros(1)) == pytest.approx(0, abs=1e-6)
+
+
+def test_names_of_columns_keep_their_case_and_may_be_any_text():
+    formula = parse("ABS(Sepal.Length-`area, m²`)*lambda+1e-3*e", columns=True)
+    assert names_in(formula) == ["Sepal.Length", "area, m²", "lambda", "e"]
+    columns = {"Sepal.Length": 1.0, "area, m²": 4.0, "lambda": 2.0}
+    assert value_of(formula, columns) == pytest.approx(6 + math.e / 1000)
+    assert value_of(formula, columns | {"e": 1000.0}) == pytest.approx(7)
 
 
 FUNCTIONS = {

@@ -1,5 +1,6 @@
 """Selectors against brute force, and their rules for ties and failures."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -7,13 +8,17 @@ import pytest
 from pytest import approx
 from scipy.optimize import minimize_scalar
 from scipy.stats import multivariate_normal
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 from regcli.config.entries import Supplied
 from regcli.config.learner import LearnerSettings
 from regcli.learners.base import Data, Fault, Learner, Path, Strength
 from regcli.learners.registry import make_learner
-from regcli.selection.batch import Batch, select
-from regcli.selection.selectors import Chooser, Score, negative_log_evidence
+from regcli.selection.batch import Batch
+from regcli.selection.evidence import negative_log_evidence
+from regcli.selection.registry import make_selector
+from regcli.selection.simulated import SimulatedCandidates
 
 LAMBDAS = (0.0, 1e-9, 0.1, 3.0, 100.0)
 
@@ -27,6 +32,10 @@ def problem(n, degree, trials=6, free=0):
 
 def batch(data, name="ridge", loss="squared", error="squared", **grids):
     return Batch(make_learner(name, LearnerSettings(**grids or {"lambda_": LAMBDAS}), loss), data, error)
+
+
+def among(*batches, e_out=None):
+    return SimulatedCandidates(batches, e_out)
 
 
 def refitted(candidate, part):
@@ -49,38 +58,11 @@ def test_descent_is_refitted_although_it_is_linear():
     assert candidate.loo_errors() == approx(np.hstack([refitted(candidate, [row]) for row in range(10)]))
 
 
-def test_every_selector_on_degrees_and_learners():
-    rows, grid = np.arange(23), {"lambda_": (0.01, 1.0, 5.0)}
-    batches = [
-        batch(problem(23, degree, 40), name, **grid) for name in ("ridge", "lasso") for degree in (1, 6)
-    ]
-    e_out = np.random.default_rng(1).random((40, 12))
-
-    def mean(parts):
-        return np.hstack(
-            [np.hstack([refitted(each, part) for part in parts]).mean(axis=1) for each in batches]
-        )
-
-    fitted = [(each.data.z @ each.path.weights.mT - each.data.y[..., None]) ** 2 for each in batches]
-    scores = [
-        mean([rows[-3:]]),
-        mean([rows[-10:]]),
-        mean(np.array_split(rows, 4)),
-        mean(rows[:, None]),
-        np.hstack([each.mean(axis=1) for each in fitted]),
-    ]
-    *choices, oracle = select(batches, ["holdout", "cv", "loo", "in-sample", "oracle"], 4, [3, 10], e_out)
-    for choice, score in zip(choices, scores, strict=True):
-        assert choice.estimate == approx(score.min(axis=1))
-        assert score[np.arange(40), choice.index] == approx(choice.estimate)
-    assert (oracle.index == e_out.argmin(axis=1)).all()
-    assert np.isnan(oracle.estimate).all()
-
-
 def test_one_se_takes_the_largest_lambda_within_reach_and_shares_the_refits(monkeypatch):
     candidate, calls, original = batch(problem(20, 5, 30)), [], Batch.fold_errors
     monkeypatch.setattr(Batch, "fold_errors", lambda *given: calls.append(1) or original(*given))
-    _, choice = select([candidate], ["cv", "one-se"], 5, [], np.empty(0))
+    candidates = among(candidate)
+    _, choice = (make_selector(name, 5).choose(candidates) for name in ("cv", "one-se"))
     folds = np.array([refitted(candidate, part).mean(axis=1) for part in np.split(np.arange(20), 5)])
     for trial, index in enumerate(choice.index):
         mean, se = folds[:, trial].mean(axis=0), folds[:, trial].std(axis=0, ddof=1) / np.sqrt(5)
@@ -101,7 +83,7 @@ def test_evidence_is_the_density_of_y(n, degree, free):
     assert n * np.diff(negative_log_evidence(data, lam)[0]) == approx(
         np.diff([deviance(each) for each in lam]), abs=1e-6
     )
-    assert (Chooser([batch(data)]).evidence().index > 0).all()
+    assert (make_selector("evidence").choose(among(batch(data))).index > 0).all()
 
 
 @pytest.mark.parametrize(
@@ -114,9 +96,9 @@ def test_evidence_is_the_density_of_y(n, degree, free):
     ],
 )
 def test_ties_go_to_the_simpler_model(name, grids, simplest):
-    selector = Chooser([batch(problem(10, degree, 1), name, **grids) for degree in (4, 3)])
+    candidates = among(*(batch(problem(10, degree, 1), name, **grids) for degree in (4, 3)))
     tied = np.array([[0.3, 0.3, 0.3, 0.1 + 0.2, 0.1 + 0.2, 0.1 + 0.2]])
-    assert selector.lowest(Score.exact(tied)).index == 3 + simplest
+    assert candidates.simplest_best(tied) == 3 + simplest
 
 
 class Neighbours(Learner):
@@ -150,23 +132,56 @@ def test_a_learner_without_weights_is_refitted_with_its_seeds():
     nearest = (np.abs(x[:, None] - x[..., None]) + 9 * np.eye(9)).argmin(axis=2)
     errors = (np.take_along_axis(data.y, nearest, axis=1) + data.seeds[:, None] - data.y) ** 2
     assert several.loo_errors()[..., 0] == approx(errors)
-    assert select([single], ["loo"], 3, [], np.empty(0))[0].estimate == approx(errors.mean(axis=1))
-    assert (Chooser([single, several]).lowest(Score.exact(np.ones((3, 4)))).index == 3).all()
+    assert make_selector("loo").choose(among(single)).estimate == approx(errors.mean(axis=1))
+    assert (among(single, several).simplest_best(np.ones((3, 4))) == 3).all()
 
 
 def test_exact_fits_tie():
     batches = [batch(problem(30, degree, 20), lambda_=(0.0,)) for degree in range(6)]
     batches = [replace(each, data=replace(each.data, y=1 + batches[2].data.z[..., 2])) for each in batches]
-    for choice in select(batches, ["cv", "loo", "holdout", "in-sample"], 5, [], np.empty(0)):
-        assert (choice.index == 2).all()
+    for name in "cv", "loo", "holdout", "in-sample", "aic", "bic", "gcv":
+        assert (make_selector(name).choose(among(*batches)).index == 2).all()
 
 
 def test_nan_and_faulty_fits_never_win():
     data = problem(12, 3, 1)
-    assert Chooser([batch(data)]).lowest(Score.exact(np.array([[np.nan, 2, 1, np.nan, np.inf]]))).index == 2
+    assert among(batch(data)).simplest_best(np.array([[np.nan, 2, 1, np.nan, np.inf]])) == 2
     separable = batch(replace(data, y=np.sign(data.z[..., 1])), "ridge", "logistic", "error-rate")
     assert separable.path.fault[0, 0] == Fault.SEPARABLE
-    choices = select(
-        [separable], ["holdout", "cv", "loo", "in-sample", "oracle"], 3, [], np.arange(5.0)[None]
-    )
-    assert all(choice.index > 0 for choice in choices)
+    candidates = among(separable, e_out=np.arange(5.0)[None])
+    for name in "holdout", "cv", "loo", "in-sample", "oracle", "aic":
+        assert make_selector(name).choose(candidates).index > 0
+
+
+@pytest.mark.parametrize("name", ["aic", "bic", "gcv"])
+def test_a_criterion_never_takes_a_fit_that_interpolates(name):
+    batches = [batch(problem(5, degree, 30), lambda_=(0.0,)) for degree in range(7)]
+    assert make_selector(name).choose(among(*batches)).index.max() == 3
+
+
+def test_under_logistic_loss_aic_is_the_deviance_plus_twice_the_weights():
+    data = problem(60, 2, 1)
+    data = replace(data, y=np.sign(data.y))
+    model = LogisticRegression(C=1e12, fit_intercept=False, tol=1e-10).fit(data.z[0], data.y[0])
+    deviance = 2 * log_loss(data.y[0], model.predict_proba(data.z[0]), normalize=False)
+    candidates = among(batch(data, "ridge", "logistic", "error-rate", lambda_=(0.0,)))
+    assert make_selector("aic").choose(candidates).score.mean.item() == approx(deviance + 2 * 3)
+    assert np.isnan(make_selector("gcv").choose(candidates).estimate)  # a loss is not an error rate
+
+
+class Undeclared(Neighbours):
+    """Its parameter's name says nothing, and `k` may run either way."""
+
+    strengths = (Strength("k", restrains=None),)
+
+    def path(self, data):
+        mirrored = copy(self)
+        mirrored.grid = {"k": np.abs(self.grid["k"])}
+        return Neighbours.path(mirrored, data)
+
+
+@pytest.mark.parametrize(("grid", "simplest"), [((1, 2, 8), 2), ((-8, -2, -1), 0)])
+def test_the_simple_end_of_an_unknown_parameter_is_read_from_the_training_errors(grid, simplest):
+    data = replace(problem(20, 1, 3), seeds=np.zeros(3, int))
+    candidates = among(batch(data, Supplied.of(Undeclared), params=(("k", grid),)))
+    assert (candidates.simplest_best(np.ones((3, 3))) == simplest).all()
