@@ -4,11 +4,12 @@
 whatever a learner does not declare is not assumed of it.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,12 +37,17 @@ class Fault(IntEnum):
 
 
 def faults(where: Bools, fault: Fault) -> Faults:
-    return where * np.int8(fault)
+    """Return this fault where the condition holds, and `Fault.NONE` elsewhere."""
+    return np.where(where, np.int8(fault), np.int8(Fault.NONE))
 
 
 @dataclass(frozen=True)
 class Data:
-    """A batch of data sets."""
+    """A batch of data sets of one shape, which a learner fits together.
+
+    The first axis of every array is the trial, so that one NumPy call serves the whole batch. Most learners
+    read only `z`, `y` and `gamma`, and none may change them.
+    """
 
     z: Floats  # (trials, rows, terms); the inputs themselves for a learner that `takes_inputs`
     y: Floats  # (trials, rows); ±1 for classes
@@ -56,20 +62,30 @@ class Data:
     frame: Callable[[Floats], object] | None = None  # names the columns of z, for an estimator that asks
 
     def take(self, trials: Ints | Bools | slice) -> "Data":
+        """Return the batch of these trials alone."""
         by_trial = {name: getattr(self, name) for name in ("z", "y", "seeds", "row_weights", "start")}
         return replace(self, **{name: each[trials] for name, each in by_trial.items() if each is not None})
 
 
 def finite(values: Floats) -> tuple[Floats, Bools]:
-    """Zero the trials whose squares are not finite, since one fails a whole LAPACK batch; say which."""
+    """Return the values with 0 for each trial whose squares are not finite, and which trials those are.
+
+    One such trial would otherwise make LAPACK fail for the whole batch.
+    """
     flat = values.reshape(len(values), -1)
     with np.errstate(all="ignore"):
         bad = ~np.isfinite(np.vecdot(flat, flat))
-    return np.where(bad, 0, values.T).T if bad.any() else values, bad
+    if bad.any():
+        values = values.copy()
+        values[bad] = 0
+    return values, bad
 
 
 class Path(ABC):
-    """The fits to a batch of data sets at every strength."""
+    """The fits to a batch of data sets at every strength.
+
+    `WeightPath` holds fits that have weights, and `FunctionPath` any others.
+    """
 
     fault: Faults  # (trials, strengths); a path that cannot fail need not set it
 
@@ -82,7 +98,15 @@ class Path(ABC):
 
 
 class FunctionPath(Path):
-    """The path of a learner that has no weights, given by the function that predicts."""
+    """The path of a learner that has no weights.
+
+    Parameters
+    ----------
+    function
+        Does the work of `Path.predict`.
+    fault
+        The `Fault` of each fit, as (trials, strengths); all 0 if the learner cannot fail.
+    """
 
     def __init__(self, function: Callable[[Floats], Floats], fault: Faults) -> None:
         self.function, self.fault = function, fault
@@ -93,6 +117,8 @@ class FunctionPath(Path):
 
 @dataclass(frozen=True)
 class WeightPath(Path):
+    """Fits that are weighted sums of the terms. `WeightPath.of(weights)` is the usual way to make one."""
+
     weights: Floats  # (trials, strengths, terms)
     lam: Floats  # (trials, strengths): λ, or under a budget the equivalent λ; 0 for a learner with neither
     fault: Faults
@@ -132,6 +158,7 @@ class Smoother:
         return (self.filters * (y[:, None] @ self.left)) @ self.right.mT
 
     def path(self, y: Floats, lam: Floats | float) -> WeightPath:
+        """Return the fits to y as a path, labelled with the λ of each strength."""
         return WeightPath(self.weights(y), np.broadcast_to(lam, self.fault.shape), self.fault)
 
     def effective_parameters(self, z: Floats) -> Floats:
@@ -142,14 +169,29 @@ class Smoother:
 
 @dataclass(frozen=True)
 class Strength:
-    """A key whose grid a learner fits in one call. Sweeps vary it, selectors choose it, tables name it."""
+    """A setting whose whole grid a learner fits in one call, such as λ or a number of steps.
+
+    Sweeps vary it, selectors choose it, and tables give it a column.
+
+    Parameters
+    ----------
+    key
+        One of regcli's settings, or else a name whose values the user gives in `params`.
+    label
+        Its name on an axis; the key if empty.
+    whole
+        Whether its values are whole numbers.
+    restrains
+        Whether a larger value gives a simpler fit, as with λ. If None, the training errors decide.
+    log
+        Whether its values usually span decades.
+    """
 
     key: str
-    label: str = ""  # for an axis; the key if empty
+    label: str = ""
     whole: bool = False
-    # Whether a larger value gives a simpler fit, as with λ. If None, the training errors tell.
     restrains: bool | None = False
-    log: bool = False  # its values usually span decades
+    log: bool = False
 
 
 LAMBDA = Strength("lambda", "Regularisation, λ", restrains=True, log=True)
@@ -164,12 +206,49 @@ class TailTheory:
     most_terms: Floats | None = None  # the penalised terms that a fit may use, if not all
 
 
+# A subclass that overrides one of the first set loses the declarations in the second.
 _FITTING = {"path", "fit", "smoother", "factorise", "solver"}
 _DECLARED = {"needs_only_gram", "is_ridge", "weighs_rows", "tail_theory", "effective_parameters"}
 
 
 class Learner(ABC):
-    """An algorithm together with the strengths at which it is fitted."""
+    """An algorithm, together with the strengths at which it is fitted.
+
+    Subclass this for a learner that can only predict, and `LinearModel` for one that has weights. A subclass
+    sets `name` and `strengths`, writes `path`, and is passed as `learner=` to `regcli.run` or `regcli.fit`,
+    which make the instances. The class attributes below are optional declarations.
+
+    Parameters
+    ----------
+    settings
+        The learner's settings, which include the values of each strength.
+    loss
+        One of the class's `losses`: "squared" or "logistic".
+
+    Attributes
+    ----------
+    grid
+        Every combination of the strengths' values, as one array for each key, with one entry for each fit.
+
+    Examples
+    --------
+    Nearest neighbours, to be run with ``params={"k": "1:10"}``::
+
+        class Neighbours(Learner):
+            name = "neighbours"
+            strengths = (Strength("k", "Neighbours", whole=True, restrains=True),)
+            takes_inputs = True
+
+            def path(self, data):
+                k = self.grid["k"].astype(int)
+
+                def predict(x):
+                    distances = np.linalg.norm(x[:, :, None] - data.z[:, None], axis=3)
+                    nearest = np.take_along_axis(data.y[:, None], distances.argsort(axis=2), axis=2)
+                    return (nearest.cumsum(axis=2)[..., k - 1] / k).mT
+
+                return FunctionPath(predict, np.zeros((len(data.z), self.fits), np.int8))
+    """
 
     name = ""
     strengths: tuple[Strength, ...] = ()
@@ -185,7 +264,6 @@ class Learner(ABC):
 
     def __init__(self, settings: LearnerSettings, loss: str) -> None:
         self.settings, self.loss = settings, loss
-        # Parallel columns, one entry a strength.
         self.grid = self._grid()
 
     def __init_subclass__(cls) -> None:
@@ -222,35 +300,54 @@ class Learner(ABC):
         """Fit every data set at every strength."""
 
     def check(self, gamma: Floats, points: int, row_bound: float | None) -> None:  # noqa: B027
-        """Raise InputError if data of this shape cannot be fitted."""
+        """Raise InputError if data of this shape cannot be fitted. The parameters are those of `Data`."""
 
     def tail_theory(self, gamma: Floats, points: int, row_bound: float | None) -> TailTheory | None:
         """Return what the theorems on infinite means may assume, if anything."""
         return None
 
     def cost(self, points: int, terms: int) -> float:
-        """Guess the microseconds for one data set's path. It sizes chunks, and never changes a number."""
+        """Guess the microseconds for one data set's path. The engine plans its work by this."""
         return self.fits * (200 + points * terms**2 / 200)
 
     def _grid(self) -> dict[str, Floats]:
         """Return every combination of the strengths' values; the last key varies fastest."""
         grids = {strength.key: self.settings.values(strength.key) for strength in self.strengths}
-        for key in (key for key, values in grids.items() if not values):
-            example = f"{key}: 1:5" if hasattr(self.settings, key) else f"params: {{{key}: '1:5'}}"
-            raise InputError(f"learner: {self.name} needs {key}; give a number or a grid, such as {example}")
+        for key, values in grids.items():
+            if not values:
+                form = f"{key}: 1:5" if hasattr(self.settings, key) else f"params: {{{key}: '1:5'}}"
+                raise InputError(f"learner: {self.name} needs {key}; give a number or a grid, such as {form}")
         return dict(zip(grids, np.array(list(product(*grids.values())), float).T.copy(), strict=True))
 
 
 class LinearModel(Learner):
-    """A learner whose fit is a weighted sum of the terms, so that its E_out is an exact integral."""
+    """A learner whose fit is a weighted sum of the terms, so that its E_out is an exact integral.
+
+    A subclass writes `fit`, and may add `omega` for the augmented error and `effective_parameters` for
+    `d_eff`. Its parameters are those of `Learner`.
+
+    Examples
+    --------
+    Least squares with every small weight set to 0, to be run with ``params={"threshold": "0:2:0.2"}``::
+
+        class Thresholded(LinearModel):
+            name = "thresholded"
+            strengths = (Strength("threshold", restrains=True),)
+
+            def fit(self, data):
+                weights = data.y[:, None] @ np.linalg.pinv(data.z).mT  # (trials, 1, terms)
+                return WeightPath.of(weights * (np.abs(weights) > self.grid["threshold"][:, None]))
+    """
 
     def path(self, data: Data) -> WeightPath:
         trials, rows, terms = data.z.shape
+        in_cache = BLOCK // max(1, max(rows, terms) * terms)
         # A solver's Python loop needs a few dozen trials to share it, even at the cost of the cache.
-        size = max(BLOCK // max(1, max(rows, terms) * terms), min(32, 4 * BLOCK // max(1, rows * terms)), 1)
-        edges = np.linspace(0, trials, -(-trials // size) + 1).astype(int)
+        in_memory = 4 * BLOCK // max(1, rows * terms)
+        blocks = math.ceil(trials / max(in_cache, min(32, in_memory), 1))
         paths = []
-        for block in (data.take(slice(*ends)) for ends in pairwise(edges)):
+        for place in range(blocks):
+            block = data.take(slice(place * trials // blocks, (place + 1) * trials // blocks))
             (z, bad_z), (y, bad_y) = finite(block.z), finite(block.y)
             with np.errstate(all="ignore"):
                 path = self.fit(replace(block, z=z, y=y))
@@ -273,7 +370,11 @@ class LinearModel(Learner):
 
     @abstractmethod
     def fit(self, data: Data) -> WeightPath:
-        """Do the work of `path` for a block of finite data sets, with NumPy's warnings off."""
+        """Return the weights for each data set and strength, as (trials, strengths, terms), in a path.
+
+        `path` calls this with blocks of finite data sets, and with NumPy's warnings off. It flags any
+        weights that are not finite.
+        """
 
     def omega(self, weights: Floats, gamma: Floats) -> Floats:
         """Return the penalty Ω(w) in loss + λ·Ω(w), summed over the last axis."""
@@ -285,7 +386,23 @@ class LinearModel(Learner):
 
 
 class LinearSmoother(LinearModel):
-    """A model whose weights are linear in y, so that targets and noise are averaged exactly."""
+    """A model whose weights are linear in y, so that targets and noise are averaged exactly.
+
+    A subclass writes `factorise` in place of `fit`. Its parameters are those of `Learner`.
+
+    Examples
+    --------
+    Principal components regression, to be run with ``params={"components": "1:8"}``::
+
+        class Components(LinearSmoother):
+            name = "components"
+            strengths = (Strength("components", whole=True),)
+
+            def factorise(self, data):
+                u, s, vt = np.linalg.svd(data.z, full_matrices=False)
+                kept = np.arange(s.shape[1]) < self.grid["components"][:, None]
+                return Smoother(u, vt.mT, kept / s[:, None], np.zeros((len(s), self.fits), np.int8))
+    """
 
     def smoother(self, data: Data) -> Smoother:
         """Return the map from y to the weights; `data.y` is not read."""
@@ -297,7 +414,7 @@ class LinearSmoother(LinearModel):
 
     @abstractmethod
     def factorise(self, data: Data) -> Smoother:
-        """Do the work of `smoother` for finite designs, with NumPy's warnings off."""
+        """Return the smoother for a batch of finite designs, without reading `data.y`."""
 
     def fit(self, data: Data) -> WeightPath:
         return self.factorise(data).path(data.y, self.grid.get(LAMBDA.key, 0.0))

@@ -21,7 +21,7 @@ from regcli.tables.table import Floats, Ints
 
 # Converged means that a step lands this close to where it aimed, as a share of the largest weight.
 TOLERANCE = 1e-10
-Pair = tuple[Floats, Floats]
+Pair = tuple[Floats, Floats]  # w and g
 
 
 class Bridge(Penalised):
@@ -41,13 +41,14 @@ class Bridge(Penalised):
         reduced, power = reduce(data), self.penalty.exponent
         quadratic = reduced.quadratic
         # Logarithms, since a unit to a high power can overflow. A zero column gets any scale.
-        log_scale = np.log(power / 2 * reduced.gamma) + power * np.log(reduced.units + (reduced.units == 0))
+        units = np.where(reduced.units > 0, reduced.units, 1)
+        log_scale = np.log(power / 2 * reduced.gamma) + power * np.log(units)
 
         def step(trials: Ints, lam: Floats, start: Floats) -> tuple[Floats, Faults]:
             return _newton(quadratic.take(trials), log_scale[trials] + np.log(lam)[:, None], power, start)
 
         top = largest(np.abs(quadratic.zty) ** max(0, 2 - power) * reciprocal(np.exp(log_scale)))
-        path = WarmPath(step, quadratic.zty, top * (power < 2))
+        path = WarmPath(step, quadratic.zty, top if power < 2 else np.zeros(len(top)))
 
         def at(lam: Floats) -> WeightPath:
             sums = path(lam)
@@ -92,7 +93,8 @@ def _newton(quadratic: Quadratic, log_scale: Floats, power: float, start: Floats
         # shrink below rounding, so after more turns than Newton needs they count only towards the fault.
         settled, moving = largest(move) <= 1e-4 * size, largest(move) > FLAG_SHARE * size
         done = (largest(point[0] - found.weights) <= TOLERANCE * size) & (settled | (turn > 30))
-        result[live], fault[live[done]] = sum(point), faults(moving | ~found.valid, Fault.SINGULAR)[done]
+        result[live] = point[0] + point[1]
+        fault[live[done]] = faults(moving | ~found.valid, Fault.SINGULAR)[done]
         kept = np.flatnonzero(~done & np.isfinite(size))
         if not len(kept):
             break
@@ -118,21 +120,23 @@ def _secant(weights: Floats, gradient: Floats, expected: Floats, power: float) -
     ratio = np.clip(np.nan_to_num(expected / gradient, nan=1), -1, 1)
     secant = (1 - ratio) / (1 - np.copysign(np.abs(ratio) ** (1 / (power - 1)), ratio))
     slope = np.where(ratio < 1 - 1e-6, secant, power - 1) * gradient / weights
-    curvature: Floats = np.minimum(np.nan_to_num(slope, nan=1e30 * (power < 2)), 1e30)
+    curvature: Floats = np.minimum(np.nan_to_num(slope, nan=1e30 if power < 2 else 0), 1e30)
     return curvature
 
 
 def _line_search(
     quadratic: Quadratic, log_scale: Floats, power: float, scale: Floats, old: Pair, aim: Pair, point: Pair
 ) -> tuple[Floats, Floats, Floats]:
-    """Return w, g and the g to expect. `point` stands unless it raises the objective by more than rounding.
+    """Return w, g and the g to expect next, after a step from `old` towards `aim`.
 
-    Else the step is halved, and tried each time with and without the scale. Without it the path is straight
-    in w under a light penalty, as a narrow valley of the loss needs.
+    The projected `point` is kept unless it raises the objective by more than rounding. Otherwise the step is
+    halved, and each length is tried with and without the scale. Without it the path is straight in w under a
+    light penalty, as a narrow valley of the loss needs.
     """
     z, y = quadratic.data()
 
     def objective(weights: Floats, gradient: Floats, trials: Ints) -> tuple[Floats, Floats]:
+        """Return the objective of these trials, and a bound on its rounding error."""
         residuals = y[trials] - times(z[trials], weights)
         loss = np.vecdot(residuals, residuals)
         value = loss + 2 / power * np.vecdot(weights, gradient)

@@ -22,13 +22,19 @@ from regcli.tables.table import Floats, Ints
 
 
 class Lasso(Penalised):
+    """The lasso follows its exact path. Any fit that the path cannot prove goes to the active-set method."""
+
     name = "lasso"
     losses = ("squared", "logistic")
 
     @classmethod
     def make(cls, settings: LearnerSettings, loss: str) -> LinearModel:
         penalty = cls.penalty_of(settings)
-        kind = Logistic if loss == "logistic" else cls if penalty.l1_share else Ridge
+        kind: type[Penalised] = cls
+        if loss == "logistic":
+            kind = Logistic
+        elif not penalty.l1_share:
+            kind = Ridge
         return constrained(kind(cls.name, settings, penalty, loss))
 
     @staticmethod
@@ -77,24 +83,29 @@ class Lasso(Penalised):
             damped = replace(quadratic.take(trials), damping=lam[:, None] * damping[trials])
             return minimise_l1(damped, lam[:, None] * l1[trials], start)
 
-        def at(lam: Floats) -> WeightPath:
-            if share < 1 or not l1.size:
-                path = warm(lam)
-                return reduced.restore(path.weights.copy(), lam, path.fault)
-            (weights, solved), fault = lasso_path(quadratic, l1, lam), np.zeros(lam.shape, np.int8)
-            for place in np.flatnonzero(~solved.all(axis=0)):
-                trials = np.flatnonzero(~solved[:, place])
-                start = weights[trials, place - 1] if place else np.zeros_like(l1[trials])
-                above = np.minimum(top, lam[:, place - 1] if place else np.inf)[trials]
-                found = descend_to(step, trials, start, above, lam[trials, place])
-                weights[trials, place], fault[trials, place] = found
+        warm = WarmPath(step, np.zeros(l1.shape), top, sparse=True)
+
+        def by_active_set(lam: Floats) -> WeightPath:
+            path = warm(lam)
+            return reduced.restore(path.weights.copy(), lam, path.fault)
+
+        def by_homotopy(lam: Floats) -> WeightPath:
+            weights, proved = lasso_path(quadratic, l1, lam)
+            fault, start, above = np.zeros(lam.shape, np.int8), np.zeros(l1.shape), top
+            for place, target in enumerate(lam.T):
+                redo = np.flatnonzero(~proved[:, place])
+                if len(redo):
+                    found = descend_to(step, redo, start[redo], above[redo], target[redo])
+                    weights[redo, place], fault[redo, place] = found
+                start, above = weights[:, place], np.minimum(top, target)
             return reduced.restore(weights, lam, fault)
 
-        warm = WarmPath(step, np.zeros(l1.shape), top, sparse=True)
-        return at
+        return by_homotopy if share == 1 and l1.size else by_active_set
 
 
 class ElasticNet(Lasso):
+    """The ridge part curves the path, so the active-set method fits one λ after another."""
+
     name = "elastic-net"
     keys = ("penalty", "l1_share")
 

@@ -51,8 +51,7 @@ class Penalty:
 
     def omega(self, weights: Floats, gamma: Floats) -> Floats:
         sizes = np.abs(weights)
-        parts = (self.l1_share, 1.0), (1 - self.l1_share, self.exponent)
-        return sum((share * (sizes**power @ gamma) for share, power in parts if share), np.zeros(()))
+        return self.l1_share * (sizes @ gamma) + (1 - self.l1_share) * (sizes**self.exponent @ gamma)
 
     def curvature(self, weights: Floats) -> Floats:
         """Return half the second derivative of each term's penalty at γ = 1, away from w = 0."""
@@ -61,6 +60,8 @@ class Penalty:
 
 
 class Penalised(LinearModel):
+    """A learner that minimises loss + λ·Ω(w). A subclass gives the `solver` for positive λ."""
+
     strengths: tuple[Strength, ...] = (LAMBDA, BUDGET)
     keys: tuple[str, ...] = ("penalty",)
     needs_only_gram = True
@@ -77,6 +78,7 @@ class Penalised(LinearModel):
 
     @staticmethod
     def penalty_of(settings: LearnerSettings) -> Penalty:
+        """Return the penalty that this class has under these settings."""
         return Penalty()
 
     def _grid(self) -> dict[str, Floats]:
@@ -110,10 +112,12 @@ class Penalised(LinearModel):
         return data.z.mT @ data.z
 
     def fit(self, data: Data) -> WeightPath:
-        values, places = np.unique(-self.grid["lambda"], return_inverse=True)
-        positive = -values[values < 0]
-        parts = [self.solver(data)(np.tile(positive, (len(data.z), 1)))] if len(positive) else []
-        if len(positive) < len(values):
+        """Fit the distinct λ in falling order, and put the fits back in the order of the grid."""
+        negated, places = np.unique(-self.grid["lambda"], return_inverse=True)
+        positive, parts = -negated[negated < 0], []
+        if len(positive):
+            parts.append(self.solver(data)(np.tile(positive, (len(data.z), 1))))
+        if len(positive) < len(negated):
             parts.append(self.unpenalised(data))
         path = concatenate_paths(parts, axis=1)
         return WeightPath(path.weights.take(places, axis=1), path.lam[:, places], path.fault[:, places])
@@ -134,22 +138,24 @@ class Penalised(LinearModel):
         """Count the terms in use, less the share of each that the penalty's curvature shrinks away."""
         free, wide = data.gamma == 0, is_wide(*data.z.shape[1:])
         counts, z = count_true((path.weights != 0) | free), data.z
-        for place, weights in enumerate(path.weights.swapaxes(0, 1) if self.penalty.l1_share < 1 else []):
+        if self.penalty.l1_share == 1:
+            return np.minimum(counts, data.points)
+        for place, weights in enumerate(path.weights.swapaxes(0, 1)):
             used = (weights != 0) | free
             with np.errstate(all="ignore"):
                 damping = path.lam[:, place, None] * data.gamma * self.penalty.curvature(weights)
                 damping = np.where(used & ~free, damping, 0)
                 if wide:
-                    z, damping = _in_row_space(data.z * used[:, None], damping, free)
+                    z, damping = _fewer_columns(data.z * used[:, None], damping, free)
                     used = np.asarray(z.any(axis=1))
+                # Under squared loss, the same columns have the same Hessian at every λ.
                 if wide or place == 0 or self.loss != "squared":
                     hessian = self.hessian(replace(data, z=z), times(data.z, weights))
                 counts[:, place] = count_true(used) - _shrinkage(hessian, damping, used)
-        capped: Floats = np.minimum(counts, data.points)
-        return capped
+        return np.minimum(counts, data.points)
 
 
-def _in_row_space(z: Floats, damping: Floats, free: Bools) -> tuple[Floats, Floats]:
+def _fewer_columns(z: Floats, damping: Floats, free: Bools) -> tuple[Floats, Floats]:
     """Return columns and their damping with the same hat matrix, but only one damped column for each row."""
     spread = z * np.sqrt(reciprocal(damping + JITTER**2 * column_norms(z) ** 2) * ~free)[:, None]
     roots = np.asarray(np.linalg.qr(spread.mT, "r"), float).mT
@@ -191,7 +197,8 @@ def lambda_grid(penalty: Penalty, settings: LearnerSettings, data: Data) -> tupl
         low, most = max(low, min(1e-3, high / 1e4)), most // 2
     # Logistic fits may not exist at λ = 0, and with more terms than rows lasso's are not unique there.
     with_zero = not logistic and (ridge or data.points > len(data.gamma))
-    return (0.0,) * with_zero + _round_values(low, high, most)
+    values = _round_values(low, high, most)
+    return (0.0, *values) if with_zero else values
 
 
 def _round_values(low: float, high: float, most: int) -> tuple[float, ...]:

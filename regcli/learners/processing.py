@@ -43,6 +43,8 @@ def processed(learner: Learner) -> Learner:
 
 
 class _Balanced(Wrapper):
+    """A learner in whose loss the two classes have the same total weight."""
+
     def path(self, data: Data) -> Path:
         return self.inner.path(self._weighted(data))
 
@@ -51,7 +53,8 @@ class _Balanced(Wrapper):
             raise InputError("class_weight: y is not two classes; leave class_weight out, or fit classes")
         positives = np.count_nonzero(data.y > 0, axis=1, keepdims=True)
         counts = np.where(data.y > 0, positives, data.points - positives)
-        weights = data.points / (counts * np.where(counts < data.points, 2, 1))
+        classes = np.where(counts < data.points, 2, 1)
+        weights = data.points / (classes * counts)
         if self.inner.weighs_rows:
             return replace(data, row_weights=weights)
         roots = np.sqrt(weights)  # which give the weighted ZᵀZ and Zᵀy
@@ -83,7 +86,7 @@ class Transform(NamedTuple):
     def restore(self, weights: Floats, terms: int) -> Floats:
         """Return the same fits, (trials, fits, kept terms), as weights of the original terms."""
         weights = weights * self.gain[:, None]
-        weights[..., :1] -= weights @ self.centre[..., None]  # the constant, wherever there is a centre
+        weights[..., :1] -= weights @ self.centre[..., None]  # the intercept absorbs the centring
         whole = np.zeros((*weights.shape[:2], terms))
         np.put_along_axis(whole, self.columns[:, None], weights, axis=2)
         return whole
@@ -158,6 +161,8 @@ def _gathered(kept: Bools, gamma: Floats) -> Ints:
 
 
 class _TransformedModel(LinearModel, Transformed):
+    """A transformed linear model, which reports its weights for the original terms."""
+
     inner: LinearModel
 
     def fit(self, data: Data) -> WeightPath:
@@ -167,7 +172,9 @@ class _TransformedModel(LinearModel, Transformed):
 
     def omega(self, weights: Floats, gamma: Floats) -> Floats:
         """The penalty is on the standardised weights, which the original ones do not determine."""
-        return self.inner.omega(weights, gamma) * (np.nan if self.settings.standardises else 1)
+        if self.settings.standardises:
+            return np.full(weights.shape[:-1], np.nan)
+        return self.inner.omega(weights, gamma)
 
     def effective_parameters(self, data: Data, path: WeightPath) -> Floats:
         """No formula allows for the screening's own use of y."""

@@ -1,4 +1,4 @@
-"""From settings to learners, and to what they declare."""
+"""The learners by name: how to make one from its settings, and which settings each one reads."""
 
 import numpy as np
 
@@ -25,7 +25,7 @@ STRENGTHS = {each.key: each for each in (*Descent.strengths, *Subset.strengths, 
 
 
 def learner_class(name: str) -> type[Learner] | None:
-    """Return None for a learner that was a Python object, of which a saved run has only the name."""
+    """Return a learner's class, or None if it was a Python object of which a saved run has only the name."""
     if not isinstance(name, Supplied):
         return LEARNERS.get(name, Estimator)
     if name.object is None or (isinstance(name.object, type) and issubclass(name.object, Learner)):
@@ -47,12 +47,13 @@ def make_learner(name: str, settings: LearnerSettings, loss: str) -> Learner:
         raise InputError(problem)
     if kind is Estimator:
         return processed(Estimator(name, settings, loss))
-    supplied = isinstance(name, Supplied)
-    return processed(checked(kind, name, settings, loss) if supplied else kind.make(settings, loss))
+    if isinstance(name, Supplied):
+        return processed(checked(kind, name, settings, loss))
+    return processed(kind.make(settings, loss))
 
 
 def at_strength(learner: Learner, name: str, index: int) -> Learner:
-    """Return the learner that `name` gives for one of this one's strengths."""
+    """Return the same learner with only one of its strengths, the one at `index` in its grid."""
     one: dict[str, tuple[float, ...]] = {}
     for key, column in learner.grid.items():
         # The value as it was given, since a whole number must stay an int.
@@ -75,7 +76,7 @@ def mismatch(name: str, settings: LearnerSettings, loss: str) -> str:
 
 
 def _unknown_parameter(name: str, settings: LearnerSettings) -> str:
-    """Learners that share their settings each take the parameters that they know."""
+    """Say which of `params` is unknown, if any. Learners that share settings each take those they know."""
     kinds = {each: learner_class(each) for each in (name, *settings.learner)}
     if not settings.params or None in kinds.values() or "params" not in keys_of(name):
         return ""

@@ -20,7 +20,8 @@ from regcli.tables.table import Bools, Floats, Ints
 # The limits bound the time where no branch can be cut, as with pure noise.
 MOST_TERMS, MOST_SUBSETS = 100, 2**25
 LARGEST_DEFAULT = 10  # of the sizes that `regcli fit` tries
-# A unit column with less than this outside the members depends on them; as a share of ‖y‖, a gain is a tie.
+# A column of length 1 depends on the members if less than this lies outside them. Two subsets tie if their
+# residuals differ by less than this share of ‖y‖.
 ROUNDING = 1e-12
 
 
@@ -90,7 +91,7 @@ def _forward_selection(z: Floats, y: Floats, count: int) -> tuple[Ints, Floats, 
         norms = column_norms(z)
         units = reciprocal(norms * (norms > ROUNDING))
         # Any column that adds a direction comes before one that does not.
-        gains = np.abs(times(z.mT, y)) * units + (units > 0) * errors[-1][:, None]
+        gains = np.abs(times(z.mT, y)) * units + np.where(units > 0, errors[-1][:, None], 0)
         term = np.where(turn < count, -1, gains).argmax(axis=1)
         direction = z[trials, :, term] * units[trials, term, None]
         z = z - direction[..., None] * (direction[:, None] @ z)
@@ -104,6 +105,8 @@ def _forward_selection(z: Floats, y: Floats, count: int) -> tuple[Ints, Floats, 
 
 
 class _Branches(NamedTuple):
+    """Open branches of the search that have decided the same number of terms."""
+
     factor: Floats  # (undecided terms + 1, undecided terms + 1, branches)
     trial: Ints  # (branches,)
     size: Ints  # (branches,): the number of members
@@ -118,12 +121,13 @@ class _Branches(NamedTuple):
         factor, members = self.factor.take(some, axis=2), self.members.take(some, axis=0)
         return _Branches(factor, self.trial[some], self.size[some], members)
 
-    def joined(self, other: "_Branches") -> "_Branches":
+    def followed_by(self, other: "_Branches") -> "_Branches":
         factor = np.concatenate([self.factor, other.factor], axis=2)
         trial, size = np.append(self.trial, other.trial), np.append(self.size, other.size)
         return _Branches(factor, trial, size, np.vstack([self.members, other.members]))
 
     def including(self) -> "_Branches":
+        """Make the first undecided term a member, in the branches where it adds a direction."""
         branches = _Branches(self.factor[1:, 1:], self.trial, self.size + 1, self.members.copy())
         branches.members[:, self.column] = True
         able = np.abs(self.factor[0, 0]) > ROUNDING
@@ -138,9 +142,8 @@ class _Branches(NamedTuple):
             length = np.sqrt(carried[0] ** 2 + below[0] ** 2)
             new[row, row] = length
             if row < len(new) - 1:
-                empty = length == 0
-                length += empty
-                cos, sin, carried = (carried[0] + empty) / length, below[0] / length, carried[1:]
+                cos = np.where(length > 0, carried[0] / length, 1)
+                sin, carried = np.where(length > 0, below[0] / length, 0), carried[1:]
                 np.multiply(cos, carried, out=new[row, row + 1 :])
                 new[row, row + 1 :] += sin * below[1:]
                 carried *= sin
@@ -158,6 +161,7 @@ class _Search:
         self.next_size = np.array([min(sizes[sizes >= count + 2], default=-1) for count in range(terms + 1)])
 
     def run(self, root: _Branches) -> None:
+        """Search depth first, halving any set of branches that outgrows the cache."""
         self._try_additions(root)
         stack = [self._promising(root)]
         while stack:
@@ -169,7 +173,7 @@ class _Search:
                 grown = branches.including()
                 self._try_additions(grown)
                 if len(grown.factor) > 2:  # else one term is left, and it has been tried
-                    stack.append(self._promising(grown).joined(self._promising(branches.excluding())))
+                    stack.append(self._promising(grown).followed_by(self._promising(branches.excluding())))
 
     def winners(self) -> Bools:
         """Return the best subsets, where a tie goes to the smaller one."""
@@ -199,6 +203,7 @@ class _Search:
         slopes = slopes[term, some]
         errors = np.linalg.norm(y[:, some] - columns[:, term, some] * slopes, axis=0)
         better = np.flatnonzero(errors + self.tie[trial] < self.errors[trial, size])
+        # Several branches may improve on one trial and size, and only the best of them is kept.
         better = better[np.argsort(errors[better], kind="stable")]
         better = better[np.unique(trial[better] * self.errors.shape[1] + size[better], return_index=True)[1]]
         at = (trial[better], size[better])

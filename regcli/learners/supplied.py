@@ -56,18 +56,24 @@ def checked(kind: type[Learner], name: str, settings: LearnerSettings, loss: str
     smooths = isinstance(inner, LinearSmoother) and all(
         issubclass(_definer(kind, "factorise"), _definer(kind, method)) for method in ("path", "fit")
     )
-    wrapper = _CheckedSmoother if smooths else _CheckedModel if isinstance(inner, LinearModel) else _Checked
-    learner = wrapper(inner)
+    if smooths:
+        learner: Learner = _CheckedSmoother(inner)
+    elif isinstance(inner, LinearModel):
+        learner = _CheckedModel(inner)
+    else:
+        learner = _Checked(inner)
     if claim := _false_claim(learner):
         raise InputError(f"learner: {name} {claim}, but its fits to random data say otherwise; drop that")
     return learner
 
 
 def _definer(kind: type, method: str) -> type:
+    """Return the class from which `kind` gets this method."""
     return next(each for each in kind.__mro__ if method in vars(each))
 
 
 def _false_claim(learner: Learner) -> str:
+    """Name a declaration that the learner's fits to random data contradict, if there is one."""
     if not (isinstance(learner, LinearSmoother) or learner.needs_only_gram or learner.is_ridge):
         return ""
     data = _random_data(learner)
@@ -105,6 +111,8 @@ def _random_data(learner: Learner) -> Data:
 
 
 class _Checked(Wrapper):
+    """Passes each call on to the user's learner, and checks the type and shape of what comes back."""
+
     def __init__(self, inner: Learner) -> None:
         super().__init__(inner)
         self.needs_only_gram, self.is_ridge = inner.needs_only_gram, inner.is_ridge

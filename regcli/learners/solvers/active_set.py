@@ -20,7 +20,8 @@ def minimise_l1(quadratic: Quadratic, threshold: Floats, start: Floats) -> tuple
         return found.weights, faults(~found.valid, Fault.SINGULAR)
     weights, fault = _search(quadratic, threshold, start, block=True)
     for by_qr in (False, True):
-        if len(hard := fault.nonzero()[0]):
+        hard = np.flatnonzero(fault)
+        if len(hard):
             weights[hard], fault[hard] = _search(quadratic.take(hard), threshold[hard], start[hard], by_qr)
     return weights, fault
 
@@ -47,13 +48,14 @@ def _search(
         result[live], fault[live[done]] = found.weights, faults(~found.valid[done], Fault.SINGULAR)
         if done.all():
             break
-        signs, moved = signs + joining * ~blocked[:, None], found.weights
-        if len(some := blocked.nonzero()[0]):
+        signs, moved = np.where(blocked[:, None], signs, signs + joining), found.weights
+        some = np.flatnonzero(blocked)
+        if len(some):
             moved[some], leaving = _advance(
                 quadratic.take(some), threshold[some], weights[some], moved[some], crossed[some], block
             )
             signs[some] *= ~leaving
-        kept = (~done).nonzero()[0]
+        kept = np.flatnonzero(~done)
         live, weights, signs, threshold, limit = some_of(kept, live, moved, signs, threshold, limit)
         quadratic, free = quadratic.take(kept), threshold == 0
     return result, fault

@@ -1,4 +1,7 @@
-"""Batched linear algebra that NumPy lacks."""
+"""Linear algebra on batches of small matrices, whose first axis is the trial.
+
+NumPy has no triangular solver, and SciPy's takes the matrices of a batch one at a time.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -23,7 +26,7 @@ def times(a: Floats, x: Floats) -> Floats:
 
 
 def some_of(trials: Ints, *arrays: NDArray[Any]) -> Sequence[NDArray[Any]]:
-    """Index each array by rising trials, without a copy if they are all there."""
+    """Return these trials of each array. They are in rising order, so all of them need no copy."""
     return arrays if len(trials) == len(arrays[0]) else [array.take(trials, axis=0) for array in arrays]
 
 
@@ -40,6 +43,7 @@ def count_true(used: Bools) -> Floats:
 
 
 def column_norms(z: Floats) -> Floats:
+    """Return the length of each column, as (trials, columns)."""
     norms: Floats = np.sqrt(np.einsum("trq,trq->tq", z, z))
     return norms
 
@@ -58,6 +62,7 @@ def diagonal(a: Floats) -> Floats:
 
 
 def diagonal_matrices(values: Floats) -> Floats:
+    """Return a diagonal matrix for each trial's values."""
     return values[..., None] * np.eye(values.shape[-1])
 
 
@@ -81,7 +86,7 @@ def back_substitute(upper: Floats, b: Floats) -> Floats:
     """Solve R·X = B for upper triangular R, with B as (trials, size, columns)."""
     x, (trials, size, columns) = np.empty(b.shape), b.shape
     # A row at a time is the least arithmetic, but only many trials make up for its Python loop.
-    width = 1 if trials > 40 else 8 if trials > 16 else 16 if trials > 1 else 32
+    width = 1 if trials > 40 else 16
     if width > 1 and not diagonal(upper).all():  # NumPy would refuse the batch
         upper = upper + diagonal_matrices(1e-300 * (diagonal(upper) == 0))
     for end in range(size, 0, -width):
@@ -89,16 +94,20 @@ def back_substitute(upper: Floats, b: Floats) -> Floats:
         rest, corner = b[:, rows] - upper[:, rows, end:] @ x[:, end:], upper[:, rows, rows]
         if width == 1:
             np.divide(rest, corner, out=x[:, rows])
+        elif columns > width:
+            x[:, rows] = np.linalg.inv(corner) @ rest
         else:
-            x[:, rows] = np.linalg.inv(corner) @ rest if columns > width else np.linalg.solve(corner, rest)
+            x[:, rows] = np.linalg.solve(corner, rest)
     return x
 
 
 def forward_substitute(lower: Floats, b: Floats) -> Floats:
+    """Solve L·X = B for lower triangular L."""
     return back_substitute(lower[:, ::-1, ::-1], b[:, ::-1])[:, ::-1]
 
 
 def triangular_inverse(upper: Floats) -> Floats:
+    """Return the inverse of each trial's upper triangular matrix."""
     return back_substitute(upper, np.broadcast_to(np.eye(upper.shape[1]), upper.shape))
 
 
