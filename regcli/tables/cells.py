@@ -26,8 +26,17 @@ class Cells(NamedTuple):
         counts: list[int] = np.bincount(self.codes, minlength=len(self.texts)).tolist()
         return counts
 
+    def holds_only(self, words: Collection[str]) -> bool:
+        return len(self.rows) == len(self.plain) and all(folded(text) in words for text in self.texts)
+
+    def filled_with(self, values: Floats) -> Floats:
+        """Return the plain numbers, and at each other cell the value of its text."""
+        filled = self.plain.copy()
+        filled[self.rows] = values[self.codes]
+        return filled
+
     def among(self, words: Collection[str], unread: Bools) -> Bools:
-        """Mark the rows that hold one of these words. Only the `unread` texts can."""
+        """Mark the rows that hold one of these words. Only the texts marked as `unread` are looked up."""
         listed = unread.copy()
         listed[unread] = [folded(self.texts[code]) in words for code in np.flatnonzero(unread)]
         rows = np.zeros(len(self.plain), bool)
@@ -52,8 +61,9 @@ class Store:
     """Gathers a column's `Cells`, block by block. Unless it is `numeric`, every cell is kept as text."""
 
     def __init__(self, numeric: bool) -> None:
-        self.numeric, self._plain, self._rows, self._codes = numeric, array("d"), array("q"), array("q")
-        self._known: dict[str, int] = {}
+        self.numeric = numeric
+        self._plain, self._rows, self._codes = array("d"), array("q"), array("q")
+        self._known: dict[str, int] = {}  # the code of each text
 
     def cells(self) -> Cells:
         rows, codes, texts = np.asarray(self._rows), np.asarray(self._codes), list(self._known)
@@ -73,7 +83,7 @@ class Store:
             self._add_texts(cells)
 
     def add_numbers(self, values: Floats, cell: Callable[[int], object]) -> None:
-        """Where a value is not finite, keep the `cell` of its row."""
+        """Add parsed numbers. Where one is not finite, `cell(row)` gives the text that is kept for it."""
         if rows := (~np.isfinite(values)).nonzero()[0].tolist():
             self._rows.extend(len(self._plain) + row for row in rows)
             self._add_texts([str(cell(row)) for row in rows])

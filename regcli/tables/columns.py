@@ -30,6 +30,7 @@ from regcli.tables.words import counted
 _ENOUGH_TEXTS = 2000  # different ones: a sample that gives each kind's share to about ±2 %
 FEW_VALUES = 12  # more whole numbers than there are months are a measurement, not labels
 _NO_SLIP = 3  # a word that occurs so often was meant
+_LONGEST_LABEL = 100  # characters
 _RANGE = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(?:\+|(?:or |and )?(?:more|less|over|under)|(?:-|–|to) ?\d+)")
 _NINES = frozenset({99, 999, 9999, 99_999, 999_999, 9_999_999, 99.9, 999.9, 9999.9, 99.99, 999.99})
 _CODE_DISTANCE = 5  # in ranges of the other values
@@ -64,10 +65,15 @@ class Column:
 
 
 def kind_of(cells: Cells, missing: Collection[str]) -> Kind:
-    """Words are categories if they outnumber the numbers, in variety too, or all are a few labels."""
+    """Judge what a column holds.
+
+    A few words among numbers are stray cells, which are refused later. Words make a column categories
+    only if they outnumber its numbers both in rows and in different values, or if all are a few labels.
+    """
     if not cells.texts:
         return "numbers"
-    cells = cells.head(cells.first_row(_ENOUGH_TEXTS)) if len(cells.texts) > _ENOUGH_TEXTS else cells
+    if len(cells.texts) > _ENOUGH_TEXTS:
+        cells = cells.head(cells.first_row(_ENOUGH_TEXTS))
     kinds = [_kind(text, missing) for text in cells.texts]
     rows: Counter[str] = Counter(number=len(cells.plain) - len(cells.rows))
     for kind, count in zip(kinds, cells.counts(), strict=True):
@@ -77,9 +83,9 @@ def kind_of(cells: Cells, missing: Collection[str]) -> Kind:
     plain = np.unique(cells.plain[np.isfinite(cells.plain)])
     if _are_labels(cells, kinds, plain):
         return "categories"
-    if rows["number"] >= rows["word"]:
+    if rows["number"] >= rows["word"] or kinds.count("number") + len(plain) > kinds.count("word") + 1:
         return "numbers"
-    return "numbers" if kinds.count("number") + len(plain) > kinds.count("word") + 1 else "categories"
+    return "categories"
 
 
 def _are_labels(cells: Cells, kinds: list[str], plain: Floats) -> bool:
@@ -99,16 +105,20 @@ def _are_labels(cells: Cells, kinds: list[str], plain: Floats) -> bool:
 
 
 def as_categories(name: str, cells: Cells, missing: Collection[str]) -> Column:
-    """Spellings of one category become the commonest."""
+    """Read a column as categories. Spellings that differ in case or padding become the commonest one."""
     texts = [tidy(unguard(text)) for text in cells.texts]
     keys = [folded(text).removesuffix(".") for text in texts]
     uses: Counter[tuple[str, str]] = Counter()
     for key, text, count in zip(keys, texts, cells.counts(), strict=True):
         uses[key, text] += count
-    spelling = dict(reversed([pair for pair, _ in uses.most_common()]))
+    spelling: dict[str, str] = {}
+    for (key, text), _ in uses.most_common():
+        spelling.setdefault(key, text)
     other = next(((key, text) for key, text in uses if spelling[key] != text), None)
     note = f'"{other[1]}" is read as "{spelling[other[0]]}"' if other else ""
-    values = np.array([spelling[key] for key in keys], dtype=str)[cells.codes]
+    # An array of str gives every cell the room of the longest, which free text cannot afford.
+    dtype = str if max(map(len, texts)) <= _LONGEST_LABEL else object
+    values = np.array([spelling[key] for key in keys], dtype)[cells.codes]
     gaps = [key in missing and text != QUOTED_NA for key, text in zip(keys, cells.texts, strict=True)]
     return Column(name, values, np.array(gaps, dtype=bool)[cells.codes], Format("categories"), note)
 
@@ -116,7 +126,7 @@ def as_categories(name: str, cells: Cells, missing: Collection[str]) -> Column:
 def as_dates(
     name: str, cells: Cells, missing: Collection[str], known: Calendar, stated: DateOrder | None
 ) -> Column:
-    """A cell that is no date is NaN, but not `missing`."""
+    """Read a column as dates. A cell that is no date is NaN, but is not marked as missing."""
     days, calendar, note = in_days([tidy(text) for text in cells.texts], known, stated)
     values = np.full(len(cells.plain), np.nan)
     values[cells.rows] = days[cells.codes]
@@ -124,15 +134,18 @@ def as_dates(
 
 
 def as_numbers(
-    name: str, cells: Cells, missing: Collection[str], codes: Codes, marks: tuple[str | None, str]
+    name: str,
+    cells: Cells,
+    missing: Collection[str],
+    codes: Codes,
+    decimal: str | None,
+    delimiter: str | None,
 ) -> Column:
-    """A stray cell is not finite, and not `missing`. `marks` are the file's decimal mark and delimiter."""
+    """Read a column as numbers. A cell that is no number is not finite, but is not marked as missing."""
     values, note, gaps = cells.plain, "", np.zeros(len(cells.plain), bool)
     if cells.texts:
-        read, note = _read(cells, *marks)
-        values = values.copy()
-        values[cells.rows] = read[cells.codes]
-        gaps = cells.among(missing, np.isnan(read))
+        read, note = _read(cells, decimal, delimiter)
+        values, gaps = cells.filled_with(read), cells.among(missing, np.isnan(read))
     codes = _missing_codes(values) if codes is None else codes
     if codes and (coded := np.isin(values, codes)).any():
         spelt = " and ".join(f"{code:g}" for code in np.unique(values[coded]))
@@ -141,7 +154,7 @@ def as_numbers(
     return Column(name, values, gaps, Format("numbers", codes), note)
 
 
-def _read(cells: Cells, decimal: str | None, delimiter: str) -> tuple[Floats, str]:
+def _read(cells: Cells, decimal: str | None, delimiter: str | None) -> tuple[Floats, str]:
     """Return the value of each text, and a note on one that is not obvious."""
     read = np.full(len(cells.texts), np.nan)
     numbers = {code: found for code, text in enumerate(cells.texts) if (found := number(text))}
@@ -169,7 +182,8 @@ def _missing_codes(values: Floats) -> tuple[float, ...]:
         if abs(float(end)) in _NINES and len(rest := values[np.isfinite(values) & (values != end)]):
             far = np.abs(rest - end).min() > _CODE_DISTANCE * np.ptp(rest) > 0
             repeats = np.count_nonzero(values == end) > 1
-            if (far or rest.min() >= 0) if end < 0 else (far and repeats):
+            only_negative = end < 0 <= rest.min()
+            if only_negative or (far and (end < 0 or repeats)):
                 codes.append(float(end))
     return tuple(codes)
 
@@ -177,7 +191,9 @@ def _missing_codes(values: Floats) -> tuple[float, ...]:
 def _kind(text: str, missing: Collection[str]) -> str:
     if folded(text) in missing or folded(text) in NO_NUMBER:
         return "missing"
-    return "number" if number(text) else "date" if is_date(text) else "word"
+    if number(text):
+        return "number"
+    return "date" if is_date(text) else "word"
 
 
 def _is_ambiguous(found: Reading) -> bool:
@@ -185,17 +201,18 @@ def _is_ambiguous(found: Reading) -> bool:
 
 
 def _check_units(cells: Cells, numbers: dict[int, Reading]) -> None:
-    """A bare number may stand among prices, but 12 among percentages or kilograms could mean anything."""
-    rows = {}
+    """Refuse mixed units. A bare 12 may stand among prices, but among percentages it could mean anything."""
+    examples = {}  # the first text in each unit
     for code, found in reversed(numbers.items()):
+        singular = found.unit.removesuffix("s") if len(found.unit) > 3 else found.unit
         if found.unit or any(found.values.values()):  # zero is zero in any unit
-            rows[found.unit.removesuffix("s") if len(found.unit) > 3 else found.unit] = code
+            examples[singular] = code
     bare = np.flatnonzero(np.isfinite(cells.plain) & (cells.plain != 0))
-    units = [unit for unit in rows if unit]
+    units = [unit for unit in examples if unit]
     priced = all(not unit[-1].isalpha() and unit[-1] not in "%°" for unit in units)
-    if len(units) > 1 or (not priced and ("" in rows or len(bare))):
-        code = max((rows[unit] for unit in units), key=cells.first_row)
-        others = [tidy(cells.texts[each]) for each in rows.values() if each != code]
+    if len(units) > 1 or (not priced and ("" in examples or len(bare))):
+        code = max(examples[unit] for unit in units)
+        others = [tidy(cells.texts[each]) for each in examples.values() if each != code]
         other = others[0] if others else f"{cells.plain[bare[0]]:g}"
         raise Unreadable(
             code,
@@ -204,8 +221,10 @@ def _check_units(cells: Cells, numbers: dict[int, Reading]) -> None:
         )
 
 
-def _decimal_mark(cells: Cells, numbers: dict[int, Reading], decimal: str | None, delimiter: str) -> str:
-    """Ask the column, then the file, then the delimiter."""
+def _decimal_mark(
+    cells: Cells, numbers: dict[int, Reading], decimal: str | None, delimiter: str | None
+) -> str:
+    """Take the decimal mark from the column's own numbers, else from the file's, else from the delimiter."""
     plain = cells.plain[np.isfinite(cells.plain)]
     if (plain != np.round(plain)).any():
         return decimal or "."

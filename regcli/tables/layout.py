@@ -1,4 +1,8 @@
-"""The layout of a user's file, learnt from its head."""
+"""The layout of a user's file, learnt from its head.
+
+The head is cut at each possible delimiter, and the cut that puts the most digits into numbers wins.
+The header is then sought upwards from the first row that is surely data.
+"""
 
 import csv
 import re
@@ -15,6 +19,7 @@ from regcli.tables.spelling import (
     folded,
     is_date,
     is_number,
+    is_prose,
     number,
 )
 from regcli.tables.text import SPACES, Record, TextFile, records
@@ -22,26 +27,26 @@ from regcli.tables.text import SPACES, Record, TextFile, records
 # The head is longer than any usual preamble (NIST's have 60 lines). Of a wide file it has fewer lines.
 _HEAD_LINES, _HEAD_CHARACTERS, _LEAST_LINES = 300, 1 << 16, 12
 _UNIT = re.compile(r"|[(\[].*[)\]]|[-%$€£]|°[CF]?|[kcmµ]?[gms][23²³]?|\w{1,3}/\w{1,3}|units?|years?|USD|EUR")
-is_prose = re.compile(r"\S+\s+\S+\s+\S|:|^\(.*\)$").search
 
 
 class Split:
     """The head, cut at one delimiter into several columns or, with none, left as one."""
 
     def __init__(self, head: dict[int, str], delimiter: str | None) -> None:
-        self.delimiter, self.is_single = delimiter or "\t", not delimiter
-        found = records(head.values(), self.delimiter, min(head, default=0))
+        self.delimiter = delimiter
+        found = records(head.values(), delimiter or "\t", min(head, default=0))
         self.records = [record for record in found if not record.is_blank()]
         rows = [each.cells for each in self.records if not each.is_comment()]
         rows = [cells for cells in rows if (len(cells) > 1) == bool(delimiter)]
-        # Rows with numbers speak for the table; prose above it may have any width.
-        counts = Counter(map(len, reversed([cells for cells in rows if any(map(is_number, cells))] or rows)))
-        self.width = max(counts, key=counts.__getitem__, default=1)
+        # Rows with numbers give the width, since prose above the table may have any. Later rows win a tie.
+        with_numbers = [cells for cells in rows if any(map(is_number, cells))]
+        widths = Counter(map(len, reversed(with_numbers or rows)))
+        self.width = max(widths, key=widths.__getitem__, default=1)
         self.rows = [cells for cells in rows if len(cells) == self.width]
         self.not_plain = set(filterfalse(PLAIN.fullmatch, chain(*self.rows)))
         self.words = set(filterfalse(number, self.not_plain))
         self.numbers = list(filterfalse(self.words.__contains__, chain(*self.rows)))
-        # "1,5" is two cells before it is one, and "1 2" likewise.
+        # As a single column, "1,5" and "1 2" earn no digits: they are more likely two cells than one.
         whole = self.numbers if delimiter else filterfalse(re.compile(r",|\S \S").search, self.numbers)
         self.digits = sum(map("".join(whole).count, "0123456789"))
         self.is_table = not delimiter or 2 * len(self.rows) > len(self.records)
@@ -51,7 +56,8 @@ def _best_split(head: dict[int, str]) -> Split:
     """Choose the delimiter that puts the most digits into numbers."""
     text, single = "".join(head.values()), Split(head, None)
     splits = [Split(head, mark) for mark in "\t;|," if mark in text]
-    best, spaced = max([*splits, single], key=lambda each: (each.digits, each.is_table)), Split(head, SPACES)
+    best = max([*splits, single], key=lambda each: (each.digits, each.is_table))
+    spaced = Split(head, SPACES)
     # Spaces also stand inside cells such as "Route 66", so they must explain the file better in two ways.
     wholly_numeric = len(spaced.numbers) >= spaced.width * (len(spaced.rows) - 1)
     fits_better = best is single or not best.digits or len(spaced.rows) > len(best.rows) or wholly_numeric
@@ -71,17 +77,17 @@ class Layout:
         if not split.records:
             if long := [line for line, text in self.head.items() if len(text) > csv.field_size_limit()]:
                 raise file.long_cell(long[0])
-            raise InputError(
-                f"{file.name}: the file is empty" + f" after --skip-rows {skip_rows}" * bool(skip_rows)
-            )
-        self.delimiter, self.columns = split.delimiter, list(zip(*split.rows, strict=True))
-        # The commoner mark of 200 is the file's, unless the file has no one mark.
+            after = f" after --skip-rows {skip_rows}" if skip_rows else ""
+            raise InputError(f"{file.name}: the file is empty{after}")
+        self.delimiter, self.columns = split.delimiter or "\t", list(zip(*split.rows, strict=True))
+        # The decimal mark is put to a vote among the first 200 numbers that have a point or a comma.
         marked = islice((cell for cell in split.numbers if "." in cell or "," in cell), 200)
         self.decimal = commonest_mark(filter(None, map(number, marked)))  # None if either could be meant
         self.numeric = [at for at, cells in enumerate(self.columns) if self._mostly_numbers(cells)]
         # Numbers with no unit or grouping, which a library can parse.
         self.plain = {at for at in self.numeric if self._is_plain(self.columns[at])}
         self.start, self.header = self._top()
+        # Where every cell is a word, the names look like any other row.
         self.header_guessed = headed is None and self.header is not None and not self.numeric
         if self.header_guessed and self._recurs():
             headed, self.header_guessed = False, False
@@ -91,8 +97,8 @@ class Layout:
         elif headed is False and self.header:
             self.start, self.header = self.header.line, None
         self.width = len(self.header.cells) if self.header else split.width
-        above = (each.line for each in split.records if each.line < self.start)
-        self.skipped = [line for line in above if not self.header or line != self.header.line]
+        header_line = self.header.line if self.header else None
+        self.skipped = [line for line, _ in split.records if line < self.start and line != header_line]
 
     def _recurs(self) -> bool:
         """Say whether most would-be names are also values of their columns.
@@ -156,10 +162,12 @@ class Layout:
             numbers = sum(map(is_number, record.filled))
             return numbers == len(record.filled) or (numbers > 1 and not is_prose(record.cells[0]))
         numbers, words = self._count(record.cells)
-        return (numbers > 0 and not is_prose(record.cells[0])) or (not words and len(record.filled) > 1)
+        if numbers and not is_prose(record.cells[0]):
+            return True
+        return not words and len(record.filled) > 1
 
     def _is_dashes(self, record: Record) -> bool:
-        """A row of units in which most columns have none."""
+        """Say whether this is a row of units in which most columns have none."""
         return all(
             _UNIT.fullmatch(cell.strip()) if at in self.numeric else cell.strip() in ("", "-")
             for at, cell in enumerate(record.cells)
@@ -171,13 +179,15 @@ class Layout:
             return None
         numbers, words = self._count(cells)
         used = [name for name, below in zip(cells, self.columns, strict=False) if any(map(str.strip, below))]
-        named = 2 * sum(bool(name.strip()) for name in used) > len(used) or bool(used[-1].strip())
+        # A title, or the names of groups of columns, leaves most cells empty, and the last one too.
+        named = 2 * len(list(filter(str.strip, used))) > len(used) or used[-1].strip()
         return Record(record.line, cells) if named and words > numbers else None
 
     def _aligned(self, record: Record) -> list[str] | None:
         """Return the cells of a would-be header, one a column, if there is a way to line them up."""
         cells, width, spaced = record.cells, self.split.width, self.delimiter == SPACES
         line = self.head[record.line].strip()
+        # The names may stand in a comment, or after a label such as "Data:".
         if spaced and len(cells) == width + 1 and (cells[0] == "#" or cells[0].endswith(":")):
             return cells[1:]
         if cells[0].startswith("# ") and not cells[0].startswith("# of "):
@@ -244,6 +254,7 @@ class Layout:
 
 
 def _present(cells: Iterable[str]) -> int:
+    """Count the cells that are not missing."""
     return sum(folded(cell) not in NO_NUMBER for cell in cells)
 
 
@@ -256,6 +267,6 @@ def _counts_up(cells: Sequence[str]) -> bool:
 def _head(file: TextFile, first: int) -> dict[int, str]:
     """Return the first lines by their numbers."""
     with file.lines(first) as lines:
-        head = list(islice(lines, _LEAST_LINES))
-        head += lines.readlines(max(_HEAD_CHARACTERS - len("".join(head)), 1))
+        head = lines.readlines(_HEAD_CHARACTERS)
+        head += islice(lines, max(_LEAST_LINES - len(head), 0))
     return dict(enumerate(head[:_HEAD_LINES], first))

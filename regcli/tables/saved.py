@@ -64,7 +64,7 @@ def csv_blocks(table: Table) -> Iterator[str]:
 
 
 def _counts_with_gaps(column: NDArray[Any]) -> bool:
-    """Such a column, of steps for example, is float only for its NaNs, which also show its type."""
+    """Say whether a column, of steps for example, holds whole numbers and is float only for its NaNs."""
     if column.dtype.kind != "f" or not np.isnan(column).any():
         return False
     present = column[~np.isnan(column)]
@@ -108,7 +108,7 @@ def read_csv(path: Path) -> Table:
 
 
 def _whole(line: str) -> str:
-    """A line with no end was cut short, and a byte-order mark shows that a spreadsheet saved the file."""
+    """Refuse a line that was cut short, and the byte-order mark that a spreadsheet adds when it saves."""
     if not line.endswith(("\n", "\r")) or line.startswith("\ufeff"):
         raise ValueError(line)
     return line
@@ -131,6 +131,7 @@ def _opened(path: Path) -> Iterator[TextIO]:
 
 
 def _typed(name: str, cells: Sequence[str]) -> NDArray[Any]:
+    """Turn a block of cells into an array, whose type the first filled cell shows."""
     first = next(filter(None, cells), "0.0")
     if not _holds_text(name):
         if first in ("false", "true"):

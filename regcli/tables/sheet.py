@@ -1,9 +1,11 @@
 """A user's table. Only the columns that are taken from it are checked."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,6 @@ from regcli.config.errors import InputError
 from regcli.config.fit import DateOrder
 from regcli.tables.cells import Cells, text_cells
 from regcli.tables.columns import Column, Format, as_categories, as_dates, as_numbers, kind_of
-from regcli.tables.dates import Calendar
 from regcli.tables.spelling import (
     NO_CATEGORY,
     NO_NUMBER,
@@ -26,15 +27,24 @@ from regcli.tables.spelling import (
     tidy,
 )
 from regcli.tables.table import Arrays, Bools, Ints
-from regcli.tables.words import counted
+from regcli.tables.words import counted, listed
 
 _REMARKS = ("note", "remark", "comment")
 
 Framing = Callable[[Arrays], object]  # turns columns, by name, into a data frame like the user's
 
 
+class Given(NamedTuple):
+    """The Python objects from which a sheet was made. A user's estimator gets these, and not the cells."""
+
+    table: Any
+    columns: list[Any]  # the table's, and then y if it came separately
+
+
 @dataclass(frozen=True)
 class Taken:
+    """Some columns of a sheet, read and checked, without the rows that were dropped."""
+
     columns: list[Column]
     kept: Ints  # rows of the sheet
     dropped: int
@@ -49,10 +59,11 @@ class Taken:
 
     @property
     def notes(self) -> list[str]:
-        worst = sorted(self.gaps.items(), key=lambda gap: -gap[1])[:3]
-        where = ", ".join([f'{count:,} in "{name}"' for name, count in worst] + ["…"] * (len(self.gaps) > 3))
-        note = f"dropped {counted(self.dropped, 'row')} with missing cells{f' ({where})' * bool(where)}"
-        return [note] * bool(self.dropped)
+        if not self.dropped:
+            return []
+        gaps = [f'{count:,} in "{name}"' for name, count in Counter(self.gaps).most_common()]
+        where = f" ({listed(gaps, 4)})" if gaps else ""
+        return [f"dropped {counted(self.dropped, 'row')} with missing cells{where}"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,17 +79,20 @@ class Sheet:
     ragged: dict[int, str] = field(default_factory=dict)  # what is wrong with a whole row
     unnamed: frozenset[int] = frozenset()  # columns whose cell in the header is blank
     decimal: str | None = "."
-    delimiter: str = ","
-    one_column: bool = False  # whether the file has no delimiter at all
+    delimiter: str | None = ","  # None for a single column
     dates: DateOrder | None = None  # if the user stated it
     header_guessed: bool = False  # whether the first row could just as well be data
-    in_file: bool = True
     missing: tuple[str, ...] | None = None  # the words and numbers for a missing value, if not the usual ones
     categorical: tuple[str, ...] = ()  # the columns of a data frame that have such a type
-    framing: Framing | None = None  # if it was made from a data frame
+    given: Given | None = None  # if it was made in Python
+    framing: Framing | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @property
+    def in_file(self) -> bool:
+        return self.given is None
 
     @property
     def decimal_mark(self) -> str:
@@ -87,7 +101,7 @@ class Sheet:
         return self.decimal or commonest_mark(numbers) or ("," if self.delimiter == ";" else ".")
 
     def place(self, row: int) -> str:
-        return f"{self.source}{':' if self.in_file else ', row '}{self.lines[row]}"
+        return f"{self.source}:{self.lines[row]}" if self.in_file else f"{self.source}, row {self.lines[row]}"
 
     def find(self, name: str) -> int:
         """Return the index of a column, given by its name in any case or by its number from 1."""
@@ -100,27 +114,29 @@ class Sheet:
         if name.strip().isdecimal() and 1 <= int(name) <= len(self.names):
             return int(name) - 1
         near = get_close_matches(folded(name), self._by_key, n=1)
-        listed = ", ".join(self.names[:12]) + ", …" * (len(self.names) > 12)
-        hint = f'did you mean "{self.names[self._by_key[near[0]][0]]}"?' if near else f"it has {listed}"
+        hint = f"it has {listed(self.names, 12)}"
         if not self.headed:
-            hint = f"no line gives each column one name, so they are {listed}"
+            hint = f"no line gives each column one name, so {hint}"
+        elif near:
+            hint = f'did you mean "{self.names[self._by_key[near[0]][0]]}"?'
         raise InputError(f'{self.source}: no column "{name}" among its {len(self.names)}; {hint}')
 
     def is_empty(self, index: int) -> bool:
-        cells = self.cells[index]
-        return len(cells.rows) == len(self) and all(folded(text) in NO_NUMBER for text in cells.texts)
+        return self.cells[index].holds_only(NO_NUMBER)
 
     def is_remark(self, index: int) -> bool:
         """Say whether a column holds text that most rows lack, or is text under a name such as Notes."""
         cells = self.cells[index]
         if len(cells.rows) < len(self):
             return False
-        counts, words = zip(cells.texts, cells.counts(), strict=True), self._listed or NO_CATEGORY
+        counts, words = zip(cells.texts, cells.counts(), strict=True), self._declared or NO_CATEGORY
         missing = sum(
             count for text, count in counts if count > 1 and text != QUOTED_NA and folded(text) in words
         )
-        suspect = 2 * missing > len(self) or folded(self.names[index]).removesuffix("s") in _REMARKS
-        return suspect and 2 * sum(map(is_number, cells.texts)) < len(cells.texts) - bool(missing)
+        if 2 * missing <= len(self) and folded(self.names[index]).removesuffix("s") not in _REMARKS:
+            return False
+        values = len(cells.texts) - 1 if missing else len(cells.texts)
+        return 2 * sum(map(is_number, cells.texts)) < values
 
     def take(
         self,
@@ -160,31 +176,29 @@ class Sheet:
             raise InputError(f"{self.source}: --drop-missing leaves no row; --exclude the emptiest columns")
         return Taken(columns, np.arange(len(self)), 0, gaps).without(bad)
 
-    def column(self, index: int, given: Format | None = None) -> Column:
+    def column(self, index: int, known: Format | None = None) -> Column:
         """Return a whole column, with its bad cells."""
         name, cells = self.names[index], self.cells[index]
-        listed, words = self._listed, self._listed or NO_VALUE
-        kind = given.kind if given else kind_of(cells, words)
+        words = self._declared or NO_VALUE
+        kind, codes, calendar = known or Format(kind_of(cells, words))
+        if self.missing:
+            codes = tuple(float(word) for word in self.missing if PLAIN.fullmatch(word))
         try:
             if kind == "dates":
-                return as_dates(name, cells, words, given.calendar if given else Calendar(), self.dates)
+                return as_dates(name, cells, words, calendar, self.dates)
             if kind == "numbers":
-                codes = self._listed_codes if listed else given.codes if given else None
-                return as_numbers(name, cells, words, codes, (self.decimal, self.delimiter))
+                return as_numbers(name, cells, words, codes, self.decimal, self.delimiter)
         except Unreadable as error:
             code, problem = error.args
             raise InputError(f'{self.place(cells.first_row(code))}: column "{name}" {problem}') from None
         if len(cells.rows) < len(self):  # some cells were parsed as numbers, and their spelling matters
             cells = text_cells([row[index] for row in self.rows()])
-        return as_categories(name, cells, listed or NO_CATEGORY)
+        return as_categories(name, cells, self._declared or NO_CATEGORY)
 
     @cached_property
-    def _listed(self) -> set[str]:
+    def _declared(self) -> set[str]:
+        """The words that --missing declares, if it was given."""
         return set() if self.missing is None else {"", *map(folded, self.missing)}
-
-    @cached_property
-    def _listed_codes(self) -> tuple[float, ...]:
-        return tuple(float(word) for word in self.missing or () if PLAIN.fullmatch(word))
 
     @cached_property
     def _by_key(self) -> dict[str, list[int]]:
@@ -212,18 +226,21 @@ class Sheet:
             or_exclude = "" if settled else ", or --exclude it"
             return InputError(f'{self.source}: column "{name}" has no values; fill it{or_exclude}')
         value = tidy(self.cells[index].text_at(row))
-        value = value if len(value) <= 40 else f"{value[:39]}…"
         what = "a missing value" if column.missing[row] else f"not a {column.format.kind.removesuffix('s')}"
-        found = f'holds "{value}", which is {what}'
+        problem, remedy = "is empty", "fill it in"
+        if value:
+            shown = value if len(value) <= 40 else f"{value[:39]}…"
+            problem, remedy = f'holds "{shown}", which is {what}', "correct it"
         count = int(faulty.sum())
-        remedy = ("correct it" if value else "fill it in") + ("" if faulty.all() else or_drop)
-        if or_drop and not settled and count > max(1, len(self) / 10):
+        if count < len(self):
+            remedy += or_drop
+        if count > 1:
+            problem += f" (the first of {count:,} such cells)"
+        may_choose = or_drop and not settled
+        if may_choose and count > max(1, len(self) / 10):
             remedy += ", or the column with --exclude" if count < len(self) else ", or --exclude it"
-        if or_drop and not settled and count > 1 and not column.missing[row]:
+        if may_choose and count > 1 and not column.missing[row]:
             remedy += "; or declare the word with --missing, or the column with --categories"
-        elif self.in_file and row < 5 and count < 5 and or_drop and folded(value) not in NO_NUMBER:
+        elif self.in_file and or_drop and max(row, count) < 5 and folded(value) not in NO_NUMBER:
             remedy += "; if the table starts lower down, give --skip-rows"
-        return InputError(
-            f'{self.place(row)}: column "{name}" {found if value else "is empty"}'
-            f"{f' (the first of {count:,} such cells)' * (count > 1)}; {remedy}"
-        )
+        return InputError(f'{self.place(row)}: column "{name}" {problem}; {remedy}')

@@ -49,7 +49,7 @@ class Reading(NamedTuple):
 
 
 class Unreadable(Exception):
-    """A column that dropping rows would not mend. It holds the code of a text, and the problem."""
+    """A fault in a column that dropping rows would not mend. Its arguments: a text's code, the problem."""
 
 
 def tidy(text: str) -> str:
@@ -64,6 +64,11 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 
+def is_prose(text: str) -> bool:
+    """Say whether text reads as a title or a note: it has three words, a colon, or brackets around it."""
+    return re.search(r"\S+\s+\S+\s+\S|:|^\(.*\)$", text) is not None
+
+
 def is_date(text: str) -> bool:
     return re.fullmatch(DATE, tidy(text)) is not None
 
@@ -73,7 +78,10 @@ def is_number(text: str) -> bool:
 
 
 def number(text: str) -> Reading | None:
-    text = (text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)).strip()
+    """Read a number with its dress, such as "$1,200", "(20)" or "12 %". Return None for other text."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    text = text.strip()
     if accounting := _ACCOUNTING.fullmatch(text):
         text = f"({accounting[1]}{accounting[2]})" if accounting[2] else f"{accounting[1]}0"
     bracketed = text.startswith("(") and text.endswith(")")  # an accountant's minus
@@ -81,11 +89,11 @@ def number(text: str) -> Reading | None:
     if parts is None:
         return None
     sign, before, inner, digits, power, after, late = parts.groups("")
-    sign += inner + late + "-" * bracketed
+    sign += inner + late + ("-" if bracketed else "")
     unit = (before + after).strip()
     if len(sign) > 1 or (after[-1:].isalpha() and is_date(text)):
         return None
-    exponent = int(power or 0) - 2 * (unit == "%")
+    exponent = int(power or 0) - (2 if unit == "%" else 0)
     values = {}
     for mark, spelt in (".", digits), (",", digits.translate(SWAP_MARKS)):
         if _DIGITS.fullmatch(spelt):

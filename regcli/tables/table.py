@@ -28,7 +28,7 @@ def row(table: Table, index: int | np.integer[Any]) -> Row:
 
 
 def matching(table: Table, keys: Mapping[str, Any]) -> Table:
-    """Return the rows that have these values, but for those that are empty or that the table lacks."""
+    """Return the rows that have these values. A value of NaN, or a key that the table lacks, is ignored."""
     tests = [table[key] == value for key, value in keys.items() if key in table and value == value]
     return take(table, np.logical_and.reduce([np.ones(length(table), bool), *tests]))
 
@@ -67,7 +67,8 @@ def starts(keys: Table) -> Ints:
     changed[:1] = True
     for column in keys.values():
         before, after = column[:-1], column[1:]
-        changed[1:] |= (before != after) & ((before == before) | (after == after))
+        both_empty = (before != before) & (after != after)  # only NaN differs from itself
+        changed[1:] |= (before != after) & ~both_empty
     return np.flatnonzero(changed)
 
 

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import sys
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -38,12 +37,12 @@ class Record(NamedTuple):
         return self.line + 1 + "".join(self.cells).count("\n")
 
     def is_blank(self) -> bool:
-        """Empty cells, or a line that is only drawn."""
+        """Say whether the cells are empty, or only draw a line such as Markdown's |---|---|."""
         text = "".join(self.cells).strip(" \t\xa0\x1a")
         return not text or _RULE.fullmatch(text) is not None
 
     def is_comment(self) -> bool:
-        """A line that starts with #, but not with a value such as #N/A, #12 or #ff0000."""
+        """Say whether the line starts with #, but not with a value such as #N/A, #12 or #ff0000."""
         return _COMMENT.match(self.cells[0]) is not None
 
 
@@ -64,7 +63,8 @@ class TextFile:
         try:
             source = self.path.open("rb") if self._piped is None else io.BytesIO(self._piped)
             with io.TextIOWrapper(source, self.encoding) as file:
-                deque(islice(file, first - 1), maxlen=0)
+                for _ in islice(file, first - 1):
+                    pass
                 yield file
         except UnicodeError as error:
             raise InputError(
@@ -85,10 +85,11 @@ class TextFile:
         """A table is read in several passes, so what can be read only once is kept."""
         if self.path.as_posix() in ("-", "/dev/stdin"):
             return sys.stdin.buffer.read() if sys.stdin else b""
-        return None if self.path.is_file() and self.path.parts[1:2] != ("dev",) else self.path.read_bytes()
+        is_regular = self.path.is_file() and not self.path.is_relative_to("/dev")
+        return None if is_regular else self.path.read_bytes()
 
 
-def split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
+def cell_reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
     """Return a `csv.reader` of these lines, which may be padded around their cells and quotes."""
     if delimiter == SPACES:
         lines = (" ".join(line.split()) + "\n" for line in lines)
@@ -100,7 +101,7 @@ def split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
 
 def records(lines: Iterable[str], delimiter: str, first: int) -> Iterator[Record]:
     """Split lines, of which the first has the number `first`, as far as they can be split."""
-    reader, line = split(lines, delimiter), first
+    reader, line = cell_reader(lines, delimiter), first
     with suppress(csv.Error):
         for cells in reader:
             yield Record(line, cells)

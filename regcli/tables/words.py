@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+MOST_DIGITS = 4  # significant ones, in anything that a person reads
 SYMBOLS = {"lambda": "λ", "budget": "C", "sigma2": "σ²", "qf": "Q_f", "n": "N"}
 
 
@@ -15,31 +16,36 @@ def symbol(key: str) -> str:
 
 
 def number(value: float, digits: int = 3) -> str:
-    """Return 0.439, 1173 or 8.9e7."""
+    """Return 0.439, 1173, 796100 or 8.9e7. A whole number below a million, such as a count, is exact."""
     if math.isnan(value):
         return "unresolved"
     if math.isinf(value):
         return "∞" if value > 0 else "−∞"
-    text = f"{value:.0f}" if 10**digits - 1 < abs(value) < 1e6 else f"{value + 0:.{digits}g}"
-    mantissa, _, power = text.partition("e")
+    if 10**digits - 1 < abs(value) < 1e6:
+        rounded = value if value % 1 == 0 else float(f"{value:.{max(digits, MOST_DIGITS)}g}")
+        return f"{rounded:.0f}".replace("-", "−")
+    mantissa, _, power = f"{value + 0:.{digits}g}".partition("e")
     return (f"{mantissa}e{int(power)}" if power else mantissa).replace("-", "−")
 
 
 def plus_minus(value: float, se: float) -> str:
-    """Give a value to the decimal place of its standard error, if that is not absurdly far down."""
-    if not se > 1e-6 * abs(value):
-        return number(value, 4)
-    lead, _, power = f"{se:.1e}".partition("e")
-    places = (float(lead) < 2.5) - int(power)
-    if 0 <= places <= 6:
-        return f"{value:.{places}f} ± {se:.{places}f}".replace("-", "−")
-    if -4 <= places < 0 and abs(value) < 1e6:
-        return f"{round(value, places) + 0:.0f} ± {round(se, places):.0f}".replace("-", "−")
-    if abs(value) < se:
-        return f"{number(value, 2)} ± {number(se, 2)}"
-    digits = max(int(f"{value:e}".partition("e")[2]) + places, 0)
-    mantissa, _, power = f"{value:.{digits}e}".partition("e")
-    return f"{mantissa}e{int(power)} ± {number(se, 2)}".replace("-", "−")
+    """Return "0.01590 ± 0.00011" or "1.6e6 ± 0.8e6": one notation, and one last decimal place for both.
+
+    The error has one digit, or two if it starts below 2.5. The value has at most four, and an error that
+    is smaller than its last place is rounded up to it.
+    """
+    if not 1e-6 * abs(value) < se < math.inf:
+        return number(value, MOST_DIGITS)
+    power = math.floor(math.log10(max(abs(value), se)))
+    last_place = max(math.floor(math.log10(se / 2.5)), power - MOST_DIGITS + 1)
+    exponent = 0 if -4 <= power < 6 else power
+    decimals = exponent - last_place
+
+    def spelt(amount: float) -> str:
+        digits = f"{round(amount / 10.0**exponent, decimals) + 0:.{max(decimals, 0)}f}"
+        return (f"{digits}e{exponent}" if exponent else digits).replace("-", "−")
+
+    return f"{spelt(value)} ± {spelt(max(se, 10.0**last_place))}"
 
 
 def percent(share: float) -> str:
@@ -55,7 +61,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str], most: int | None = None) -> str:
+    """Return "a, b and c", or "a, b and 7 more" where there are more than `most`."""
+    if most and len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
 
 
@@ -102,6 +111,6 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _width(text: str) -> int:
-    return sum(
-        1 + (unicodedata.east_asian_width(each) in "WF") - bool(unicodedata.combining(each)) for each in text
-    )
+    """Count the columns that text takes in a terminal: two for a wide character, and none for an accent."""
+    spacing = (each for each in text if not unicodedata.combining(each))
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in spacing)

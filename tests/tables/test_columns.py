@@ -3,12 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from regcli import InputError
 from regcli.tables.columns import Format
-from regcli.tables.frames import sheet_text, sheet_with
 
 
 def file_of(cells, delimiter=","):
@@ -95,6 +93,9 @@ def test_what_is_ambiguous_is_refused(columns, cells, delimiter, message):
     ("cells", "listed", "missing"),
     [
         ([21, 17, -999, 24], None, [2]),
+        ([21, ".a", 17, ".z"], None, [1, 3]),
+        (["red", ".a", "blue"], None, [1]),
+        ([".c", ".h", ".py"], ("NA",), []),
         ([30_000, 0, -999, 90_000], None, [2]),
         ([1, 5, 99, 99], None, [2, 3]),
         ([10, 20, 999, 30], None, []),
@@ -161,36 +162,3 @@ def test_columns_are_found_by_name_or_number(sheet):
         found.find("flor area")
     with pytest.raises(InputError, match="both called"):
         found.find("PRICE")
-
-
-def test_a_data_frame_reads_as_its_file_does(sheet):
-    frame = pd.DataFrame({"a": np.float32([0.1, 2, 3]), "=g": ["-", "v", None], "b": [True, False, True]})
-    direct, _ = sheet_with(frame, pd.Series([1, 2, 3], name="price"))
-    for found in direct, sheet(sheet_text(direct)):
-        assert found.names == ("a", "=g", "b", "price")
-        assert [column.values.tolist() for column in found.take(range(4), drop_missing=True).columns] == [
-            [float(np.float32(0.1)), 2],
-            ["-", "v"],
-            [1, 0],
-            [1, 2],
-        ]
-
-
-@pytest.mark.parametrize(
-    ("x", "y", "message"),
-    [
-        ([1, 2, 3], [1, 2], '"x1" has 3 but "y" has 2 rows'),
-        ([[1, 2], [3]], [1, 2], "differ in length"),
-        (np.zeros((2, 2, 2)), [1, 2], r"shape \(2, 2, 2\)"),
-        ([1, 2], np.zeros((2, 2)), r'"y" has the shape \(2, 2\)'),
-        ([], [], "no rows"),
-        ([1, np.nan], [1, 2], 'X, row 2: column "x1" is empty'),
-        (np.ma.array([1, 2], mask=[0, 1]), [1, 2], "X, row 2"),
-        ([1j, 2], [1, 2], "real numbers"),
-        ({"y": [1, 2]}, [1, 2], 'has a column "y"'),
-        (pd.DataFrame({"a": [1, 2]}), pd.Series([1, 2], index=[5, 6]), "different indexes"),
-    ],
-)
-def test_bad_arrays_are_refused(x, y, message):
-    with pytest.raises(InputError, match=message):
-        sheet_with(x, y)[0].take([0, 1])

@@ -63,6 +63,7 @@ SAME = {
 @pytest.mark.parametrize("content", SAME.values(), ids=SAME)
 def test_a_table_reads_as_the_clean_file(columns, monkeypatch, content, block):
     monkeypatch.setattr("regcli.tables.read._BLOCK_CHARACTERS", block)
+    monkeypatch.setattr("regcli.tables.read._LEAST_ROWS", block)
     assert columns(content) == TABLE
 
 
@@ -188,6 +189,42 @@ def test_lines_that_are_left_out_are_noted(sheet):
         "data.csv: line 1 (above the table) is not data, and is left out",
         'data.csv: line 6 ("Total") is not data, and is left out',
     )
+
+
+def test_every_line_among_the_rows_is_kept_or_counted(sheet):
+    found = sheet("a,b,c\n1,2,3\n\n,,\n-,-,-\n# checked\na,b,c\n4,5,6\n\n")
+    assert found.lines.tolist() == [2, 8]
+    assert [note.split(": ")[1].split(") ")[0] for note in found.notes] == [
+        "2 lines from line 3 (empty",
+        "line 5 (only dashes or the like",
+        "line 6 (starting with #",
+        "line 7 (the same as the header",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "header", "names", "rows"),
+    [
+        ("u,v\nw,v\nu,v\nu,z\n", None, ("x1", "x2"), 4),
+        ("a,b\nu,v\na,b\nw,z\n", None, ("a", "b"), 2),
+        ("u,v\nw,v\nu,z\n", True, ("u", "v"), 2),
+        ("a,b\nu,v\n", False, ("x1", "x2"), 2),
+        ("10,50\n1,2\n3,4\n", True, ("10", "50"), 2),
+        ("0,1,2\n.5,.6,.7\n", False, ("x1", "x2", "x3"), 2),
+    ],
+)
+def test_the_first_row_is_names_or_data(sheet, content, header, names, rows):
+    found = sheet(content, header=header)
+    assert (found.names, len(found)) == (names, rows)
+
+
+@pytest.mark.parametrize("line", [1, 2, 400])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_cell_past_the_limit_is_named(sheet, line, quote):
+    lines = ["u,1\n"] * 500
+    lines[line - 1] = f"{quote}{'w' * 140_000}{quote},1\n"
+    with pytest.raises(InputError, match=f":{line}: a cell is longer than the limit of 131,072"):
+        sheet("".join(lines))
 
 
 def test_skipped_rows_still_count_as_lines(sheet):
