@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from regcli.config.entries import YAML_ENDINGS
+from regcli.config.entries import YAML_ENDINGS, Supplied
 from regcli.config.errors import InputError
 from regcli.config.settings import Config
 from regcli.experiments.base import Report
@@ -103,8 +104,8 @@ def fit(X: Any, y: Any = None, config: Source = None, **settings: object) -> Run
         A YAML file of settings, or the same as a dict.
     **settings
         Any settings of `regcli fit`, which override those of `config`. `learner` may be an estimator
-        with scikit-learn's interface. `test` and `validation` may be data like `X` that includes y, or
-        pairs (X, y).
+        with scikit-learn's interface, which is given the rows of `X` and `y` as they are. `test` and
+        `validation` may be data like `X` that includes y, or pairs (X, y).
 
     Returns
     -------
@@ -138,6 +139,9 @@ def fit(X: Any, y: Any = None, config: Source = None, **settings: object) -> Run
     given = settings | {key: data_name(key) for key in frames} | ({"y": target} if target else {})
     resolved = _of_sheet(resolve("fit", config, given), sheet.categorical)
     assert resolved.fit
+    if any(isinstance(name, Supplied) for name in resolved.fit.learner):
+        # The model is fitted from these objects when it is first used, and by then they may have changed.
+        sheet = replace(sheet, given=deepcopy(sheet.given))
     further = {key: sheet_like(settings[key], sheet, key, resolved.fit.y) for key in frames}
     hashes = input_hashes(resolved, but=frames)
     resolved.drawing.check()

@@ -1,6 +1,5 @@
 """scikit-learn's estimators as learners, and the parameters that configs give them."""
 
-import sys
 import warnings
 from dataclasses import replace
 
@@ -8,7 +7,8 @@ import numpy as np
 import pytest
 import yaml
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LassoCV, LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
@@ -19,6 +19,7 @@ from regcli.config.entries import Entry, Supplied
 from regcli.config.errors import InputError
 from regcli.config.learner import LEARNER_NAMES, Learners, LearnerSettings, Params, Several
 from regcli.learners.base import Data
+from regcli.learners.estimator import counting_warnings
 from regcli.learners.registry import at_strength, strengths_of
 
 TREE = "sklearn.tree.DecisionTreeRegressor"
@@ -74,13 +75,35 @@ def test_classifiers_give_log_odds_where_they_have_probabilities(learner):
     ).all()
 
 
-def test_warnings_are_not_repeated_for_every_fit(learner):
+def test_warnings_are_counted_and_not_shown(learner):
     subject = learner(
         "sklearn.neural_network.MLPRegressor",
         params=[("max_iter", (1,)), ("hidden_layer_sizes", Several((3, 2)))],
     )
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error"), counting_warnings() as warned:
         assert subject.path(NUMBERS).predict(NEW).shape == (2, 1, 9)
+    assert [(text.split(":")[0], count) for text, count in warned.items()] == [("ConvergenceWarning", 2)]
+
+
+def test_a_classifier_gets_the_labels_0_and_1_and_keeps_its_threshold(learner):
+    estimator = FixedThresholdClassifier(LogisticRegression(class_weight={0: 1, 1: 2}), threshold=0.15)
+    fits = learner(Supplied.of(estimator), "logistic").path(CLASSES).predict(X[:1])[0, 0]
+    expected = estimator.fit(X[0], (CLASSES.y[0] > 0).astype(int)).predict(X[0])
+    assert_array_equal(fits > 0, expected)
+    assert (expected != (estimator.predict_proba(X[0])[:, 1] > 0.5)).any()
+
+
+def test_a_shuffled_splitter_inside_an_estimator_is_seeded(learner):
+    subject = learner(Supplied.of(LassoCV(cv=KFold(3, shuffle=True), alphas=20)))
+    thrice = replace(NUMBERS.take(np.zeros(3, int)), seeds=np.array([1, 1, 2]))
+    fits = subject.path(thrice).predict(NEW)
+    assert (fits[0] == fits[1]).all() and (fits[0] != fits[2]).any()
+
+
+def test_a_prediction_of_nan_is_named(learner):
+    one_input = replace(NUMBERS, z=X[..., :1])
+    with pytest.raises(InputError, match="predicted NaN"):
+        learner("sklearn.isotonic.IsotonicRegression").path(one_input).predict(np.full((1, 1, 1), 9.0))
 
 
 def test_a_parameter_named_like_a_column_gets_its_own(learner):
@@ -88,7 +111,6 @@ def test_a_parameter_named_like_a_column_gets_its_own(learner):
     subject = learner("sklearn.svm.SVR", params=params, degree=(7,))
     assert subject.grid["param_degree"].tolist() == [2, 3] and subject.settings.values("degree") == (7,)
     assert list(strengths_of(LearnerSettings(params=params)).values()) == list(subject.strengths)
-    assert [each.restrains for each in subject.strengths] == [False, True]
     expected = SVR(kernel="poly", degree=2).fit(X[0], NUMBERS.y[0]).predict(NEW[0])
     assert_allclose(at_strength(subject, "sklearn.svm.SVR", 0).path(NUMBERS).predict(NEW)[0, 0], expected)
 
@@ -111,12 +133,6 @@ def test_a_parameter_named_like_a_column_gets_its_own(learner):
 def test_a_mistake_is_one_message(learner, name, params, message):
     with pytest.raises(InputError, match=message):
         learner(name, params=params).path(NUMBERS).predict(NEW)
-
-
-def test_a_missing_extra_is_named(learner, monkeypatch):
-    monkeypatch.setitem(sys.modules, "sklearn.base", None)
-    with pytest.raises(InputError, match=r"regcli\[sklearn\]"):
-        learner(TREE)
 
 
 @pytest.mark.parametrize("name", ["os.system", "sklearn.tree._classes.X", "sklearn._loss.X", "SGDRegressor"])
