@@ -6,11 +6,14 @@ BIN := $(VENV)/bin
 CORE := twolearners heatmap lambda-sweep
 COMMITTED := $(filter-out explore,$(patsubst results/%/manifest.json,%,$(wildcard results/*/manifest.json)))
 
-.PHONY: results all-results test lint verify install FORCE
+.PHONY: results all-results gallery test lint verify install FORCE
 
 results: $(CORE:%=results/%)
 
 all-results: $(COMMITTED:%=results/%)
+
+gallery: $(VENV)/.installed-dev
+	$(BIN)/python docs/gallery.py
 
 # `make results/NAME` runs configs/NAME.yaml.
 results/%: configs/%.yaml $(VENV)/.installed FORCE
