@@ -22,8 +22,8 @@ WIDTH = 480  # pixels
 COLOURS = 48  # With a palette, a picture takes about 10 kB.
 INTRODUCTION = """# Gallery
 
-Find the figure that you want, and run the command beside it. To change it, add flags or edit a copy of the file.
-Outside a clone, `regcli examples` copies these files to `configs/`.
+Find the figure that you want, and run the command beside it. To change it, add flags or edit a copy of
+the file. Outside a clone, `regcli examples` copies these files to `configs/`.
 """
 
 

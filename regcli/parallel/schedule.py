@@ -1,13 +1,16 @@
 """Runs the chunks of many plans on any number of workers, and merges them strictly in order."""
 
-from collections import deque
+import json
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
+from regcli.learners.estimator import counting_warnings
 from regcli.parallel.interrupts import interruptible
 from regcli.parallel.machine import steady_arithmetic, usable_cores
 from regcli.parallel.pool import Pending, Pool, Task, unsent
@@ -52,6 +55,7 @@ class Plan(Protocol):
 # memory, where they may take about half of what a small run does.
 _AHEAD_PER_WORKER = 32
 _AHEAD_BYTES = 64 << 20
+_WARNINGS = "estimators' warnings"  # the key under which a chunk brings them back, as JSON
 
 
 @dataclass
@@ -62,6 +66,7 @@ class Progress:
     merged: int = 0  # chunks in the tally
     tally: Arrays = field(default_factory=dict)
     mixed: bool = False  # whether a machine with other arithmetic took part
+    warnings: Counter[str] = field(default_factory=Counter)  # how often estimators gave each one
 
 
 Watcher = Callable[[Progress], object]
@@ -97,6 +102,8 @@ def run_plans(
             while not _complete(plan, progress):
                 with interruptible():
                     chunk = _packed(window.next_chunk())
+                if _WARNINGS in chunk:
+                    progress.warnings.update(json.loads(chunk.pop(_WARNINGS).item()))
                 progress.tally = _packed(plan.merge(progress.tally, chunk))
                 progress.merged += 1
                 progress.mixed |= pool.mixed
@@ -121,6 +128,13 @@ def _pool(
 
         return closing(LocalPool(processes - 1))
     return nullcontext(Pool())
+
+
+def _with_warnings(task: Task) -> Arrays:
+    """Run a chunk, and add to its result the warnings that estimators gave, wherever it is run."""
+    with counting_warnings() as counts:
+        result = task()
+    return result | {_WARNINGS: np.array(json.dumps(counts))} if counts else result
 
 
 def _packed(arrays: Arrays) -> Arrays:
@@ -164,7 +178,7 @@ class _Window:
         while self._has_room() and (chunk := next(self._unsent, None)):
             number, index = chunk
             plan = self._plans[number]
-            task = plan.task(index)
+            task = partial(_with_warnings, plan.task(index))
             self._sent.append(_Sent(number, plan.footprint, task, self._pool.submit(task)))
 
     def _work_while_waiting(self) -> None:

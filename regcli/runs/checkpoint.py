@@ -2,7 +2,9 @@
 
 import shutil
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -34,8 +36,11 @@ class Checkpoint:
             progress.results += results
         self._saved = len(progress.results)
         if saved := self._read("tally"):
-            place, tally = saved
+            place, tally, warnings = saved
             progress.mixed = bool(place["mixed"])
+            progress.warnings.update(
+                dict(zip(warnings["texts"].tolist(), warnings["counts"].tolist(), strict=True))
+            )
             if place["plan"] == self._saved:
                 progress.merged, progress.tally = int(place["merged"]), tally
         return progress
@@ -47,20 +52,21 @@ class Checkpoint:
             self._write(f"results-{self._saved}", fresh)
             self._saved += len(fresh)
         place = {"plan": self._saved, "merged": progress.merged, "mixed": progress.mixed}
-        self._write("tally", [{key: np.array(value) for key, value in place.items()}, progress.tally])
+        warnings = {"texts": list(progress.warnings), "counts": list(progress.warnings.values())}
+        self._write("tally", [place, progress.tally, warnings])
         end = time.monotonic()
         self._due = end + max(_SECONDS_APART, _WORK_PER_SAVE * (end - start))
 
     def remove(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _write(self, stem: str, groups: list[Arrays]) -> None:
+    def _write(self, stem: str, groups: Sequence[Mapping[str, Any]]) -> None:
         self._folder.mkdir(exist_ok=True)
         flat = {f"{at}/{key}": array for at, group in enumerate(groups) for key, array in group.items()}
         draft = self._folder / "draft.npz"
         draft.unlink(missing_ok=True)
         try:
-            np.savez(draft, groups=len(groups), **flat)  # type: ignore[arg-type]
+            np.savez(draft, groups=len(groups), **flat)
             draft.replace(self._folder / f"{stem}.npz")
         finally:
             draft.unlink(missing_ok=True)

@@ -27,6 +27,9 @@ from regcli.runs.inputs import input_hashes, input_paths, run_identity, spooled,
 from regcli.runs.manifest import CONFIG, read_manifest
 from regcli.runs.run import Run
 from regcli.runs.setup import libraries, this_setup
+from regcli.tables.words import counted
+
+_MOST_WARNINGS = 5  # A warning that quotes a number may have a different text for every fit.
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,12 @@ def compute(config: Config, study: Study, options: Options, progress: Progress, 
         )
     doing = "Summing up" if results else "Fitting"
     with interruptible(), steady_arithmetic(), showing_progress(not options.quiet, doing):
-        return study.report(results)
+        report = study.report(results)
+    counted_warnings = (
+        f"the estimator gave this warning {counted(count, 'time')}: {text}"
+        for text, count in progress.warnings.most_common(_MOST_WARNINGS)
+    )
+    return replace(report, warnings=(*report.warnings, *counted_warnings))
 
 
 def check_drawing(config: Config) -> None:

@@ -137,6 +137,14 @@ def test_the_data_of_a_saved_fit_outlives_any_later_run(contents, save):
     assert (folder / "data.csv").read_bytes() == before["data.csv"]
 
 
+def test_an_estimators_warning_is_counted_and_given_once():
+    hurried = {"learner": "sklearn.svm.SVR", "params": {"max_iter": 1}, "target": "sin"}
+    with pytest.warns(UserWarning) as caught:
+        regcli.run("learning-curve", n=[20, 30], trials=32, jobs=1, **hurried)
+    (warning,) = caught
+    assert "this warning 64 times: ConvergenceWarning" in str(warning.message)
+
+
 def test_a_missed_precision_is_a_warning():
     with pytest.warns(UserWarning, match="max_se"):
         regcli.run("heatmap", **SMALL | {"jobs": np.int64(1)}, max_se=1e-9)

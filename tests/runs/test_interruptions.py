@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -150,9 +151,9 @@ def test_what_is_damaged_in_a_checkpoint_is_not_used(tmp_path, monkeypatch):
     monkeypatch.setattr("regcli.runs.checkpoint._WORK_PER_SAVE", 0)
     checkpoint, results = Checkpoint(tmp_path, "a"), [{"a/b": np.arange(3)}, {"c": np.ones(2)}]
     checkpoint(Progress(results[:1]))
-    checkpoint(Progress(results, 5, {"sum:trials": np.array(7)}, mixed=True))
+    checkpoint(Progress(results, 5, {"sum:trials": np.array(7)}, True, Counter(slow=2)))
     restored = Checkpoint(tmp_path, "a").restore()
-    np.testing.assert_equal(vars(restored), vars(Progress(results, 5, {"sum:trials": 7}, True)))
+    np.testing.assert_equal(vars(restored), vars(Progress(results, 5, {"sum:trials": 7}, True, {"slow": 2})))
     assert Checkpoint(tmp_path, "b").restore() == Progress()
 
     (second,) = tmp_path.glob("*/results-1.npz")
