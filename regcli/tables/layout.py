@@ -98,6 +98,8 @@ class Layout:
             self.start, self.header = self.header.line, None
         self.width = len(self.header.cells) if self.header else split.width
         header_line = self.header.line if self.header else None
+        # Where even the numbers are quoted, a quoted "NA" means no more than a bare one.
+        self.quotes_all = bool(self.numeric) and self.head.get(self.start, "").count('"') == 2 * self.width
         self.skipped = [line for line, _ in split.records if line < self.start and line != header_line]
 
     def _recurs(self) -> bool:

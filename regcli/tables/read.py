@@ -119,7 +119,8 @@ class Body:
                 block += islice(rest, max(_LEAST_ROWS - len(block), 0))
                 text = self._swap("".join(block)).removesuffix("\n") + "\n"
                 self.bare &= '"' not in text
-                text = text.replace('"NA"', f'"{QUOTED_NA}"')
+                if not layout.quotes_all:
+                    text = text.replace('"NA"', f'"{QUOTED_NA}"')
                 if not self._add_at_once(text):
                     self._add_row_by_row(text, map(self._swap, rest))
         self.columns = [store.cells() for store in self._stores]

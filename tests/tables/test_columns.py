@@ -110,6 +110,11 @@ def test_missing_values(sheet, cells, listed, missing):
     assert np.flatnonzero(found.take([0], may_lack=[0]).columns[0].missing).tolist() == missing
 
 
+def test_quotes_make_na_a_category_unless_every_cell_has_them(sheet):
+    assert sheet('g,y\n"EU",1\n"NA",2\n').column(0).missing.tolist() == [False, False]
+    assert sheet('g,y\n"EU","1"\n"NA","2"\n').column(0).missing.tolist() == [False, True]
+
+
 def test_a_reading_that_is_not_obvious_is_noted(sheet):
     taken = sheet("p,g,y\n12%,Yes,1\n5%,yes,2\n1%,yes,3\n").take(range(3))
     assert [column.note for column in taken.columns] == [
