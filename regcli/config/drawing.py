@@ -10,7 +10,8 @@ from regcli.config.declaration import Setting
 from regcli.config.entries import Entry
 from regcli.config.errors import InputError, listing, quote
 from regcli.config.experiments import Trait
-from regcli.config.kinds import File, Interval, Kind, Number, Switch, Text, Word, Words
+from regcli.config.formula import formulas_in
+from regcli.config.kinds import ColumnNames, File, Interval, Kind, Number, Switch, Text, Word, Words, bracket
 
 STYLES = ("slide", "paper", "dark")
 SHOWN = (
@@ -68,6 +69,54 @@ class Size(Kind):
         return "x".join(map(self.inches.write, value))
 
 
+class Formulas(Kind):
+    """Columns of the run's table, or formulas of them."""
+
+    metavar = "FORMULAS"
+
+    def read(self, entry: Entry) -> Any:
+        return formulas_in(entry, columns=True)
+
+    def describe(self) -> str:
+        return "one or more columns or formulas of columns, such as e_out/sigma2"
+
+    def write(self, value: Any) -> str:
+        return bracket([Text().write(text) for text in value])
+
+
+class OneFormula(Text):
+    metavar = "FORMULA"
+
+    def read(self, entry: Entry) -> Any:
+        first, *others = formulas_in(entry, columns=True)
+        if others:
+            raise entry.refuse(f"takes one value, not several; give {self.describe()}")
+        return first
+
+    def describe(self) -> str:
+        return "a setting, a column or a formula of columns"
+
+
+class SettingNames(ColumnNames):
+    metavar = "SETTINGS"
+
+    def read(self, entry: Entry) -> Any:
+        return tuple(dict.fromkeys(name.lower().replace("-", "_") for name in super().read(entry)))
+
+    def describe(self) -> str:
+        return "one or more settings that vary, or panel"
+
+
+class LogAxes(Words):
+    def read(self, entry: Entry) -> Any:
+        if "none" in (axes := super().read(entry)) and len(axes) > 1:
+            raise entry.refuse(f"none goes with no other value; give {self.describe()}")
+        return axes
+
+    def describe(self) -> str:
+        return "x, y, both as x,y, or none"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Drawing:
     """Options that never change a number."""
@@ -95,6 +144,30 @@ class Drawing:
     ] = None
     show: Annotated[
         tuple[str, ...], Setting(Words(SHOWN), "Further columns to draw.", Trait.DRAWS_CURVES)
+    ] = ()
+    x_axis: Annotated[
+        str,
+        Setting(OneFormula(), "What the main figure's x axis shows, such as n or d_eff.", Trait.DRAWS_CURVES),
+    ] = ""
+    y_axis: Annotated[
+        tuple[str, ...],
+        Setting(
+            Formulas(), "What the main figure draws, such as e_out,e_in or e_out/sigma2.", Trait.DRAWS_CURVES
+        ),
+    ] = ()
+    by: Annotated[
+        tuple[str, ...],
+        Setting(
+            SettingNames(), "The setting that tells the curves apart; others make panels.", Trait.DRAWS_CURVES
+        ),
+    ] = ()
+    log: Annotated[
+        tuple[str, ...],
+        Setting(
+            LogAxes(("x", "y", "none")),
+            "The logarithmic axes; chosen to suit the values if unset.",
+            Trait.DRAWS_CURVES,
+        ),
     ] = ()
 
     def check(self) -> None:

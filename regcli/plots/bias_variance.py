@@ -5,10 +5,13 @@ from functools import partial
 import numpy as np
 from matplotlib.collections import LineCollection
 
+from regcli.config.drawing import Drawing
 from regcli.config.settings import Config
+from regcli.experiments.chart import LEAST_POINTS, Chart, chart_of
 from regcli.experiments.columns import all_keys, scenario_keys
 from regcli.experiments.simulation import PanelTables, by_panel
 from regcli.experiments.wording import lowest, stated
+from regcli.plots.chart import paint
 from regcli.plots.curves import draw_band, draw_data, draw_fit
 from regcli.plots.labels import caption, joined, selection_note, title_of, words
 from regcli.plots.layout import Cell
@@ -24,7 +27,12 @@ ONE_TARGET = "The pictures show one target, and the numbers average over targets
 
 
 def figures(config: Config, tables: Tables) -> Painters:
-    return {"bias-variance": partial(_figure, config, tables)}
+    found: Painters = {"bias-variance": partial(_figure, config, tables)}
+    chart = chart_of(config, tables, Drawing(y_axis=("e_out", "bias", "variance")))
+    plots = [plot for plot in chart.plots if length(plot.series[0].rows) >= LEAST_POINTS]
+    if plots:
+        found["trade-off"] = partial(paint, Chart(plots, chart.total))
+    return found
 
 
 def _figure(config: Config, tables: Tables) -> Slide:
@@ -39,11 +47,13 @@ def _figure(config: Config, tables: Tables) -> Slide:
         slide.note = joined(slide.note, ONE_TARGET, by=" ")
     for index, (part, keys, apart) in enumerate(shown):
         one, many = slide.cells[index :: len(shown)]
-        title, titled = title_of(part.panel), len(config.panels) > 1 or not apart
+        title = title_of(part.panel)
         fixed = caption(part.panel, keys, (key for key in keys if key not in apart))
         own, judged = words(part.panel, keys, apart), _judgement(part, keys, apart)
-        one.title = joined(title * titled, own, judged, by=": ")
-        one.subtitle = joined(fixed, title * (not titled))
+        if len(config.panels) > 1 or not apart:
+            one.title, one.subtitle = joined(title, own, judged, by=": "), fixed
+        else:
+            one.title, one.subtitle = joined(own, judged, by=": "), joined(fixed, title)
         _draw_column(one, many, part, keys)
         many.alone = partial(setattr, many, "subtitle", one.title)
     slide.share_subtitles(0)
@@ -69,7 +79,7 @@ def _draw_column(one: Cell, many: Cell, part: PanelTables, keys: Row) -> None:
     points = matching(part.tables["points"], keys) if "points" in part.tables else None
     x, mean, sd, by_input = average["x"], average["fit_average"], average["fit_sd"], points is None
     fits = matching(part.tables["fits"], keys)["fit"].reshape(-1, len(x))
-    shown = fits[int(average["trial"][0]) - 1]
+    shown = matching(part.tables["fits"], keys | {"trial": average["trial"][0]})["fit"]
     for cell in one, many:
         draw_data(cell, average | {"fit": shown}, points, dots=cell is one)
     one.key["one fit"], one.xlabel = draw_fit(one, x, shown, PALETTE[0], by_input), ""
@@ -88,13 +98,13 @@ def _draw_column(one: Cell, many: Cell, part: PanelTables, keys: Row) -> None:
         x, mean, sd = np.add.outer(x, [-0.5, 0.5]).ravel(), mean.repeat(2), sd.repeat(2)
     many.key["± 1 standard deviation"] = draw_band(many, x, mean - sd, mean + sd, PALETTE[1], 0.22)
     bias, variance, e_out = (_rounded(errors, name) for name in ("bias", "variance", "e_out"))
-    apart = "\n" if "±" in bias + variance else ", "
-    many.title = f"bias {bias}{apart}variance {variance}\n{E_OUT} {e_out}"
+    separator = ", " if len(bias + variance) < 12 else "\n"
+    many.title = f"bias² {bias}{separator}variance {variance}\n{E_OUT} {e_out}"
 
 
 def _rounded(table: Table, measure: str) -> str:
     """Round an estimate, or give it with its error if that is more than a few per cent."""
     value, se = table[measure][0], table[f"{measure}_se"][0]
-    if not (se < 0.03 * abs(value) or se < 0.001):
+    if not (se < 0.03 * value or se < 0.001 < value):
         return stated(table, measure)
-    return f"{value:z.{2 if value > 0.095 else 3}f}" if value < 10 else number(value)
+    return f"{value:.{2 if value > 0.095 else 3}f}" if value < 10 else number(value)

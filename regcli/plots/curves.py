@@ -1,6 +1,7 @@
 """What several figures draw: estimates along a grid with their bands and statuses, and one data set."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +13,17 @@ from numpy.typing import NDArray
 from regcli.experiments.columns import status_of
 from regcli.montecarlo.query import Z95
 from regcli.plots.layout import Cell
-from regcli.plots.placing import between
+from regcli.plots.placing import around, between
 from regcli.plots.scales import linear_scale, log_scale, tamed
-from regcli.plots.theme import BACKGROUND, DASHED, GREY, INK, PALETTE, dot, marks, pen, thick
-from regcli.tables.table import Floats, Table, starts, take
+from regcli.plots.theme import BACKGROUND, DASHED, DOTTED, GREY, INK, PALETTE, dot, marks, pen, thick
+from regcli.tables.table import Bools, Floats, Table, starts, take
+from regcli.tables.words import number
 
-COLOURS = {"e_in": PALETTE[0], "e_out": PALETTE[1], "bias": PALETTE[2], "variance": PALETTE[6]}
+COLOURS = {
+    **dict.fromkeys(["e_in", "e_in_median"], PALETTE[0]),
+    **dict.fromkeys(["e_out", "e_out_median"], PALETTE[1]),
+    **{"bias": PALETTE[2], "variance": PALETTE[6], "sigma2": GREY},
+}
 # For each status but ok: a few words, the marker of a single estimate, and the shade of a run of them.
 STATUSES: dict[str, tuple[str, dict[str, Any], float]] = {
     "infinite": ("the mean\nis infinite", {"marker": "^"}, 0.2),
@@ -34,18 +40,39 @@ class Curve(NamedTuple):
     se: Floats
     status: NDArray[Any]
     skewed: bool = False  # a median of errors, whose interval lies mostly above it
+    signed: bool = True  # whether the measure can be negative
+    median: "Curve | None" = None  # stands in for a mean that is not ok
 
     @classmethod
     def of(cls, table: Table, along: str, measure: str) -> "Curve":
-        value = table[measure].astype(float)
+        x, value = table[along].astype(float), table[measure].astype(float)
         se = table.get(f"{measure}_se", np.full(len(value), np.nan))
+        signed = measure not in ("bias", "variance")
+        if not signed:  # Earlier versions saved negative estimates of them.
+            value = np.maximum(value, 0)
         skewed = measure in ("e_in_median", "e_out_median")
-        return cls(table[along].astype(float), value, se, status_of(table, measure), skewed)
+        median = cls.of(table, along, f"{measure}_median") if f"{measure}_median" in table else None
+        return cls(x, value, se, status_of(table, measure), skewed, signed, median)
 
     @property
     def ok(self) -> Floats:
         """The values that are ok, with gaps for the others."""
         return np.where(self.status == "ok", self.value, np.nan)
+
+    @property
+    def replaced(self) -> Bools:
+        """Where the median stands in for the mean."""
+        known = self.median is not None and self.median.status == "ok"
+        return np.asarray((self.status != "ok") & known)
+
+    @property
+    def filled(self) -> "Curve":
+        """The curve with the median in the places where it stands in."""
+        if self.median is None:
+            return self
+        pick: Any = partial(np.where, self.replaced)
+        value, se = pick(self.median.value, self.value), pick(self.median.se, self.se)
+        return self._replace(value=value, se=se, status=pick("ok", self.status), median=None)
 
     @property
     def lowest(self) -> float:
@@ -56,7 +83,7 @@ class Curve(NamedTuple):
         """The 95 % interval. A skewed one has the same width, but is symmetric on a log axis."""
         margin = Z95 * self.se
         middle = np.hypot(self.ok, margin) if self.skewed else self.ok
-        return middle - margin, middle + margin
+        return np.maximum(middle - margin, -np.inf if self.signed else 0), middle + margin
 
 
 def peaks(values: Floats) -> bool:
@@ -64,7 +91,13 @@ def peaks(values: Floats) -> bool:
     return bool((values > 2 * values[[0, -1]].max()).any())
 
 
-def frame_errors(cell: Cell, errors: Sequence[Curve], others: Sequence[Curve] = (), rise: float = 3) -> None:
+def frame_errors(
+    cell: Cell,
+    errors: Sequence[Curve],
+    others: Sequence[Curve] = (),
+    rise: float = 3,
+    may_be_log: bool = True,
+) -> None:
     """Set the y axis so that the lowest point of each curve of errors can be read, up to `rise` times that.
 
     It is logarithmic if most of a curve would otherwise be out of view.
@@ -74,7 +107,7 @@ def frame_errors(cell: Cell, errors: Sequence[Curve], others: Sequence[Curve] = 
     # A U is in view up to the lower of its two ends.
     shoulder = max(min(each[: each.argmin() + 1].max(), each[each.argmin() :].max()) for each in values)
     bulk = max(np.quantile(each, 0.6, method="higher") for each in values)
-    if bulk > 12 * floor > ROUNDING:
+    if may_be_log and bulk > 12 * floor > ROUNDING:
         peak = max(each.max() * peaks(each) for each in values)  # which is shown whole
         ceiling = max(peak, min(most, 1e6 * max(floor, 1e-3), 100 * bulk))
         frame_log(cell, [*errors, *others], ceiling, floor / 100)  # E_in may fall without end
@@ -86,13 +119,14 @@ def frame_errors(cell: Cell, errors: Sequence[Curve], others: Sequence[Curve] = 
     _frame_linear(cell, 0 if 0 <= least < 0.6 * top else least, top)
 
 
-def frame(cell: Cell, curves: Sequence[Curve]) -> None:
+def frame(cell: Cell, curves: Sequence[Curve], may_be_log: bool = True) -> None:
     """Set the y axis over all but outliers; it is logarithmic for values that are far apart."""
     values = _known(curves)
     least, most = min(map(np.min, values)), max(map(np.max, values))
     middles = [np.median(each) for each in values]
     bulk = max(np.quantile(each, 0.85, method="lower") for each in values)
-    if least >= 0 and (max(middles) > 300 * min(middles) > 1e-9 or bulk > 1e4):
+    far_apart = max(middles) > 300 * min(middles) > 1e-9 or bulk > 1e4
+    if may_be_log and least >= 0 and far_apart:
         frame_log(cell, curves, 100 * bulk)
     else:
         top = min(most, max(3 * bulk, 1))
@@ -141,6 +175,31 @@ def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: f
     if len(rows := rows[:: 1 + len(x) // 25]):
         _mark(cell, "at-least", x[rows], curve.value[rows], colour)
     return line
+
+
+def draw_medians(cell: Cell, curve: Curve, colour: str, name: str, numbered: bool = True) -> None:
+    """Draw the median, as open squares on a dotted line, where the mean is infinite or withheld.
+
+    A lone median above the axes is written out, if it is to be `numbered`.
+    """
+    if curve.median is None or not (replaced := curve.replaced).any():
+        return
+    x, y = curve.x, tamed(cell.axes, curve.median.ok)
+    look = pen(colour, 0.7, DOTTED, marker="s", ms=dot(0.8), mfc=BACKGROUND, mew=thick(0.45))
+    top, marked = cell.axes.get_ylim()[1], np.flatnonzero(replaced)
+    if np.isnan(x).all():  # a fit to which the swept key does not apply
+        cell.axes.axhline(y[0], **look)
+    elif len(marked) == 1 and y[marked[0]] > top:
+        if numbered:
+            text = f"median {number(curve.median.value[marked[0]], 2)}"
+            cell.note(text, around(cell.axes, x[marked[0]], top), color=colour, size="x-small")
+        return
+    else:
+        # A median that stands in for much of a curve is drawn wherever it is known, to show its shape.
+        shown = np.where(replaced | (replaced.mean() > 0.2), y, np.nan)
+        cell.plot(x, shown, look | {"markevery": marked[:: 1 + len(marked) // 15].tolist()})
+    look.update(color=GREY)
+    cell.key[f"median {name}"] = Line2D([], [], **look)
 
 
 def draw_statuses(cell: Cell, curves: Sequence[Curve], colours: Sequence[str], of: str = "") -> None:

@@ -17,7 +17,7 @@ from regcli.experiments.heatmap import AVERAGE, LEVELS, MEASURES, TIE, excess, m
 from regcli.experiments.simulation import by_panel
 from regcli.experiments.wording import shared_by_rivals, stated
 from regcli.montecarlo.query import Z95
-from regcli.plots.curves import Curve, draw_curve, draw_statuses
+from regcli.plots.curves import Curve, draw_curve, draw_medians, draw_statuses
 from regcli.plots.labels import AUTOMATIC, axis_label, caption, joined, rival_labels, selection_note, title_of
 from regcli.plots.layout import Cell
 from regcli.plots.scales import edges_of, grid_scale, symmetric_log_scale, tick_label
@@ -30,8 +30,12 @@ MOST_MULTIPLES = 6
 # How far the colours reach: a fifth of a random target's variance, which is 1; for win rates, to 0 and 1.
 LIMITS = {"mean": 0.2, "median": 0.2, "win-rate": 0.5}
 # The map has the same colours in every style, and so has what is drawn on it.
-UNKNOWN, HOT, DARK = "#a6a6a6", "#67001f", "#1a1a1a"
-HATCHES = {"infinite": ("infinite", "xx"), "at-least": ("only a lower bound", "//")}
+UNKNOWN, HATCH, DARK = "#a6a6a6", "#8c8c8c", "#1a1a1a"
+HATCHES = {
+    "infinite": ("the mean is infinite", "xx"),
+    "at-least": ("the mean has only a lower bound", "//"),
+    "unresolved": ("the mean is unknown", ".."),
+}
 AVERAGES = "Sample averages may be far from the true means; the table has the status of each."
 SQUARES: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "none"}
 BACKING = {"facecolor": "white", "alpha": 0.9, "linewidth": 0, "boxstyle": "round,pad=0.2"}
@@ -59,7 +63,7 @@ class MapView:
 
     def axis(self, key: str) -> str:
         if key == "complex":
-            return f"{'Features' if self.panel.many_inputs else 'Degree'} of the larger model"
+            return f"{axis_label(self.panel, self.panel.model_key)} of the larger model"
         return axis_label(self.panel, key)
 
     @property
@@ -116,7 +120,7 @@ def _draw_curve(cell: Cell, view: MapView, limit: float | None) -> None:
     statistic, along = view.panel.statistic, next(iter(view.keys), "n")
     curve, level = Curve.of(view.table, along, MEASURES[statistic]), LEVELS[statistic]
     average = [Curve.of(view.table, along, AVERAGE)] if view.averages else []
-    reached = np.concatenate([curve.value, *curve.band, *(each.value for each in average), [0]])
+    reached = np.concatenate([curve.filled.value, *curve.band, *(each.value for each in average), [0]])
     low, high = (extreme(reached[np.isfinite(reached)]) for extreme in (np.min, np.max))
     if not limit and statistic != "win-rate" and view.keys and high - low > 20:
         symmetric_log_scale(cell.axes, low, high)
@@ -128,6 +132,7 @@ def _draw_curve(cell: Cell, view: MapView, limit: float | None) -> None:
     grid_scale(cell.axes, curve.x)
     for each in curve, *average:
         draw_curve(cell, each, PALETTE[0])
+    draw_medians(cell, curve, PALETTE[0], "difference")
     draw_statuses(cell, [curve], [PALETTE[0]])
     cell.xlabel, cell.ylabel = view.axis(along), view.label
     if not view.keys:
@@ -144,38 +149,61 @@ def _draw_map(cell: Cell, view: MapView, limit: float) -> AxesImage:
     """Draw from blue at −limit to red at +limit, and grey where even the sign is unknown."""
     axes, panel, table = cell.axes, view.panel, view.table
     x, y = (np.array(map_grids(panel)[key], float) for key in view.keys)
-    value = table[AVERAGE] * (np.abs(table[AVERAGE]) > TIE) if view.averages else shades(panel, table)
-    columns = value, table[f"{MEASURES[panel.statistic]}_se"], table["status"]
-    value, se, status = (column.reshape(len(x), len(y)).T for column in columns)
     across, up = edges_of(axes, "x", x), edges_of(axes, "y", y)
     centres = [(edges[1:] + edges[:-1]) / 2 for edges in (across, up)]
-    colours = matplotlib.colormaps[DIVERGING].with_extremes(bad=UNKNOWN)
-    extent = across[0], across[-1], up[0], up[-1]
-    image = axes.imshow(np.clip(value / limit, -1, 1), colours, vmin=-1, vmax=1, extent=extent, **SQUARES)
-    axes.spines[:].set_visible(True)
-    axes.grid(False)
     cell.xlabel, cell.ylabel = map(view.axis, view.keys)
     cell.zoom = lambda *ends: axes.set_ylim(*np.interp(ends, y, centres[1]) + up[:2] - centres[1][0])
-    finite = np.where(np.isinf(value), np.nan, np.clip(value, -3 * limit, 3 * limit))
-    if (finite < 0).any() and (finite > 0).any() and not view.averages:
-        axes.contour(*centres, finite, levels=[0], colors=DARK, linewidths=thick(0.6))
-        errors = np.clip(value / np.maximum(se, 1e-300 + np.abs(value) / 1e3), -1e3, 1e3)
-        axes.contourf(*centres, errors, levels=[-Z95, Z95], colors=DARK, alpha=0.22)
-        cell.key["too close to call"] = Patch(color="#cdcdcd", linewidth=0)
-    for word, (label, hatch) in HATCHES.items():
-        if (marked := status == word).any() and (word == "infinite" or not view.averages):
-            style: dict[str, Any] = {"hatch": hatch, "edgecolor": "white", "linewidth": 0}
-            axes.add_artist(PathPatch(_outline(marked, across, up), fill=False, **style))
-            cell.key[label] = Patch(facecolor=HOT, **style)
-    if np.isnan(value).any():
+
+    estimate = Curve.of(table, "n", MEASURES[panel.statistic])
+    if view.averages:
+        value = np.where(np.abs(table[AVERAGE]) <= TIE, 0, table[AVERAGE])
+        estimate = estimate._replace(se=0 * value, median=None)
+    else:
+        value = shades(panel, table)
+    columns = value, estimate.se, estimate.status, estimate.replaced, estimate.filled.value
+    value, se, status, replaced, median = (column.reshape(len(x), len(y)).T for column in columns)
+    shown = np.where(replaced, median, value)
+
+    colours = matplotlib.colormaps[DIVERGING].with_extremes(bad=UNKNOWN)
+    extent = across[0], across[-1], up[0], up[-1]
+    image = axes.imshow(np.clip(shown / limit, -1, 1), colours, vmin=-1, vmax=1, extent=extent, **SQUARES)
+    axes.spines[:].set_visible(True)
+    axes.grid(False)
+    if np.isnan(shown).any():
         cell.key["sign unknown"] = Patch(facecolor=UNKNOWN)
-    margin = Z95 * np.nan_to_num(se) * (not view.averages)
-    simple, complex_ = (f"{name} {'win' if name.endswith('features') else 'wins'}" for name in view.names)
-    sides = {"overfitting:\n" * (not panel.contenders) + simple: value > margin, complex_: value < -margin}
-    for words, region in sides.items():
+    for word, (label, hatch) in HATCHES.items():
+        marked = (status == word) & ~np.isnan(shown)
+        if marked.any() and (word == "infinite" or not view.averages):
+            style: dict[str, Any] = {"hatch": hatch, "edgecolor": HATCH, "linewidth": 0, "fill": False}
+            axes.add_artist(PathPatch(_outline(marked, across, up), **style))
+            cell.key[f"median; {label}" if replaced[marked].any() else label] = Patch(**style)
+
+    # The line of ties and the names of the winners go by the main statistic alone.
+    value = np.where(replaced, np.nan, value)
+    if not view.averages:
+        _draw_ties(cell, centres, value, se, limit)
+    margin = Z95 * np.nan_to_num(se)
+    simple, complex_ = (f"{name} {'win' if _is_plural(name) else 'wins'}" for name in view.names)
+    if not panel.contenders:
+        simple = f"overfitting:\n{simple}"
+    for words, region in (simple, (value > margin) | replaced & (shown > 0)), (complex_, value < -margin):
         places = partial(_within, axes, region, across, up)
         cell.note(words, places, color=DARK, size="medium", bbox=BACKING)
     return image
+
+
+def _is_plural(name: str) -> bool:
+    return name.endswith(("features", "bumps", "knots", "terms"))
+
+
+def _draw_ties(cell: Cell, centres: list[Floats], value: Floats, se: Floats, limit: float) -> None:
+    """Draw the line on which the rivals tie, and shade where they cannot be told apart."""
+    finite = np.where(np.isinf(value), np.nan, np.clip(value, -3 * limit, 3 * limit))
+    if (finite < 0).any() and (finite > 0).any():
+        cell.axes.contour(*centres, finite, levels=[0], colors=DARK, linewidths=thick(0.6))
+        errors = np.clip(value / np.maximum(se, 1e-300 + np.abs(value) / 1e3), -1e3, 1e3)
+        cell.axes.contourf(*centres, errors, levels=[-Z95, Z95], colors=DARK, alpha=0.22)
+        cell.key["too close to call"] = Patch(color="#cdcdcd", linewidth=0)
 
 
 def _within(axes: Axes, region: Bools, across: Floats, up: Floats, half: Floats) -> Floats:

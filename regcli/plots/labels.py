@@ -1,32 +1,46 @@
 """Axis labels and captions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from regcli.bases.registry import basis_class
 from regcli.config.settings import Panel
+from regcli.experiments.chart import Plot, Series, is_error, series_name
 from regcli.experiments.wording import described, rival_names, takes_degree
 from regcli.learners.registry import learner_class, strengths_of
 from regcli.plots.text import maths
 from regcli.tables.table import Row
-from regcli.tables.words import setting
+from regcli.tables.words import setting, symbol
 
 LABELS = {
     "n": "Number of points, N",
     "qf": "Target complexity, Q_f",
     "relevant": "Relevant inputs",
     "sigma2": "Noise level, σ²",
-    "degree": "Degree of the fit",
     "features": "Number of features",
     "validation_size": "Points held out",
-    "e_in": "Expected E_in",
-    "e_out": "Expected E_out",
-    "e_in_median": "Median E_in",
-    "e_out_median": "Median E_out",
-    "d_eff": "Effective parameters",
-    "nonzero": "Non-zero weights",
-    "log_loss": "Log loss",
-    "separable": "Share of separable data sets",
-    "vc_bound": "Gap in error rate",
+    "folds": "Number of folds",
+}
+# Each measure's name beside a curve, and the label of an axis that shows it alone.
+MEASURES = {
+    "e_in": ("E_in", "Expected E_in"),
+    "e_out": ("E_out", "Expected E_out"),
+    "e_val": ("E_val", "Expected E_val"),
+    "e_aug": ("E_aug", "Expected E_aug"),
+    "e_in_median": ("median E_in", "Median E_in"),
+    "e_out_median": ("median E_out", "Median E_out"),
+    "e_val_median": ("median E_val", "Median E_val"),
+    "e_out_sd": ("sd of E_out", "Standard deviation of E_out"),
+    "e_val_sd": ("sd of E_val", "Standard deviation of E_val"),
+    "bias": ("bias²", "Bias²"),
+    "optimism": ("optimism", "E_out − own estimate"),
+    "optimism_median": ("median optimism", "Median of E_out − own estimate"),
+    "regret": ("regret", "E_out − the oracle's"),
+    "d_eff": ("d_eff", "Effective parameters, d_eff"),
+    "nonzero": ("non-zero weights", "Non-zero weights"),
+    "separable": ("separable", "Share of separable data sets"),
+    "vc_bound": ("VC bound", "Gap in error rate"),
+    "vc_bound_effective": ("with d_eff (a heuristic)", "VC bound with d_eff"),
 }
 # Named in a caption unless they have their default.
 OPTIONS = (
@@ -42,16 +56,52 @@ def joined(*texts: str, by: str = ", ") -> str:
 
 
 def axis_label(panel: Panel, key: str) -> str:
+    if key == "degree":
+        return basis_class(panel).axis_label()
     strength = strengths_of(panel).get(key)
     return (strength.label or key) if strength else maths(LABELS.get(key, key))
 
 
-def error_label(panel: Panel, column: str = "") -> str:
-    """Label one measure or, with no column, E_in and E_out together."""
-    rate = panel.task == "classification" and column.removesuffix("_median") in ("", "e_in", "e_out")
-    if column:
-        return maths(LABELS[column]) + " (error rate)" * rate
-    return f"{'Median' if panel.statistic == 'median' else 'Expected'} error" + " rate" * rate
+def measure_name(formula: str) -> str:
+    """Write a measure or a formula of measures in the usual symbols, as in E_out/σ²."""
+    spaced = re.sub(r"(?<=[\w)])(?<!\de) ?([-+]) ?", r" \1 ", formula).replace(" - ", " − ")
+    named = re.sub(r"\b[a-z]\w*", lambda word: MEASURES.get(word[0], [symbol(word[0])])[0], spaced)
+    return maths(named.replace("sqrt", "√").replace("*", "·"))
+
+
+def measures_label(panel: Panel, measures: Sequence[str]) -> str:
+    """Label an axis that shows these measures or formulas."""
+    first, rate = measures[0], panel.task == "classification"
+    key = first.removesuffix("_median")
+    if len(measures) > 1 and first != "vc_bound":
+        if not all(each.isidentifier() for each in measures) or not is_error(first):
+            return ", ".join(map(measure_name, measures))
+        kind = "Median" if panel.statistic == "median" else "Expected"
+        return f"{kind} error rate" if rate else f"{kind} error"
+    if first in MEASURES:
+        unit = " (error rate)" if rate and key in ("e_in", "e_out", "e_val") else ""
+        return maths(MEASURES[first][1]) + unit
+    if key != first and key in (*strengths_of(panel), panel.model_key):
+        return f"Median and quartiles of {symbol(key)}"
+    return (
+        axis_label(panel, first)
+        if first in LABELS or first in strengths_of(panel)
+        else _capital(measure_name(first))
+    )
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:] if text[0].isascii() else text
+
+
+def error_label(panel: Panel) -> str:
+    """Label an axis that shows E_in and E_out together."""
+    return measures_label(panel, ["e_in", "e_out"])
+
+
+def name_of(plot: Plot, series: Series) -> str:
+    title, *settings = series_name(plot, series)
+    return joined(title and title_of(series.panel), maths(joined(*settings)))
 
 
 def title_of(panel: Panel) -> str:
@@ -72,7 +122,7 @@ def words(panel: Panel, row: Row, keys: Iterable[str]) -> str:
     return maths(described(panel, row, keys))
 
 
-def caption(panel: Panel, row: Row, keys: Iterable[str]) -> str:
+def caption(panel: Panel, row: Row, keys: Iterable[str], options: bool = True) -> str:
     """List the settings that a plot holds fixed, unless the title gives them or they go without saying."""
     said = {key: described(panel, row, [key]) for key in keys if key in row}
     implied = {"", "λ = 0", "squared loss", *panel.title.split(", ")}
@@ -86,10 +136,10 @@ def caption(panel: Panel, row: Row, keys: Iterable[str]) -> str:
     unpenalised = "learner" in said and said.get("lambda") == "λ = 0"
     if unpenalised and all(getattr(learner_class(each), "is_ridge", False) for each in learners):
         said["learner"] = "least squares" if panel.loss == "squared" else "no penalty"
-    if panel.target_key == "qf" and panel.target != "legendre":
+    if (options or "qf" in said) and panel.target_key == "qf" and panel.target != "legendre":
         formula = "sin(πx)" if panel.target == "sin" else panel.target
         said["qf"] = f"f = {formula}" if type(formula) is str and len(formula) < 40 else "fixed target"
-    changed = (key for key in OPTIONS if getattr(panel, key, None) != getattr(Panel, key, None))
+    changed = (key for key in OPTIONS if options and getattr(panel, key, None) != getattr(Panel, key, None))
     listed = [*said.values(), *(setting(key, getattr(panel, key)) for key in changed)]
     return _typeset(", ".join(word for word in listed if word not in implied))
 

@@ -116,11 +116,13 @@ def named_ticks(axes: Axes, places: Sequence[int], names: Sequence[str]) -> None
         add_fonts(label.get_fontproperties(), label.get_text())
 
 
-def grid_scale(axes: Axes, grid: Floats) -> None:
-    """Fit the x axis to a grid: logarithmic for a log grid, with a place at the left for a zero in it."""
+def grid_scale(axes: Axes, grid: Floats, log: bool | None = None) -> None:
+    """Fit the x axis to a grid, by default on the scale that suits it. A log axis has a place for 0."""
     grid = np.unique(grid[np.isfinite(grid)]).astype(float)
     positive = grid[grid > 0]
-    if not _is_logarithmic(positive):
+    if log is None:
+        log = _is_logarithmic(positive)
+    if not log or not len(positive):
         linear_scale(axes, "x", whole=bool(np.all(grid % 1 == 0)))
     elif len(positive) == len(grid):
         log_scale(axes, "x")

@@ -1,0 +1,260 @@
+"""The general figure: any measures against any setting, as curves or as bars."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.lines import Line2D
+
+from regcli.config.settings import Config
+from regcli.experiments.chart import Chart, Plot, Series, chart_of, columns_in, is_error, tuning_note
+from regcli.experiments.columns import main_measure
+from regcli.learners.registry import strengths_of
+from regcli.plots.bars import draw_bars
+from regcli.plots.curves import (
+    COLOURS,
+    Curve,
+    draw_band,
+    draw_curve,
+    draw_medians,
+    draw_statuses,
+    frame,
+    frame_errors,
+    frame_log,
+)
+from regcli.plots.labels import (
+    AUTOMATIC,
+    axis_label,
+    caption,
+    joined,
+    measure_name,
+    measures_label,
+    name_of,
+    selection_note,
+    title_of,
+)
+from regcli.plots.layout import Cell
+from regcli.plots.placing import between
+from regcli.plots.scales import grid_scale
+from regcli.plots.slide import Slide
+from regcli.plots.theme import DASHED, DOTTED, GREY, PALETTE, pen
+from regcli.selection.registry import make_selector
+from regcli.tables.table import Tables
+
+# Colours tell the series apart, and these the measures of one series.
+DASHES: Sequence[Any] = ("-", DASHED, (0, (6, 1.5, 1, 1.5)), (0, (8, 3)), (0, (2, 3)))
+Annotate = Callable[[Cell, Plot], None]
+
+
+def main_figure(config: Config, tables: Tables, annotate: Annotate | None = None) -> Slide:
+    """Draw what the run's drawing settings ask for."""
+    log = config.drawing.log
+    log_x, log_y = ("x" in log, "y" in log) if log else (None, None)
+    return paint(chart_of(config, tables, config.drawing), annotate, log_x, log_y)
+
+
+def paint(
+    chart: Chart,
+    annotate: Annotate | None = None,
+    log_x: bool | None = None,
+    log_y: bool | None = None,
+    rise: float = 3,
+) -> Slide:
+    """Draw each plot, on one axes for each kind of measure.
+
+    `annotate` adds to the axes that show E_out, which reach to `rise` times its lowest values. An axis
+    whose `log_x` or `log_y` is None gets the scale that suits its values.
+    """
+    plots = chart.plots
+    depth = max(len(_by_axis(plot)) for plot in plots)
+    bars = max(0 if plot.along else len(plot.series) for plot in plots)
+    side_by_side = len(plots) >= depth and not bars  # Otherwise each plot has a row.
+    if bars:
+        slide = Slide(
+            depth * len(plots),
+            depth if depth > 1 else 0,
+            (5.2 if depth > 2 else 7, max(4.6, 2.2 + 0.5 * bars)),
+        )
+    elif depth == 1 or len(plots) == 1:
+        slide = Slide(depth * len(plots))
+    else:
+        slide = Slide(depth * len(plots), len(plots) if side_by_side else depth)
+    slide.note = selection_note(chart.shown, chart.total, "bars" if bars else "curves")
+
+    for index, plot in enumerate(plots):
+        cells = slide.cells[index :: len(plots)] if side_by_side else slide.cells[index * depth :][:depth]
+        groups = _by_axis(plot)
+        for cell in cells[len(groups) :]:
+            cell.axes.set_axis_off()
+        for cell, measures in zip(cells, groups, strict=False):
+            if plot.along:
+                _scale_x(cell, plot, log_x)
+                _scale_y(cell, plot, measures, plots, log_y, rise)
+                _draw_curves(cell, plot, measures)
+                if annotate and main_measure(plot.panel) in measures:
+                    annotate(cell, plot)
+            else:
+                draw_bars(cell, plot, measures[0], named=cell is cells[0], log=bool(log_y))
+            if cell is not cells[0]:
+                cell.zoom = None
+        title, subtitle = _heading(plot)
+        if cells[0].title:  # Bars are headed by their measure.
+            title, subtitle = cells[0].title, joined(title, subtitle)
+        cells[0].title, cells[0].subtitle = title, subtitle
+    slide.share_subtitles()
+    return slide
+
+
+def _by_axis(plot: Plot) -> list[list[str]]:
+    """Group the measures that can share an axis: errors, and the VC bounds with the gap that they bound."""
+    groups: dict[str, list[str]] = {}
+    for measure in plot.y:
+        unit = next(iter(columns_in(measure)), "")
+        if not plot.along:
+            unit = measure
+        elif "vc_bound" in plot.y and measure in ("vc_bound_effective", "e_out-e_in"):
+            unit = "vc_bound"
+        elif is_error(measure):
+            unit = "error"
+        groups.setdefault(unit, []).append(measure)
+    return list(groups.values())
+
+
+def _heading(plot: Plot) -> tuple[str, str]:
+    """Return a plot's title, and a subtitle of the settings that all its series share."""
+    title = "" if "panel" in plot.by else title_of(plot.panel)
+    own = caption(plot.panel, plot.place, plot.place, options=False)
+    lists = [caption(each.panel, each.settings, _fixed(plot, each)).split(", ") for each in plot.series]
+    shared = [item for item in lists[0] if all(item in each for each in lists)]
+    if own and AUTOMATIC.match(plot.panel.title):  # Such a title only lists more fixed settings.
+        return own, joined(title, *shared, tuning_note(plot))
+    return joined(title, own, by=": "), joined(*shared, tuning_note(plot))
+
+
+def _fixed(plot: Plot, series: Series) -> list[str]:
+    return [key for key in series.settings if key not in plot.by and key not in plot.place]
+
+
+def _curve(plot: Plot, series: Series, measure: str) -> Curve:
+    """Under `method: plain`, E_out is drawn as its sample average, with a band only where it is ok."""
+    curve = Curve.of(series.rows, plot.x, measure)
+    if _is_averaged(series, measure):
+        return Curve.of(series.rows, plot.x, "e_out_average")._replace(se=curve.se)
+    return curve
+
+
+def _is_averaged(series: Series, measure: str) -> bool:
+    return measure == "e_out" and bool(np.isfinite(series.rows.get("e_out_average", np.nan)).any())
+
+
+def _scale_x(cell: Cell, plot: Plot, log: bool | None) -> None:
+    x = np.concatenate([each.rows[plot.x] for each in plot.series])
+    is_grid = plot.x == plot.along
+    grid_scale(cell.axes, x, log if is_grid else bool(log))
+    cell.xlabel = axis_label(plot.panel, plot.x) if is_grid else measures_label(plot.panel, [plot.x])
+
+
+def _scale_y(
+    cell: Cell, plot: Plot, measures: list[str], every: list[Plot], log: bool | None, rise: float
+) -> None:
+    """Choose the scale and range of the y axis, which similar plots among `every` one share."""
+    panel, main = plot.panel, main_measure(plot.panel)
+    cell.ylabel = measures_label(panel, measures)
+    if any(_is_averaged(plot.series[0], measure) for measure in measures):
+        cell.ylabel = "Sample average of " + (measure_name(main) if len(measures) == 1 else "the error")
+
+    curves = [curve for measure in measures for curve in _framed(plot, measure)]
+    strength = strengths_of(panel).get(measures[0].removesuffix("_median"))
+    spans_decades = "vc_bound" in measures or (strength and strength.log)
+    if log or (spans_decades and log is None):
+        # Three decades above the curves' lowest points, and six below, hold all that can be read.
+        peers = [curve for other in every for measure in measures for curve in _framed(other, measure)]
+        level = max((curve.lowest for curve in peers if curve.lowest < np.inf), default=1)
+        middle = max((np.nanmedian(curve.ok) for curve in peers if curve.lowest < np.inf), default=1)
+        frame_log(cell, peers, max(1e3 * level, 1e2 * middle), 1e-6 * level)
+    elif main in measures and plot.along not in ("sigma2", panel.target_key):
+        # E_out has a lowest point that must be legible, while its ends may rise without limit.
+        peers = [curve for other in every if _comparable(plot, other) for curve in _framed(other, main)]
+        if "balanced_error" in measures:
+            peers += _framed(plot, "balanced_error")
+        frame_errors(cell, peers, curves, rise, may_be_log=log is None)
+    else:
+        frame(cell, curves, may_be_log=log is None)
+
+
+def _framed(plot: Plot, measure: str) -> list[Curve]:
+    """Return what the y axis should hold of a measure. Choosing by E_in may be too far off to fit in."""
+    if measure not in plot.y:
+        return []
+    series = [each for each in plot.series if not _is_naive(each)] or plot.series
+    quartiles = _quartiles(series[0], measure)
+    return [_curve(plot, each, name).filled for each in series for name in quartiles or [measure]]
+
+
+def _is_naive(series: Series) -> bool:
+    name = series.settings.get("selector")
+    return bool(name and make_selector(name).yardstick and not make_selector(name).sees_target)
+
+
+def _quartiles(series: Series, measure: str) -> list[str]:
+    """Name the columns of quartiles that go with the median of a selector's choices."""
+    names = [measure.replace("_median", end) for end in ("_q25", "_q75")]
+    return names if measure.endswith("_median") and names[0] in series.rows else []
+
+
+def _comparable(plot: Plot, other: Plot) -> bool:
+    """Say whether two plots' errors are near enough in size to share the range of their axes."""
+    main = main_measure(plot.panel)
+    floors = [max((curve.lowest for curve in _framed(each, main)), default=np.inf) for each in (plot, other)]
+    return other is plot or (plot.panel.task == other.panel.task and max(floors) < 3 * min(floors))
+
+
+def series_colours(plot: Plot) -> Sequence[str]:
+    return PALETTE[: len(plot.series)] if len(plot.series) > 1 else [COLOURS["e_out"]]
+
+
+def _measure_colours(measures: list[str]) -> list[str]:
+    """Give each measure the colour that it has in all figures, or else one that is free."""
+    chosen: list[str] = []
+    for measure in measures:
+        usual = COLOURS.get(next(iter(columns_in(measure)), ""))
+        taken = {*chosen, *map(COLOURS.get, measures)}
+        free = next((colour for colour in PALETTE if colour not in taken), GREY)
+        chosen.append(usual if usual and usual not in chosen else free)
+    return chosen
+
+
+def _draw_curves(cell: Cell, plot: Plot, measures: list[str]) -> None:
+    """Give each series a colour and each measure a dash or, with one series, each measure a colour."""
+    several = len(plot.series) > 1
+    own_colours = _measure_colours(measures)
+    at = 0.65 if plot.along == "n" else 0.88  # Learning curves end close together.
+    firsts = [Curve.of(each.rows, plot.x, measures[0]) for each in plot.series]
+    for place, measure in enumerate(measures):
+        colours = series_colours(plot) if several else [own_colours[place]]
+        dash, width = (DASHES[place % len(DASHES)], 0.65) if several and place else ("-", 1)
+        if place and measure in plot.series[0].settings:  # a level, such as σ²
+            dash, width = DOTTED, 0.55
+        for series, colour in zip(plot.series, colours, strict=True):
+            curve = _curve(plot, series, measure)
+            if (curve.status == "").all():
+                continue
+            line = draw_curve(cell, curve, colour, dash, width)
+            draw_medians(cell, curve, colour, measure_name(measure), numbered=not place)
+            if quartiles := _quartiles(series, measure):
+                low, high = (series.rows[name] for name in quartiles)
+                draw_band(cell, curve.x, low, high, colour, 0.15)
+            if several and not place:
+                cell.name(line, name_of(plot, series), at)
+            elif not several and len(measures) > 1:
+                cell.name(line, measure_name(measure), at)
+        if several and len(measures) > 1:
+            cell.key[measure_name(measure)] = Line2D([], [], **pen(GREY, width, dash))
+        if not place:
+            draw_statuses(cell, firsts, colours)
+        elif not several and measure != "e_in":
+            # A further measure is marked only where the first one's marks do not already explain its gap.
+            own = np.where(firsts[0].status == "ok", curve.status, "")
+            draw_statuses(cell, [curve._replace(status=own)], colours, measure_name(measure))
+    if not cell.axes.lines and not cell.notes:
+        cell.note("does not apply", between(cell.axes, *cell.axes.get_xlim(), 0.5))
