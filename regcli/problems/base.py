@@ -70,6 +70,8 @@ class Problem(ABC):
     uniform_inputs = False  # the inputs are independent and uniform on [−1, 1], as importance sampling needs
     known_covariance = False  # `orthogonal` and `norms` hold, so E_out of weights is a sum of squares
     polynomial = False  # there is one input, on [−1, 1], and the functions are its Legendre polynomials
+    gaussian_inputs = False  # the functions are the constant and jointly normal inputs of mean 0
+    isotropic_inputs = False  # those inputs are also independent, and reach the learner in the same units
     smooth_targets = False  # the targets are polynomials, or as smooth
 
     fixed: Floats | None  # the targets' coefficients, (functions, target sizes), unless each trial draws them

@@ -63,6 +63,8 @@ class ManyInputs(Problem):
             self.fixed = relevant / np.where(spread > 0, spread, 1)
         self.squares = relevant / np.maximum(target_sizes, 1) if self.fixed is None else self.fixed**2
         self._width = max(model_size, self.last)
+        self.gaussian_inputs = type(self).inputs is ManyInputs.inputs  # a subclass may draw others
+        self.isotropic_inputs = not self._rho and panel.units == 1
 
     def check(self) -> None:
         panel = self.panel

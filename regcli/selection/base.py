@@ -55,6 +55,7 @@ class Selector(ABC):
     label = ""  # its name in a figure
     phrase = ""  # completes "It was chosen by …"
     column = ""  # names its scores in the table of `regcli fit`, if they are not held-out errors
+    why_pessimistic = ""  # a sentence for a finding in which its own estimate is clearly too high
     estimates_error = False  # its score estimates the error of a fit on new rows
     refits = True  # it delivers the fit to all the rows, and not the fit to its split's training rows
     fallible = True  # noise can lead it to any candidate, so its E_out has the tail of the worst one

@@ -14,6 +14,10 @@ class Validation(Selector):
 
     label = "holdout"
     phrase = "validation"
+    why_pessimistic = (
+        "Holdout's estimate can be too high because it scores a fit to fewer points than the refitted one; "
+        "holdout-no-refit delivers the fit that was scored."
+    )
     estimates_error = True
 
     @property
@@ -28,12 +32,16 @@ class ValidationWithoutRefit(Validation):
     """Deliver the very fit that was validated, which is g⁻ in Learning From Data, section 4.3."""
 
     label = "holdout, no refit"
+    why_pessimistic = ""
     refits = False
 
 
 class CrossValidation(Validation):
     label = "CV"
     phrase = "cross-validation"
+    why_pessimistic = (
+        "Cross-validation's estimate can be too high because each fold's fit has fewer than N points."
+    )
 
     @property
     def split(self) -> Split:
@@ -42,6 +50,7 @@ class CrossValidation(Validation):
 
 class LeaveOneOutValidation(Validation):
     label = phrase = "leave-one-out"
+    why_pessimistic = CrossValidation.why_pessimistic
 
     @property
     def split(self) -> Split:
