@@ -206,6 +206,8 @@ def _plot(folder: Path, **values: Any) -> None:
 
     outcome = redraw(folder, given(values))
     _warn(outcome.warnings)
+    for paragraph in outcome.finding:
+        click.echo(f"{paragraph}\n")
     for path in (*outcome.figures, folder):
         click.echo(path)
 

@@ -9,12 +9,15 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
+from warnings import catch_warnings
 
+from regcli.config.drawing import STYLES
 from regcli.config.entries import Entry
 from regcli.config.errors import InputError, quote
 from regcli.config.experiments import EXPERIMENTS, Trait
 from regcli.config.kinds import Text, whole
 from regcli.config.settings import Config
+from regcli.experiments import chart
 from regcli.experiments.base import Report, Study, prepare
 from regcli.experiments.resolve import resolve
 from regcli.parallel.interrupts import interruptible
@@ -63,6 +66,7 @@ class Outcome(NamedTuple):
 
 def study_of(config: Config, options: Options) -> Study:
     """Check a run and plan it."""
+    chart.check(config)
     with interruptible(), steady_arithmetic(), showing_progress(not options.quiet, "Preparing"):
         return prepare(config, options.save_trials)
 
@@ -91,6 +95,11 @@ def compute(config: Config, study: Study, options: Options, progress: Progress, 
 def check_drawing(config: Config) -> None:
     """Refuse, before a long run, what would stop it from being drawn."""
     config.drawing.check()
+    if config.drawing.style not in STYLES:
+        _import_matplotlib()
+        # Its warnings are given when the figures are drawn.
+        with catch_warnings(action="ignore"):
+            import_module("regcli.plots.theme").settings_of(config.drawing.style)
     if EXPERIMENTS[config.experiment].has(Trait.WRITES_PAGE):
         _import_matplotlib()
         import_module("regcli.page.build").library()
@@ -118,7 +127,7 @@ def execute(config: Config, options: Options) -> Outcome:
             with showing_progress(not options.quiet):
                 replace(run, _data={key: copy.read_bytes for key, copy in copies.items()}).write(place)
             checkpoint.remove()
-    finding = report.finding
+    finding = (*report.finding, *run.drawn_numbers)
     if fit := with_inputs(config, {key: place.folder / copy.name for key, copy in copies.items()}).fit:
         from regcli.fitting.finding import as_typed
 
@@ -135,9 +144,10 @@ def redraw(folder: Path, given: Mapping[str, object]) -> Outcome:
         formats = tuple(dict.fromkeys([*run.config.drawing.format, *drawing.format]))
         run = replace(run, config=replace(run.config, drawing=replace(drawing, format=formats)))
         check_drawing(run.config)
+        chart.check(run.config, run.tables)
         _import_matplotlib()
         figures = tuple(folder / name for name in run.write(place, redraw=True))
-    return Outcome(folder, tuple(place.warnings), figures=figures)
+    return Outcome(folder, tuple(place.warnings), run.drawn_numbers, figures)
 
 
 def _check_names(config: Config, folder: Path) -> None:

@@ -13,10 +13,15 @@ from warnings import catch_warnings, warn
 
 import numpy as np
 
+from regcli.config.declaration import declared
+from regcli.config.drawing import Drawing
 from regcli.config.dump import dump
+from regcli.config.entries import from_python
 from regcli.config.errors import InputError
 from regcli.config.experiments import EXPERIMENTS, Trait
+from regcli.config.layers import arguments, read_layer
 from regcli.config.settings import Config
+from regcli.experiments import chart
 from regcli.experiments.base import Report
 from regcli.parallel.machine import steady_arithmetic
 from regcli.parallel.progress import tracked
@@ -112,7 +117,13 @@ class Run:
     @property
     def summary(self) -> str:
         """The finding, as plain text."""
-        return "\n\n".join(self._manifest.finding)
+        return "\n\n".join((*self._manifest.finding, *self.drawn_numbers))
+
+    @cached_property
+    def drawn_numbers(self) -> tuple[str, ...]:
+        """A paragraph with the main figure's numbers if the user has chosen what it draws, or else none."""
+        paragraph = chart.drawn_table(self.config, self._titled())
+        return (paragraph,) if paragraph else ()
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -131,6 +142,22 @@ class Run:
         if MODEL not in self._texts:
             raise AttributeError(f"only a fit has a model, and this run is {self.config.experiment}")
         return load_model(self._texts[MODEL], MODEL, self._training)
+
+    def plot(self, **drawing: object) -> "Figure":
+        """Draw the main figure again with other drawing settings, as `regcli plot` does.
+
+        Parameters
+        ----------
+        **drawing
+            Settings such as `x_axis`, `y_axis`, `by`, `log`, `style` and `size`. The run keeps its own.
+        """
+        layer = read_layer(from_python(drawing), self.config.experiment)
+        if others := [key for key in layer if key not in declared(Drawing)]:
+            raise InputError(f"{others[0]}: this is not a drawing setting; give it to regcli.run")
+        config = replace(self.config, drawing=replace(self.config.drawing, **arguments(layer, Drawing)))
+        config.drawing.check()
+        chart.check(config, self.tables)
+        return next(iter(replace(self, config=config).figures.values()))
 
     def save(self, folder: str | PathLike[str], *, force: bool = False) -> Path:
         """Write the folder that the command line would, and return its path.
@@ -182,7 +209,9 @@ class Run:
             place.stage(PAGE, [import_module("regcli.page.build").page(config, self._titled()).encode()])
         place.warnings += dict.fromkeys(str(each.message) for each in caught)
         place.stage(CONFIG, [dump(config, place.folder).encode()])
-        place.stage(SUMMARY, [summary_text(config, self._manifest, list(painters)).encode()])
+        place.stage(
+            SUMMARY, [summary_text(config, self._manifest, list(painters), self.drawn_numbers).encode()]
+        )
         manifest = replace(self._manifest, matplotlib=sys.modules["matplotlib"].__version__)
         place.commit(manifest, input_paths(config).values(), redraw)
         return names

@@ -14,12 +14,12 @@ _MARKUP = re.compile(r"[\\`\[\]|~$#]|<(?! )|&(?! )|\*(?![ ,.])|(?<![^\W_])_|_(?!
 _LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
 
 
-def summary_text(config: Config, manifest: Manifest, figures: Sequence[str]) -> str:
-    """Write the page for the figures with these stems."""
+def summary_text(config: Config, manifest: Manifest, figures: Sequence[str], drawn: Sequence[str]) -> str:
+    """Write the page for the figures with these stems. `drawn` has the main figure's numbers."""
     blocks = [f"# {escape(config.name)}"]
     if EXPERIMENTS[config.experiment].has(Trait.WRITES_PAGE):
         blocks.append(f"Open [{PAGE}]({PAGE}) in a browser.")
-    blocks += [_paragraph(text) for text in (*manifest.finding, *manifest.details)]
+    blocks += [_paragraph(text) for text in (*manifest.finding, *drawn, *manifest.details)]
     blocks += [f"**Warning:** {escape(warning)}" for warning in manifest.warnings]
     blocks += [_figure(stem, config.drawing.format) for stem in figures]
     links = ", ".join(f"[{name}]({name})" for name in manifest.results)

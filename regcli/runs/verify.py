@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regcli import __version__
+from regcli.config.drawing import Drawing
 from regcli.config.errors import InputError, RunError, listing
 from regcli.config.layers import settings_taken_by
 from regcli.config.settings import Config
@@ -96,7 +97,8 @@ def _against_rerun(folder: Path, manifest: Manifest, options: Options, problems:
     if objects := python_objects(config):
         return f"only its hashes can be checked, and they hold; a rerun needs {listing(objects, 'and')}"
 
-    config, progress = _with_saved_titles(config, folder, manifest), Progress()
+    config = replace(_with_saved_titles(config, folder, manifest), drawing=Drawing())
+    progress = Progress()
     try:
         report = compute(config, study_of(config, options), options, progress)
     except InputError:

@@ -8,7 +8,7 @@ import pytest
 
 import regcli
 from regcli.experiments.resolve import resolve
-from regcli.runs.execute import Options, execute
+from regcli.runs.execute import Options, execute, redraw
 from regcli.runs.saved import saved_model
 from regcli.runs.verify import verify
 
@@ -135,6 +135,24 @@ def test_the_data_of_a_saved_fit_outlives_any_later_run(contents, save):
     assert (folder / "fit.csv").read_bytes() == before["fit.csv"]
     save(out=folder, force=True)
     assert (folder / "data.csv").read_bytes() == before["data.csv"]
+
+
+def test_what_is_drawn_can_be_chosen_in_a_run_in_plot_and_in_python():
+    settings = {"degree": "1:3", "n": 30, "trials": 64}
+    run = regcli.run("degree-sweep", **settings)
+    variance = run.tables["degree-sweep"]["variance"]
+    lines = [line.get_ydata() for line in run.plot(y_axis="2*variance").axes[0].lines]
+    assert any(np.array_equal(line, 2 * variance) for line in lines)
+
+    (printed,) = redraw(run.save("run"), {"y_axis": "2*variance"}).finding
+    assert "2*variance" in printed and printed.splitlines()[-1] in Path("run/summary.md").read_text()
+    assert (
+        regcli.run("degree-sweep", y_axis="2*variance", **settings).summary == f"{run.summary}\n\n{printed}"
+    )
+    assert verify(Path("run"), Options()).note == "identical"
+    for wrong in {"y_axis": "varience"}, {"n": 40}:
+        with pytest.raises(regcli.InputError):
+            run.plot(**wrong)
 
 
 def test_an_estimators_warning_is_counted_and_given_once():

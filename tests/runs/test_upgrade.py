@@ -114,7 +114,7 @@ def spoil(path, column):
 @pytest.mark.parametrize("name", [*SIMULATIONS, *FITS])
 def test_it_loads_whole_plots_and_verifies(folder):
     run, manifest = regcli.load(folder), json.loads((folder / "manifest.json").read_bytes())
-    assert run.summary == "\n\n".join(manifest["finding"])
+    assert run.summary == "\n\n".join([*manifest["finding"], *run.drawn_numbers])
     assert list(run.tables) == manifest["tables"]
     for name, table in run.tables.items():
         header, *rows = csv.reader(io.StringIO((folder / f"{name}.csv").read_text(encoding="utf-8")))
