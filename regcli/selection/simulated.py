@@ -57,7 +57,6 @@ def outcomes(
     e_val       the selector's own estimate of its error, or NaN
     optimism    e_out − e_val
     regret      e_out less that of the best fit to all the rows, which is the oracle's
-    risk        how much higher e_out would be with the worst choice
     """
 
     @cache
@@ -73,12 +72,10 @@ def outcomes(
         every = whole if selector.refits else measured(selector.split)
         chosen = {name: values[np.arange(len(best)), choice.index] for name, values in every.items()}
         e_out = chosen["e_out"]
-        worst = np.where(every["fault"] > 0, 0, every["e_out"]).max(axis=1)
         chosen["index"] = choice.index
         chosen["e_val"] = choice.estimate
         chosen["optimism"] = e_out - choice.estimate
         # A fit to fewer rows can be lucky and beat the oracle, so its regret can be negative.
         chosen["regret"] = e_out - np.where(chosen["fault"] > 0, np.minimum(best, e_out), best)
-        chosen["risk"] = np.maximum(worst - e_out, 0.0)
         columns.append(chosen)
     return {name: np.stack([each[name] for each in columns], axis=1) for name in columns[0]}
