@@ -18,11 +18,11 @@ def figures(config: Config, tables: Tables) -> dict[str, Callable[[], Figure]]:
     module = import_module(f"regcli.plots.{EXPERIMENTS[config.experiment].module}")
     drawing, style = config.drawing, settings_of(config.drawing.style)
 
-    def drawn(paint: Painter, main: bool, only: int | None = None) -> Slide:
+    def draw(paint: Painter, main: bool, only_cell: int | None = None) -> Slide:
         with styled(style):
             slide = paint()
-            if only is not None:
-                slide.keep(only)
+            if only_cell is not None:
+                slide.keep(only_cell)
             slide.finish(style, drawing.size, drawing.ylim if main or slide.zooms else None)
         return slide
 
@@ -30,8 +30,8 @@ def figures(config: Config, tables: Tables) -> dict[str, Callable[[], Figure]]:
         painters = module.figures(config, tables)
     found: dict[str, Callable[[], Figure]] = {}
     for place, (stem, paint) in enumerate(painters.items()):
-        found[stem] = draw = partial(drawn, paint, not place)
-        cells = draw().cells if drawing.each_panel else []
-        shown = [index for index, cell in enumerate(cells) if cell.axes.axison and len(cells) > 1]
-        found |= {f"{stem}-{number}": partial(draw, index) for number, index in enumerate(shown, 1)}
+        found[stem] = whole = partial(draw, paint, place == 0)
+        if drawing.each_panel and len(cells := whole().cells) > 1:
+            shown = (index for index, cell in enumerate(cells) if cell.axes.axison)
+            found |= {f"{stem}-{number}": partial(whole, index) for number, index in enumerate(shown, 1)}
     return found

@@ -165,13 +165,13 @@ def _scale_y(
 
     curves = [curve for measure in measures for curve in _framed(plot, measure)]
     strength = strengths_of(panel).get(measures[0].removesuffix("_median"))
-    spans_decades = "vc_bound" in measures or (strength and strength.log)
+    spans_decades = measures[0] in ("vc_bound", "omega", "condition") or (strength and strength.log)
     if log or (spans_decades and log is None):
-        # Three decades above the curves' lowest points, and six below, hold all that can be read.
+        # Three decades above the middle of the highest curve, and six below, hold all that can be read.
         peers = [curve for other in every for measure in measures for curve in _framed(other, measure)]
-        level = max((curve.lowest for curve in peers if curve.lowest < np.inf), default=1)
-        middle = max((np.nanmedian(curve.ok) for curve in peers if curve.lowest < np.inf), default=1)
-        frame_log(cell, peers, max(1e3 * level, 1e2 * middle), 1e-6 * level)
+        known = [curve.ok for curve in peers if curve.lowest < np.inf]
+        middle = max(map(np.nanmedian, known), default=1)
+        frame_log(cell, peers, 1e3 * middle, 1e-6 * middle)
     elif main in measures and plot.along not in ("sigma2", panel.target_key):
         # E_out has a lowest point that must be legible, while its ends may rise without limit.
         peers = [curve for other in every if _comparable(plot, other) for curve in _framed(other, main)]
@@ -249,7 +249,7 @@ def _draw_curves(cell: Cell, plot: Plot, measures: list[str]) -> None:
             elif not several and len(measures) > 1:
                 cell.name(line, measure_name(measure), at)
         if several and len(measures) > 1:
-            cell.key[measure_name(measure)] = Line2D([], [], **pen(GREY, width, dash))
+            cell.explain(measure_name(measure), pen(GREY, width, dash))
         if not place:
             draw_statuses(cell, firsts, colours)
         elif not several and measure != "e_in":

@@ -1,11 +1,12 @@
 """What several figures draw: estimates along a grid with their bands and statuses, and one data set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from regcli.montecarlo.query import Z95
 from regcli.plots.layout import Cell
 from regcli.plots.placing import around, between
 from regcli.plots.scales import linear_scale, log_scale, tamed
-from regcli.plots.theme import BACKGROUND, DASHED, DOTTED, GREY, INK, PALETTE, dot, marks, pen, thick
+from regcli.plots.theme import BACKGROUND, DASHED, DOTTED, GREY, INK, PALETTE, Look, dot, marks, pen, thick
 from regcli.tables.table import Bools, Floats, Table, starts, take
 from regcli.tables.words import number
 
@@ -86,6 +87,15 @@ class Curve(NamedTuple):
         return np.maximum(middle - margin, -np.inf if self.signed else 0), middle + margin
 
 
+class Stretch(NamedTuple):
+    """A part of the x axis in which estimates have one status."""
+
+    status: str
+    left: float
+    right: float
+    negative: bool  # an infinite mean is −∞
+
+
 def peaks(values: Floats) -> bool:
     """Say whether a curve rises to twice its ends between them, as in a double descent."""
     return bool((values > 2 * values[[0, -1]].max()).any())
@@ -108,7 +118,7 @@ def frame_errors(
     shoulder = max(min(each[: each.argmin() + 1].max(), each[each.argmin() :].max()) for each in values)
     bulk = max(np.quantile(each, 0.6, method="higher") for each in values)
     if may_be_log and bulk > 12 * floor > ROUNDING:
-        peak = max(each.max() * peaks(each) for each in values)  # which is shown whole
+        peak = max((each.max() for each in values if peaks(each)), default=0)  # It is shown whole.
         ceiling = max(peak, min(most, 1e6 * max(floor, 1e-3), 100 * bulk))
         frame_log(cell, [*errors, *others], ceiling, floor / 100)  # E_in may fall without end
         return
@@ -160,8 +170,10 @@ def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: f
     axes, x, y = cell.axes, curve.x, tamed(cell.axes, curve.ok)
     if np.isnan(x).all():  # a fit to which the swept key does not apply
         return axes.axhline(y[0], **pen(colour, width, style))
-    known = np.pad(np.isfinite(y), 1)
-    dots = np.isfinite(y) if len(x) <= FEW_POINTS else known[1:-1] & ~known[:-2] & ~known[2:]
+    dots = np.isfinite(y)
+    if len(x) > FEW_POINTS:  # Only a point between two gaps needs a dot, since no line shows it.
+        known = np.pad(dots, 1)
+        dots &= ~known[:-2] & ~known[2:]
     line = cell.plot(x, y, pen(colour, width, style))
     if dots.any():
         line.set(marker="o", markersize=dot(0.8 * width), markevery=dots.tolist())
@@ -198,45 +210,52 @@ def draw_medians(cell: Cell, curve: Curve, colour: str, name: str, numbered: boo
         # A median that stands in for much of a curve is drawn wherever it is known, to show its shape.
         shown = np.where(replaced | (replaced.mean() > 0.2), y, np.nan)
         cell.plot(x, shown, look | {"markevery": marked[:: 1 + len(marked) // 15].tolist()})
-    look.update(color=GREY)
-    cell.key[f"median {name}"] = Line2D([], [], **look)
+    cell.explain(f"median {name}", look)
 
 
 def draw_statuses(cell: Cell, curves: Sequence[Curve], colours: Sequence[str], of: str = "") -> None:
-    """Shade each run of estimates that are not ok, with a few words; one alone gets a mark at the top.
+    """Shade each run of estimates that are not ok, with a few words; one alone gets a mark at the edge.
 
     `of` names the measure, unless it is the main one.
     """
     axes = cell.axes
-    runs: dict[tuple[str, float, float, bool], list[str]] = {}
+    owners: dict[Stretch, list[str]] = {}
     for curve, colour in zip(curves, colours, strict=True):
-        firsts, x, scale = starts({"status": curve.status}), curve.x, axes.xaxis.get_transform()
-        places = scale.transform(x)
-        edges = np.concatenate([x[:1], scale.inverted().transform((places[1:] + places[:-1]) / 2), x[-1:]])
-        for first, end in zip(firsts, [*firsts[1:], len(x)], strict=True):
-            if curve.status[first] in STATUSES and np.isfinite(x[first]):
-                ends = (x[first], x[first]) if end - first == 1 else (edges[first], edges[end])
-                below = curve.value[first] == -np.inf
-                runs.setdefault((curve.status[first], *ends, below), []).append(colour)
-    worded, edge = set(), {"transform": axes.get_xaxis_transform(), "clip_on": False}
-    for (status, left, right, below), owners in sorted(runs.items(), key=lambda run: run[0][1] - run[0][2]):
-        words, _, shade = STATUSES[status]
-        colour = owners[0] if of or len(owners) == 1 < len(curves) else GREY
+        for stretch in _stretches(axes, curve):
+            owners.setdefault(stretch, []).append(colour)
+    worded = set()
+    for stretch in sorted(owners, key=lambda each: each.left - each.right):  # The widest gets the words.
+        status, left, right, negative = stretch
+        # Grey stands for the only curve, or for several at once.
+        colour = owners[stretch][0] if of or len(owners[stretch]) == 1 < len(curves) else GREY
         if left == right:
-            _mark(cell, status, left, int(not below), colour, **edge | ({"marker": "v"} if below else {}))
+            edge, options = (0, {"marker": "v"}) if negative else (1, {})
+            _mark(cell, status, left, edge, colour, transform=axes.get_xaxis_transform(), clip_on=False, **options)
             continue
-        look: dict[str, Any] = {"color": colour, "alpha": shade, "linewidth": 0}
+        words, _, shade = STATUSES[status]
+        look: Look = {"color": colour, "alpha": shade, "linewidth": 0}
         axes.axvspan(left, right, zorder=0, **look)
         if status not in worded:
             worded.add(status)
-            cell.note(f"{of}: " * bool(of) + words, between(axes, left, right, 0.6), Patch(**look))
+            cell.note(f"{of}: {words}" if of else words, between(axes, left, right, 0.6), Patch(**look))
+
+
+def _stretches(axes: Axes, curve: Curve) -> Iterator[Stretch]:
+    """Find the runs of estimates that are not ok. Each reaches halfway to its neighbours."""
+    firsts, x, scale = starts({"status": curve.status}), curve.x, axes.xaxis.get_transform()
+    places = scale.transform(x)
+    edges = np.concatenate([x[:1], scale.inverted().transform((places[1:] + places[:-1]) / 2), x[-1:]])
+    for first, end in zip(firsts, [*firsts[1:], len(x)], strict=True):
+        left, right = (x[first], x[first]) if end - first == 1 else sorted([edges[first], edges[end]])
+        if curve.status[first] in STATUSES and np.isfinite(left + right):
+            yield Stretch(curve.status[first], left, right, curve.value[first] == -np.inf)
 
 
 def _mark(cell: Cell, status: str, x: Any, y: Any, colour: str, **options: Any) -> None:
     words, marker, _ = STATUSES[status]
-    look = marks(GREY, size=1.1, markeredgewidth=thick(0.5)) | marker
-    cell.key[words.replace("\n", " ")] = Line2D([], [], **look)
-    cell.plot(x, y, look | options | {"color": colour, "zorder": 4})
+    look = marks(colour, size=1.1, markeredgewidth=thick(0.5), zorder=4) | marker
+    cell.explain(words.replace("\n", " "), look)
+    cell.plot(x, y, look | options)
 
 
 def draw_target(cell: Cell, table: Table, values: Floats, by_input: bool = False) -> None:
@@ -249,7 +268,8 @@ def draw_target(cell: Cell, table: Table, values: Floats, by_input: bool = False
     inner = by_input | (np.abs(x - (x.min() + x.max()) / 2) <= 0.49 * np.ptp(x))
     shown = np.concatenate([target[inner], values])
     low, high = np.nanmin(shown), np.nanmax(shown)
-    room, margin = 0.18 * (high - low) if high - low > 1e-9 else 1, 0.7 if by_input else 0.015 * np.ptp(x)
+    room = 0.18 * (high - low) if high - low > 1e-9 else 1
+    margin = 0.7 if by_input else 0.015 * np.ptp(x)
     linear_scale(cell.axes, "x", whole=by_input)
     cell.axes.set(xlim=(x.min() - margin, x.max() + margin), ylim=(low - room, high + room))
     cell.xlabel, cell.ylabel = ("Input", "Its effect on y") if by_input else ("x", "y")
@@ -284,5 +304,6 @@ def draw_band(cell: Cell, x: Floats, low: Floats, high: Floats, colour: str, alp
 def draw_box(cell: Cell, place: int, quantiles: Floats, colour: str, width: float) -> None:
     """Draw a level box plot from the quantiles at 5, 25, 75 and 95 %."""
     for name, ends, share in ("5 to 95 %", quantiles[::3], 0.6), ("quartiles", quantiles[1:3], width):
-        cell.plot(ends, [place, place], pen(colour, share, solid_capstyle="butt"))
-        cell.key[name] = Line2D([], [], **pen(GREY, share, solid_capstyle="butt"))
+        look = pen(colour, share, solid_capstyle="butt")
+        cell.plot(ends, [place, place], look)
+        cell.explain(name, look)

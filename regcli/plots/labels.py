@@ -39,13 +39,15 @@ MEASURES = {
     "d_eff": ("d_eff", "Effective parameters, d_eff"),
     "nonzero": ("non-zero weights", "Non-zero weights"),
     "separable": ("separable", "Share of separable data sets"),
+    "omega": ("Ω(w)", "Size of the weights, Ω(w)"),
+    "condition": ("condition number", "Condition number of ZᵀZ + λΓ"),
     "vc_bound": ("VC bound", "Gap in error rate"),
     "vc_bound_effective": ("with d_eff (a heuristic)", "VC bound with d_eff"),
 }
 # Named in a caption unless they have their default.
 OPTIONS = (
     *("loss", "flip", "noise", "sparsity", "spacing", "correlation", "units", "positives"),
-    *("l1_share", "exponent", "rate", "penalty", "basis", "intercept", "screen", "class_weight", "leak"),
+    *("l1_share", "exponent", "rate", "penalty", "basis", "width", "intercept", "screen", "class_weight", "leak"),
 )
 # The start of a title that regcli made from the settings.
 AUTOMATIC = re.compile(r"(Q_f|σ²|N|relevant|features) = [\d.e, -]")
@@ -83,15 +85,10 @@ def measures_label(panel: Panel, measures: Sequence[str]) -> str:
         return maths(MEASURES[first][1]) + unit
     if key != first and key in (*strengths_of(panel), panel.model_key):
         return f"Median and quartiles of {symbol(key)}"
-    return (
-        axis_label(panel, first)
-        if first in LABELS or first in strengths_of(panel)
-        else _capital(measure_name(first))
-    )
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:] if text[0].isascii() else text
+    if first in (*LABELS, *strengths_of(panel)):
+        return axis_label(panel, first)
+    name = measure_name(first)
+    return name.capitalize() if name.replace(" ", "").isalpha() else name
 
 
 def error_label(panel: Panel) -> str:
@@ -125,23 +122,26 @@ def words(panel: Panel, row: Row, keys: Iterable[str]) -> str:
 def caption(panel: Panel, row: Row, keys: Iterable[str], options: bool = True) -> str:
     """List the settings that a plot holds fixed, unless the title gives them or they go without saying."""
     said = {key: described(panel, row, [key]) for key in keys if key in row}
-    implied = {"", "λ = 0", "squared loss", *panel.title.split(", ")}
-    implied |= {said[key] for key in said if f"{key} = {row[key]}" in implied}
-    implied |= {text.replace("-", "−") for text in implied}
-    if panel.many_inputs:
-        implied.add("free intercept")
     learners = [name for name in panel.learner if name == row.get("learner")] or panel.learner
-    if not any(takes_degree(each, panel) for each in learners):
-        implied.add("logistic loss")  # such a learner has its own objective
     unpenalised = "learner" in said and said.get("lambda") == "λ = 0"
     if unpenalised and all(getattr(learner_class(each), "is_ridge", False) for each in learners):
         said["learner"] = "least squares" if panel.loss == "squared" else "no penalty"
-    if (options or "qf" in said) and panel.target_key == "qf" and panel.target != "legendre":
+    if (options or "qf" in said) and not panel.many_inputs and panel.target != "legendre":
         formula = "sin(πx)" if panel.target == "sin" else panel.target
         said["qf"] = f"f = {formula}" if type(formula) is str and len(formula) < 40 else "fixed target"
-    changed = (key for key in OPTIONS if options and getattr(panel, key, None) != getattr(Panel, key, None))
-    listed = [*said.values(), *(setting(key, getattr(panel, key)) for key in changed)]
-    return _typeset(", ".join(word for word in listed if word not in implied))
+    for key in OPTIONS if options else ():
+        named_with_size = key == "basis" and not basis_class(panel).polynomial
+        if getattr(panel, key, None) != getattr(Panel, key, None) and not named_with_size:
+            said[key] = setting(key, getattr(panel, key))
+
+    in_title = panel.title.split(", ")
+    implied = {"", "λ = 0", "squared loss", *in_title, *(text.replace("-", "−") for text in in_title)}
+    implied |= {text for key, text in said.items() if f"{key} = {row.get(key)}" in in_title}
+    if panel.many_inputs:
+        implied.add("free intercept")
+    if not any(takes_degree(each, panel) for each in learners):
+        implied.add("logistic loss")  # Such a learner has its own objective.
+    return _typeset(", ".join(text for text in said.values() if text not in implied))
 
 
 def selection_note(shown: int, count: int, things: str) -> str:

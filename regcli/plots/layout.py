@@ -59,6 +59,11 @@ class Cell:
             self.key[key] = line
         return line
 
+    def explain(self, words: str, look: Look) -> None:
+        """Add to the key a look that several lines share, in grey."""
+        grey: Look = look | {"color": GREY}
+        self.key[words] = Line2D([], [], **grey)
+
     def name(self, line: Line2D, text: str, at: float = 0.9) -> None:
         """Label a curve near a share `at` of the way across or, if there is no room, in the legend."""
         self.names.append(Label(text, self._text(text, color=line.get_color()), beside(line, at), line))

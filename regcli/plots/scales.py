@@ -1,4 +1,4 @@
-"""Axis scales and their tick labels, in plain Unicode, since each formula takes milliseconds to set."""
+"""Axis scales and their tick labels, which read 0.01 and 1000 even on a log axis."""
 
 import math
 from collections.abc import Sequence
@@ -77,7 +77,7 @@ class Decades(Locator):
         if span < 0.8:
             return list(MaxNLocator(max(room - 2, 2)).tick_values(low, high))
         stride = math.ceil(span / (room + 0.5))
-        factors = (1, 2, 5) if 3 * span < room else (1, 3) if 2 * span < room else (1,)
+        factors = next((each for each in ((1, 2, 5), (1, 3)) if len(each) * span < room), (1,))
         powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
         ticks = [factor * 10.0**power for power in powers if power % stride == 0 for factor in factors]
         return [tick for tick in ticks if low <= tick <= high]
@@ -85,11 +85,11 @@ class Decades(Locator):
 
 def linear_scale(axes: Axes, side: Side, whole: bool = False) -> None:
     """Give an axis a few round ticks, at whole numbers only if `whole`."""
-    _label(axes, side, Round(steps=[1, 2, 2.5, 5, 10], integer=whole, min_n_ticks=1 + (not whole)))
+    _label(axes, side, Round(steps=[1, 2, 2.5, 5, 10], integer=whole, min_n_ticks=1 if whole else 2))
 
 
 def log_scale(axes: Axes, side: Side) -> None:
-    """Make an axis logarithmic. Use this and not matplotlib's own, whose labels need mathematics."""
+    """Make an axis logarithmic. It gets round ticks even if it spans less than a decade."""
     axes.set(**{f"{side}scale": "log"})
     _label(axes, side, Decades())
 

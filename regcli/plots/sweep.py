@@ -98,7 +98,7 @@ def _draw_levels(cell: Cell, series: Series, best: Row, colour: str) -> None:
     for name, level in levels.items():
         if np.isfinite(level):
             cell.axes.axhline(level, **pen(colour, 0.55, DOTTED))
-            cell.key[name] = Line2D([], [], **pen(GREY, 0.55, DOTTED))
+            cell.explain(name, pen(GREY, 0.55, DOTTED))
 
 
 def _draw_bests(tables: Tables, cell: Cell, plot: Plot) -> None:

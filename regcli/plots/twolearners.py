@@ -23,27 +23,27 @@ from regcli.tables.words import number
 MOST_RIVALS = 10
 
 
-class Scene:
+class Scenario:
     """One scenario of one panel."""
 
-    def __init__(self, part: PanelTables, scenario: Row) -> None:
-        self.panel, self.tables, self.scenario = part.panel, part.tables, scenario
+    def __init__(self, part: PanelTables, settings: Row) -> None:
+        self.panel, self.tables, self.settings = part.panel, part.tables, settings
         names, labels = self.rows("trial")["contender"].tolist(), rival_labels(self.panel)
         shown, self.count = evenly(len(names), MOST_RIVALS), len(names)
         # The name in the tables, the label and the colour of each rival that is drawn.
         self.rivals = [(names[i], labels[i], ink) for i, ink in zip(shown, colours(len(shown)), strict=True)]
 
     def rows(self, stem: str, rival: str | None = None) -> Table:
-        return matching(self.tables[stem], self.scenario | ({"contender": rival} if rival else {}))
+        return matching(self.tables[stem], self.settings | ({"contender": rival} if rival else {}))
 
 
 def figures(config: Config, tables: Tables) -> Painters:
-    scenes, count = [], 0
+    scenarios, count = [], 0
     for part in by_panel(config, tables):
         keys = only(part.tables["trial"], scenario_keys(part.panel))
-        scenes += [Scene(part, row(rows, 0)) for rows in split(keys, starts(keys), MOST_SCENARIOS)]
+        scenarios += [Scenario(part, row(rows, 0)) for rows in split(keys, starts(keys), MOST_SCENARIOS)]
         count += len(starts(only(part.tables["twolearners"], keys)))
-    figure = partial(_figure, scenes, count)
+    figure = partial(_figure, scenarios, count)
     return {
         "twolearners": partial(figure, _draw_trial),
         "distribution": partial(figure, _draw_spread),
@@ -51,46 +51,48 @@ def figures(config: Config, tables: Tables) -> Painters:
     }
 
 
-def _figure(scenes: list[Scene], count: int, *views: Callable[[Cell, Scene], None]) -> Slide:
-    fullest = max(scenes, key=lambda scene: scene.count)
+def _figure(scenarios: list[Scenario], count: int, *views: Callable[[Cell, Scenario], None]) -> Slide:
+    fullest = max(scenarios, key=lambda scenario: scenario.count)
     drawn = len(fullest.rivals)
-    size = (6.7, 4.2) if len(views) > 1 else (6.7 if len(scenes) > 1 else 9.6, 5.9 + 0.5 * drawn)
-    slide = Slide(len(views) * len(scenes), 2 * (len(views) > 1), size)
-    notes = selection_note(len(scenes), count, "scenarios"), selection_note(drawn, fullest.count, "rivals")
+    if len(views) > 1:
+        slide = Slide(len(views) * len(scenarios), len(views), (6.7, 4.2))
+    else:  # The height allows for a table with a row for each rival.
+        slide = Slide(len(scenarios), size=(6.7 if len(scenarios) > 1 else 9.6, 5.9 + 0.5 * drawn))
+    notes = selection_note(len(scenarios), count, "scenarios"), selection_note(drawn, fullest.count, "rivals")
     slide.note = joined(*notes, by=" ")
     for index, cell in enumerate(slide.cells):
-        scene = scenes[index // len(views)]
-        cell.title = title_of(scene.panel)
-        cell.subtitle = caption(scene.panel, scene.scenario, scene.scenario)
-        views[index % len(views)](cell, scene)
+        scenario = scenarios[index // len(views)]
+        cell.title = title_of(scenario.panel)
+        cell.subtitle = caption(scenario.panel, scenario.settings, scenario.settings)
+        views[index % len(views)](cell, scenario)
     return slide
 
 
-def _draw_trial(cell: Cell, scene: Scene) -> None:
-    points = scene.rows("points") if "points" in scene.tables else None
-    draw_data(cell, scene.rows("fits"), points)
+def _draw_trial(cell: Cell, scenario: Scenario) -> None:
+    points = scenario.rows("points") if "points" in scenario.tables else None
+    draw_data(cell, scenario.rows("fits"), points)
     cell.table.append((GREY, ["", E_IN, E_OUT, "wins overall"]))
-    for name, label, colour in scene.rivals:
-        trial, fit = row(scene.rows("trial", name), 0), scene.rows("fits", name)
+    for name, label, colour in scenario.rivals:
+        trial, fit = row(scenario.rows("trial", name), 0), scenario.rows("fits", name)
         draw_fit(cell, fit["x"], fit["fit"], colour, by_input=points is None)
         errors = [number(trial[key]) if trial["status"] == "ok" else "no fit" for key in ("e_in", "e_out")]
-        wins = win_rate(scene.rows("twolearners", name), 0, error=False)
+        wins = win_rate(scenario.rows("twolearners", name), 0, error=False)
         cell.table.append((colour, [label, *errors, wins]))
     cell.subtitle = joined(cell.subtitle, f"trial {trial['trial']}")
 
 
-def _draw_spread(cell: Cell, scene: Scene) -> None:
+def _draw_spread(cell: Cell, scenario: Scenario) -> None:
     """Draw a histogram a rival, each scaled to its own peak, over a box of its quartiles."""
-    axes, reach, regression = cell.axes, [], scene.panel.task == "regression"
+    axes, reach, regression = cell.axes, [], scenario.panel.task == "regression"
     cell.table.append((GREY, ["", "median", "mean"]))
-    for place, (name, label, colour) in enumerate(scene.rivals):
-        bins, summary = take(scene.rows("distribution", name), slice(1, -1)), scene.rows("twolearners", name)
+    for place, (name, label, colour) in enumerate(scenario.rivals):
+        bins, summary = take(scenario.rows("distribution", name), slice(1, -1)), scenario.rows("twolearners", name)
         edges = np.append(bins["e_out_from"], bins["e_out_to"][-1])
         heights = 0.7 * bins["share"] / (bins["share"].max() or 1)
         axes.stairs(heights - place, edges, baseline=-place, fill=True, color=colour, alpha=0.45, linewidth=0)
         quantiles = [summary[f"e_out_q{share}"][0] for share in ("05", "25", "75", "95")]
         draw_box(cell, -place, np.maximum(quantiles, FLOOR), colour, 2.6)
-        median, own = np.maximum([summary["e_out_median"][0], scene.rows("trial", name)["e_out"][0]], FLOOR)
+        median, own = np.maximum([summary["e_out_median"][0], scenario.rows("trial", name)["e_out"][0]], FLOOR)
         cell.plot(median, -place, marks(INK, "|", 2.8, markeredgewidth=thick(0.6)), "median")
         cell.plot(own, -place, marks(INK, "D", markerfacecolor=BACKGROUND), "the trial shown")
         cell.table.append((colour, [label, stated(summary, "e_out_median"), stated(summary, "e_out")]))
@@ -101,11 +103,11 @@ def _draw_spread(cell: Cell, scene: Scene) -> None:
     axes.set_xlim((low / 1.5, high * 1.5) if regression else (0, max(high, 0.5)))
     axes.set(ylim=(-place - 0.2, 0.8), yticks=[])
     axes.spines["left"].set_visible(False)
-    cell.xlabel = f"{E_OUT} of each data set" + " (error rate)" * (not regression)
+    cell.xlabel = f"{E_OUT} of each data set" if regression else "Error rate of each data set"
 
 
-def _draw_running(statistic: str, cell: Cell, scene: Scene) -> None:
-    every = scene.rows("running")
+def _draw_running(statistic: str, cell: Cell, scenario: Scenario) -> None:
+    every = scenario.rows("running")
     values = np.concatenate([every["running_mean"], every["running_median"]])
     values = np.maximum(values[np.isfinite(values)], FLOOR)
     log_scale(cell.axes, "x")
@@ -113,8 +115,8 @@ def _draw_running(statistic: str, cell: Cell, scene: Scene) -> None:
     low, high = (values.min(), values.max()) if len(values) else (0.1, 1)
     room = 1.2 * (high / low) ** 0.08
     cell.axes.set(xlim=(0.9, 1.1 * every["trials"].max()), ylim=(low / room, high * room))
-    for name, label, colour in scene.rivals:
-        rows = scene.rows("running", name)
+    for name, label, colour in scenario.rivals:
+        rows = scenario.rows("running", name)
         y = np.maximum(rows[f"running_{statistic}"], FLOOR)
         cell.name(cell.plot(rows["trials"], y, pen(colour)), label)
     cell.xlabel, cell.ylabel = "Trials so far", f"{statistic.title()} of {E_OUT}"

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.lines import Line2D
 
 from regcli.config.settings import Config
+from regcli.experiments.chart import Chart, Plot, Series
+from regcli.plots.chart import paint
 from regcli.experiments.columns import scenario_keys
 from regcli.experiments.curves import Curves
 from regcli.experiments.simulation import PanelTables, by_panel
@@ -35,13 +37,7 @@ from regcli.tables.words import number, setting
 MOST_PATHS = 6
 MOST_NAMED = 4  # weights, if there are too many to colour them all
 MOST_WEIGHTS = 200
-# Each column's title, axis label and kind of axis.
-MEASURES: dict[str, tuple[str, str, Callable[..., None]]] = {
-    "e_out": ("Errors on this data set", f"{E_OUT} and, dashed, {E_IN}", frame_errors),
-    "omega": ("The size of the weights", "C = Ω(w)", partial(frame_log, floor=1e-6)),
-    "d_eff": ("Effective number of parameters", maths("d_eff"), frame),
-    "condition": ("Condition number", "of ZᵀZ + λΓ", frame_log),
-}
+COMPLEXITY = ("e_out", "e_in", "omega", "d_eff", "condition")
 # Each prior's density at a scale of 1.
 DENSITIES: dict[str, Callable[[Floats], Floats]] = {
     "Gaussian": lambda w: np.exp(-(w**2) / 2) / np.sqrt(2 * np.pi),
@@ -55,16 +51,12 @@ class DrawnPath:
     def __init__(self, colour: str, titled: bool, part: PanelTables, table: Table, curves: Curves) -> None:
         self.panel, self.tables, self.table, self.colour = part.panel, part.tables, table, colour
         self.along, self.keys = curves.along, row(curves.keys(table), 0)
-        self.name = words(self.panel, self.keys, ["learner"] + ["lambda"] * bool(self.keys.get("lambda")))
-        self.title = title_of(self.panel) * titled  # of its panel, if there are several
+        self.name = words(self.panel, self.keys, ["learner", "lambda"] if self.keys.get("lambda") else ["learner"])
+        self.title = title_of(self.panel) if titled else ""  # of its panel, if there are several
         self.best = row(table, np.argmin(np.nan_to_num(table["e_out"], nan=np.inf)))
 
     def rows(self, stem: str) -> Table:
         return matching(self.tables[stem], self.keys)
-
-    def label(self, cell: Cell, ylabel: str) -> None:
-        cell.subtitle, cell.xlabel, cell.ylabel = self.title, axis_label(self.panel, self.along), ylabel
-        grid_scale(cell.axes, self.table[self.along])
 
 
 def figures(config: Config, tables: Tables) -> Painters:
@@ -82,8 +74,8 @@ def figures(config: Config, tables: Tables) -> Painters:
     def noted(draw: Callable[[list[DrawnPath]], Slide], drawn: list[DrawnPath] = paths) -> Slide:
         slide, first = draw(drawn), paths[0]
         fixed = caption(first.panel, first.keys, (first.panel.model_key, *scenario_keys(first.panel)))
-        common = joined(title_of(first.panel), fixed, f"trial {first.table['trial'][0]}")
-        slide.note = joined(common * (not first.title), selection_note(len(paths), count, "paths"), by=". ")
+        common = "" if first.title else joined(title_of(first.panel), fixed, f"trial {first.table['trial'][0]}")
+        slide.note = joined(common, selection_note(len(paths), count, "paths"), by=". ")
         return slide
 
     drawings = {"weight-paths": _weights, "fits": _fits, "complexity": _complexity}
@@ -111,10 +103,12 @@ def _draw_weights(cell: Cell, path: DrawnPath) -> None:
     weights, orders = rows["weight"].reshape(-1, len(x)), rows["order"][:: len(x)]
     sizes = np.abs(np.nan_to_num(weights))
     # The weights of an ill-posed fit may leave the picture.
-    top = 1.15 * min(sizes.max(), 1.6 * sizes[:, x == path.best[path.along]].max(initial=0) or np.inf) or 1
+    at_best = sizes[:, x == path.best[path.along]].max(initial=0) or np.inf
+    top = 1.15 * min(sizes.max(), 1.6 * at_best) or 1
     low, high = (pick.reduce(weights, axis=None, initial=0) for pick in (np.fmin, np.fmax))
     axes.set_ylim(max(-top, low - top / 6), min(top, high + top / 6))
-    path.label(cell, "Weight")
+    cell.subtitle, cell.xlabel, cell.ylabel = path.title, axis_label(path.panel, path.along), "Weight"
+    grid_scale(axes, x)
     axes.axhline(0, **pen(GREY, 0.3))
     # Ranked over all of the panel's paths, so that a weight has one colour.
     every = path.tables["weights"]
@@ -122,16 +116,17 @@ def _draw_weights(cell: Cell, path: DrawnPath) -> None:
     ranked = np.argsort(-np.nan_to_num(typical), kind="stable")
     largest = ranked[:MOST_NAMED] if len(ranked) > len(PALETTE) else ranked
     named = dict(zip(np.sort(largest), PALETTE, strict=False))
+    marker = "o" if len(x) <= FEW_POINTS else ""
     shrinks = sizes[:, -1].sum() <= sizes[:, 0].sum()
     for index in np.sort(ranked):
         colour, y = named.get(index, GREY), tamed(axes, weights[index])
-        line = cell.plot(x, y, pen(colour, 1 if index in named else 0.4, marker="o" * (len(x) <= FEW_POINTS)))
+        line = cell.plot(x, y, pen(colour, 1 if index in named else 0.4, marker=marker))
         if index in named:
             cell.name(line, maths(f"w{orders[index]}"), 0.3)
         used = np.flatnonzero(weights[index] != 0)
         if len(used) and 0 <= (edge := used[-1] + 1 if shrinks else used[0] - 1) < len(x):
             cell.plot(x[edge], 0, marks(colour, size=1.2, markeredgecolor=BACKGROUND, zorder=4))
-            cell.key["the weight reaches 0"] = Line2D([], [], **marks(GREY))
+            cell.explain("the weight reaches 0", marks(GREY))
     if sizes.any() and len(x) > 1:
         cell.key[f"lowest {E_OUT}"] = axes.axvline(path.best[path.along], **pen(GREY, 0.55, DOTTED))
 
@@ -182,23 +177,19 @@ def _priors(paths: list[DrawnPath]) -> Slide:
 
 
 def _complexity(paths: list[DrawnPath]) -> Slide:
-    """Draw each measure against the strength, together for the paths of a panel that share a key."""
-    views: dict[tuple[str, str, str], list[DrawnPath]] = {}
+    """Draw each measure against the strength, together for the paths of a panel that share one."""
+    groups: dict[tuple[str, str], list[Series]] = {}
     for path in paths:
-        for column, values in only(path.table, MEASURES).items():
-            if column == "e_out" or (values > 0).any():
-                views.setdefault((path.panel.title, path.along, column), []).append(path)
-    slide = Slide(len(views), size=(6.4, 4.2))
-    for cell, ((_, along, column), group) in zip(slide.cells, views.items(), strict=True):
-        curves = [Curve.of(path.table, along, column) for path in group]
-        dashed = [Curve.of(path.table, along, "e_in") for path in group if column == "e_out"]
-        cell.title, ylabel, framing = MEASURES[column]
-        framing(cell, curves, *[dashed] * bool(dashed))
-        group[0].label(cell, ylabel)
-        for path, curve in zip(group, curves, strict=True):
-            cell.name(draw_curve(cell, curve, path.colour), path.name, 0.6)
-        for path, curve in zip(group, dashed, strict=False):
-            draw_curve(cell, curve, path.colour, DASHED, 0.65)
+        groups.setdefault((path.panel.title, path.along), []).append(Series(path.panel, path.keys, path.table))
+    plots = []
+    for (_, along), series in groups.items():
+        y = tuple(name for name in COMPLEXITY if any(np.any(each.rows.get(name, 0) > 0) for each in series))
+        plots.append(Plot(along, along, y, ("learner", "lambda"), {}, (), tuple(series)))
+    slide = paint(Chart(plots, 0))
+    for cell in slide.cells:
+        if cell.title:
+            cell.title, cell.ylabel = joined("Errors on this data set", cell.title if paths[0].title else "", by=": "), "Error"
+            cell.subtitle = ""
     return slide
 
 
@@ -216,7 +207,7 @@ def _geometry(config: Config, tables: Tables) -> Slide:
         x, y = (low + high)[:, None] / 2 + 0.55 * (high - low).max() * np.array([-1, 1])
         cell.axes.set(xlim=x, ylim=y, aspect=1)
         _draw_constraint(cell, take(table, table["learner"] == name))
-        cell.title, cell.subtitle = f"The constraint of {name}", title_of(panel) * (len(shown) > 1)
+        cell.title, cell.subtitle = f"The constraint of {name}", title_of(panel) if len(shown) > 1 else ""
     return slide
 
 
