@@ -260,7 +260,7 @@ def _with_formulas(table: Table, formulas: Iterable[str]) -> Table:
         if text in table:
             continue
         names = columns_in(text)
-        table = dict.fromkeys(names, np.full(length(table), np.nan)) | table
+        table = table | {name: np.full(length(table), np.nan) for name in names if name not in table}
         table |= _evaluated(text, text, table, {name: name for name in names})
         estimates = [name for name in names if f"{name}_se" in table]
         # Only the median of a function of one estimate is that function of its median.

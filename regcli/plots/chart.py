@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.lines import Line2D
 
 from regcli.config.settings import Config
 from regcli.experiments.chart import Chart, Plot, Series, chart_of, columns_in, is_error, tuning_note
@@ -247,7 +246,7 @@ def _draw_curves(cell: Cell, plot: Plot, measures: list[str]) -> None:
             if several and not place:
                 cell.name(line, name_of(plot, series), at)
             elif not several and len(measures) > 1:
-                cell.name(line, measure_name(measure), at)
+                cell.name(line, measure_name(measure), 0.35 if dash == DOTTED else at)
         if several and len(measures) > 1:
             cell.explain(measure_name(measure), pen(GREY, width, dash))
         if not place:

@@ -230,7 +230,16 @@ def draw_statuses(cell: Cell, curves: Sequence[Curve], colours: Sequence[str], o
         colour = owners[stretch][0] if of or len(owners[stretch]) == 1 < len(curves) else GREY
         if left == right:
             edge, options = (0, {"marker": "v"}) if negative else (1, {})
-            _mark(cell, status, left, edge, colour, transform=axes.get_xaxis_transform(), clip_on=False, **options)
+            _mark(
+                cell,
+                status,
+                left,
+                edge,
+                colour,
+                transform=axes.get_xaxis_transform(),
+                clip_on=False,
+                **options,
+            )
             continue
         words, _, shade = STATUSES[status]
         look: Look = {"color": colour, "alpha": shade, "linewidth": 0}

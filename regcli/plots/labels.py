@@ -47,7 +47,18 @@ MEASURES = {
 # Named in a caption unless they have their default.
 OPTIONS = (
     *("loss", "flip", "noise", "sparsity", "spacing", "correlation", "units", "positives"),
-    *("l1_share", "exponent", "rate", "penalty", "basis", "width", "intercept", "screen", "class_weight", "leak"),
+    *(
+        "l1_share",
+        "exponent",
+        "rate",
+        "penalty",
+        "basis",
+        "width",
+        "intercept",
+        "screen",
+        "class_weight",
+        "leak",
+    ),
 )
 # The start of a title that regcli made from the settings.
 AUTOMATIC = re.compile(r"(Q_f|σ²|N|relevant|features) = [\d.e, -]")

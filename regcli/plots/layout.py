@@ -30,7 +30,7 @@ LegendEntries = dict[str, Artist]
 # Type keeps its size while the figure is between these multiples of its design, and scales beyond them.
 SMALLEST, LARGEST = 1 / 1.2, 1.5
 MOST_PASSES = 6  # of the layout; one or two usually serve
-LINE = 1.25  # the height of a line of text, in ems
+LINE = 1.2  # the height of a line of text, in ems
 HANDLE = {"handlelength": 1.6, "handletextpad": 0.5, "columnspacing": 1.3}  # a legend's entry less its text
 LEGEND: Any = {"loc": "upper center", "borderaxespad": 0, "borderpad": 0.1, "labelspacing": 0.3} | HANDLE
 
@@ -108,7 +108,9 @@ class TextLayout(ConstrainedLayoutEngine):
         for axes in figure.axes:
             written += [*axes.texts, axes.title, axes.xaxis.label, axes.yaxis.label]
         for text in written:
-            text.set(text=typeset(text.get_text(), text.get_fontproperties()), parse_math=True)
+            text.set(
+                text=typeset(text.get_text(), text.get_fontproperties()), parse_math=True, linespacing=LINE
+            )
 
     @property
     def em(self) -> float:
@@ -186,7 +188,7 @@ class TextLayout(ConstrainedLayoutEngine):
             in_row = (text for each, text in self.subtitles.items() if each.axes.get_position().y1 == level)
             rise = max(map(_height, in_row))
             title = cell.axes.title
-            title.set_transform(self._shifted(cell.axes, 0, rise + 0.55 * float(title.get_fontsize())))
+            title.set_transform(self._shifted(cell.axes, 0, rise + 0.65 * float(title.get_fontsize())))
 
     def _fit_below(self, cell: Cell, entries: LegendEntries) -> None:
         """Put a cell's table, and then its own legend, under its x axis."""

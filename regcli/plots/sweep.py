@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from matplotlib.lines import Line2D
 
 from regcli.config.drawing import Drawing
 from regcli.config.settings import Config, Panel

@@ -86,13 +86,18 @@ def _draw_spread(cell: Cell, scenario: Scenario) -> None:
     axes, reach, regression = cell.axes, [], scenario.panel.task == "regression"
     cell.table.append((GREY, ["", "median", "mean"]))
     for place, (name, label, colour) in enumerate(scenario.rivals):
-        bins, summary = take(scenario.rows("distribution", name), slice(1, -1)), scenario.rows("twolearners", name)
+        bins, summary = (
+            take(scenario.rows("distribution", name), slice(1, -1)),
+            scenario.rows("twolearners", name),
+        )
         edges = np.append(bins["e_out_from"], bins["e_out_to"][-1])
         heights = 0.7 * bins["share"] / (bins["share"].max() or 1)
         axes.stairs(heights - place, edges, baseline=-place, fill=True, color=colour, alpha=0.45, linewidth=0)
         quantiles = [summary[f"e_out_q{share}"][0] for share in ("05", "25", "75", "95")]
         draw_box(cell, -place, np.maximum(quantiles, FLOOR), colour, 2.6)
-        median, own = np.maximum([summary["e_out_median"][0], scenario.rows("trial", name)["e_out"][0]], FLOOR)
+        median, own = np.maximum(
+            [summary["e_out_median"][0], scenario.rows("trial", name)["e_out"][0]], FLOOR
+        )
         cell.plot(median, -place, marks(INK, "|", 2.8, markeredgewidth=thick(0.6)), "median")
         cell.plot(own, -place, marks(INK, "D", markerfacecolor=BACKGROUND), "the trial shown")
         cell.table.append((colour, [label, stated(summary, "e_out_median"), stated(summary, "e_out")]))

@@ -8,29 +8,24 @@ from matplotlib.lines import Line2D
 
 from regcli.config.settings import Config
 from regcli.experiments.chart import Chart, Plot, Series
-from regcli.plots.chart import paint
 from regcli.experiments.columns import scenario_keys
 from regcli.experiments.curves import Curves
 from regcli.experiments.simulation import PanelTables, by_panel
 from regcli.experiments.weight_paths import SHOWN_FITS, paths_of
 from regcli.montecarlo.query import Z95
+from regcli.plots.chart import paint
 from regcli.plots.curves import (
     FEW_POINTS,
-    Curve,
     draw_band,
-    draw_curve,
     draw_data,
     draw_fit,
-    frame,
-    frame_errors,
-    frame_log,
 )
 from regcli.plots.labels import axis_label, caption, joined, selection_note, title_of, words
 from regcli.plots.layout import Cell
 from regcli.plots.scales import grid_scale, tamed
 from regcli.plots.slide import Painters, Slide
 from regcli.plots.text import maths
-from regcli.plots.theme import BACKGROUND, DASHED, DOTTED, E_IN, E_OUT, GREY, INK, PALETTE, marks, pen
+from regcli.plots.theme import BACKGROUND, DOTTED, E_IN, E_OUT, GREY, INK, PALETTE, marks, pen
 from regcli.tables.table import Floats, Table, Tables, evenly, matching, only, row, split, starts, take
 from regcli.tables.words import number, setting
 
@@ -51,7 +46,9 @@ class DrawnPath:
     def __init__(self, colour: str, titled: bool, part: PanelTables, table: Table, curves: Curves) -> None:
         self.panel, self.tables, self.table, self.colour = part.panel, part.tables, table, colour
         self.along, self.keys = curves.along, row(curves.keys(table), 0)
-        self.name = words(self.panel, self.keys, ["learner", "lambda"] if self.keys.get("lambda") else ["learner"])
+        self.name = words(
+            self.panel, self.keys, ["learner", "lambda"] if self.keys.get("lambda") else ["learner"]
+        )
         self.title = title_of(self.panel) if titled else ""  # of its panel, if there are several
         self.best = row(table, np.argmin(np.nan_to_num(table["e_out"], nan=np.inf)))
 
@@ -74,7 +71,9 @@ def figures(config: Config, tables: Tables) -> Painters:
     def noted(draw: Callable[[list[DrawnPath]], Slide], drawn: list[DrawnPath] = paths) -> Slide:
         slide, first = draw(drawn), paths[0]
         fixed = caption(first.panel, first.keys, (first.panel.model_key, *scenario_keys(first.panel)))
-        common = "" if first.title else joined(title_of(first.panel), fixed, f"trial {first.table['trial'][0]}")
+        common = (
+            "" if first.title else joined(title_of(first.panel), fixed, f"trial {first.table['trial'][0]}")
+        )
         slide.note = joined(common, selection_note(len(paths), count, "paths"), by=". ")
         return slide
 
@@ -180,7 +179,9 @@ def _complexity(paths: list[DrawnPath]) -> Slide:
     """Draw each measure against the strength, together for the paths of a panel that share one."""
     groups: dict[tuple[str, str], list[Series]] = {}
     for path in paths:
-        groups.setdefault((path.panel.title, path.along), []).append(Series(path.panel, path.keys, path.table))
+        groups.setdefault((path.panel.title, path.along), []).append(
+            Series(path.panel, path.keys, path.table)
+        )
     plots = []
     for (_, along), series in groups.items():
         y = tuple(name for name in COMPLEXITY if any(np.any(each.rows.get(name, 0) > 0) for each in series))
@@ -188,7 +189,10 @@ def _complexity(paths: list[DrawnPath]) -> Slide:
     slide = paint(Chart(plots, 0))
     for cell in slide.cells:
         if cell.title:
-            cell.title, cell.ylabel = joined("Errors on this data set", cell.title if paths[0].title else "", by=": "), "Error"
+            cell.title, cell.ylabel = (
+                joined("Errors on this data set", cell.title if paths[0].title else "", by=": "),
+                "Error",
+            )
             cell.subtitle = ""
     return slide
 
