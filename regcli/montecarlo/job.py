@@ -5,27 +5,31 @@ from functools import cached_property
 
 import numpy as np
 
+from regcli.bases.base import Basis
 from regcli.config.errors import InputError
 from regcli.config.settings import Panel
 from regcli.learners.base import Data, Learner, LinearSmoother, Path, TailTheory, WeightPath
 from regcli.learners.registry import STRENGTHS, gamma, make_learner
-from regcli.problems.base import Basis, Fits
+from regcli.montecarlo.posterior import posterior_cost
+from regcli.problems.base import Fits
 from regcli.problems.registry import make_problem
-from regcli.selection.selectors import cut, default_validation_size, last, rest
+from regcli.selection.registry import check_points, selectors_of
 from regcli.tables.table import Floats, Ints, Table
 
 
 class Model:
-    """A learner on a basis."""
+    """A learner on a basis. `name` is the learner's entry in the settings."""
 
-    def __init__(self, learner: Learner, basis: Basis) -> None:
-        self.learner, self.basis, self.size, self.fits = learner, basis, basis.size, learner.fits
-        self.gamma = gamma(
-            basis.settings, basis.orders[basis.orders > 0] if learner.takes_inputs else basis.orders
-        )
-        # Whether the weights of the terms are linear in y, and whether it is one plain fit with a constant.
+    def __init__(self, learner: Learner, basis: Basis, name: str = "") -> None:
+        self.learner, self.basis, self.name = learner, basis, name
+        self.size, self.fits = basis.size, learner.fits
+        orders = basis.orders[basis.orders > 0] if learner.takes_inputs else basis.orders
+        self.gamma = gamma(basis.settings, orders)
+        # Whether the weights of the terms are linear in y.
         self.smoother = isinstance(learner, LinearSmoother) and not learner.takes_inputs
-        self.least_squares = learner.is_ridge and 0 in basis.terms and learner.grid["lambda"].tolist() == [0]
+        # Whether it is one fit without a penalty, to all of the problem's functions up to its size.
+        unpenalised = learner.is_ridge and learner.grid["lambda"].tolist() == [0]
+        self.least_squares = unpenalised and basis.nested and 0 in basis.terms
 
     def features(self, x: Floats) -> Floats:
         return self.basis.inputs(x) if self.learner.takes_inputs else self.basis.features(x)
@@ -35,10 +39,10 @@ class Model:
 
     def scorable(self, path: Path) -> Fits:
         """Return fits as a task scores them."""
-        coefficients = None
+        fits = Fits(lambda x: path.predict(self.features(x)))
         if isinstance(path, WeightPath) and not self.learner.takes_inputs:
-            coefficients = self.basis.coefficients(path.weights)
-        return Fits(lambda x: path.predict(self.features(x)), coefficients)
+            return Fits(fits.predict, path.weights, self.basis)
+        return fits
 
     def tail_theory(self, n: int) -> TailTheory | None:
         return self.learner.tail_theory(self.gamma, n, self.basis.row_bound)
@@ -52,20 +56,17 @@ def models_of(panel: Panel) -> tuple[Model, ...]:
     for settings in panel.contenders or (panel,):
         for name in settings.learner:
             learner = make_learner(name, settings, settings.loss or panel.loss or "squared")
-            sizes = (1,) if learner.takes_inputs and problem.polynomial else settings.values(panel.model_key)
+            sizes = (
+                (1,) if learner.takes_inputs and not panel.many_inputs else settings.values(panel.model_key)
+            )
             for basis in (problem.basis(settings, int(size)) for size in sizes):
                 if not len(basis.terms):
                     raise InputError(
                         "degree 0 with intercept none has no terms; raise the degree or keep the intercept"
                     )
-                models.append(Model(learner, basis))
+                models.append(Model(learner, basis, name))
                 learner.check(models[-1].gamma, n, basis.row_bound)
-    if panel.selector and n < 2:
-        raise InputError("n: choosing by validation needs at least 2 points")
-    if panel.selector and (held := max(panel.validation_size, default=0)) >= n:
-        raise InputError(
-            f"validation_size: {held} leaves nothing to train on at n = {n}; use at most {n - 1}"
-        )
+    check_points(selectors_of(panel), n)
     return tuple(models)
 
 
@@ -96,7 +97,9 @@ class Job:
 
     def __post_init__(self) -> None:
         self.scenarios, self.regression = len(self.sigma2), self.panel.task == "regression"
-        self.fits = len(selector_rows(self.panel)) or sum(model.fits for model in self.models)
+        self.selectors = selectors_of(self.panel)
+        self.candidates = sum(model.fits for model in self.models)
+        self.fits = len(self.selectors) or self.candidates
         self.cells = len(self.sizes) * self.fits * self.scenarios
         self.model_size = max(model.size for model in self.models)
         self.all_smoothers = all(isinstance(model.learner, LinearSmoother) for model in self.models)
@@ -106,13 +109,35 @@ class Job:
         sizes, self.columns = np.unique(self.target_sizes, return_inverse=True)
         self.problem = make_problem(self.panel, tuple(sizes.tolist()))
 
+    @cached_property
+    def refits(self) -> int:
+        """How often each model is fitted to a data set: once, and again for each part that is held out."""
+        splits = {selector.split for selector in self.selectors if selector.split}
+        # Ridge leaves one out in closed form, which is no more work than a dozen folds.
+        most = 12 if self.all_smoothers else np.inf
+        return 1 + sum(int(min(len(split.parts(int(self.sizes[-1]))), most)) for split in splits)
+
+    @cached_property
+    def scenario_cost(self) -> float:
+        """A guess at the microseconds that each scenario adds to a trial."""
+        n, cost = int(self.sizes[-1]), 0.0
+        for model in self.models:
+            terms = model.size + 1
+            if self.exact(model):
+                cost += model.fits * 0.01
+            elif self.linear(model):
+                cost += model.fits * (0.01 + terms / 500)
+            else:
+                cost += model.fits * terms * n / 3000 + model.learner.cost(n, terms)
+            if not self.regression:
+                cost += model.fits * 4
+        return cost * len(self.sizes) * self.refits
+
     # Each shortcut is allowed here, and only where the problem and the learner both declare it.
 
     def linear(self, model: Model) -> bool:
         """Say whether this model's E_out is a quadratic form in the target and the noise."""
-        return (
-            model.smoother and self.problem.known_covariance and self.regression and not self.panel.selector
-        )
+        return model.smoother and self.problem.known_covariance and self.regression and not self.selectors
 
     def exact(self, model: Model) -> bool:
         """Say whether this model's means are averaged exactly over targets and noise."""
@@ -129,33 +154,19 @@ class Job:
 
     def nested(self, model: Model) -> bool:
         """Say whether this model is fitted in each design's own orthogonal polynomials."""
-        return model.least_squares and self.problem.polynomial and model.size < self.sizes[0]
+        return model.least_squares and model.basis.polynomial and model.size < self.sizes[0]
 
     @cached_property
     def importance(self) -> bool:
-        """Whether designs may be importance sampled, which needs linear fits for the pilot."""
-        known = all(model.smoother or model.tail_theory(int(self.sizes[0])) for model in self.models)
+        """Whether designs may be importance sampled. The pilot needs polynomials that are fitted linearly."""
+        n = int(self.sizes[0])
+        known = all(m.basis.polynomial and (m.smoother or m.tail_theory(n)) for m in self.models)
         return known and self.problem.uniform_inputs and self.panel.method == "auto"
 
-
-def selector_rows(panel: Panel) -> list[tuple[str, float]]:
-    """Return each selector with its validation size: NaN for the default size, and for all but holdout."""
-    sizes = [float(size) for size in panel.validation_size] or [np.nan]
-    return [(name, size) for name in panel.selector for size in (sizes if name == "holdout" else [np.nan])]
-
-
-def training_rows(panel: Panel, n: int) -> dict[tuple[int, ...], list[Ints]]:
-    """Return the rows that each split trains on, for the selectors (by number) that hold rows out alike."""
-    rows = np.arange(n)
-    numbers: dict[tuple[int, int], list[int]] = {}
-    for number, (name, size) in enumerate(selector_rows(panel)):
-        if name == "holdout":
-            numbers[1, default_validation_size(n) if np.isnan(size) else int(size)] = [number]
-        elif name in ("cv", "one-se"):
-            numbers.setdefault((min(panel.folds, n), 0), []).append(number)
-        elif name == "loo":  # its splits are all alike, so one stands for them
-            numbers.setdefault((0, 1), []).append(number)
-    return {
-        tuple(each): [rest(n, part) for part in ([last(rows, size)] if size else cut(rows, folds))]
-        for (folds, size), each in numbers.items()
-    }
+    @cached_property
+    def averages_posterior(self) -> bool:
+        """Whether E_out is averaged over the target's posterior, which must cost less than the fits do."""
+        problem = self.problem
+        allowed = problem.gaussian_targets and problem.known_covariance and self.panel.method == "auto"
+        cost = posterior_cost(int(self.sizes[-1]), problem.last + 1) * len(self.sizes)
+        return allowed and not self.all_exact and "e_out" in self.measures and cost < self.scenario_cost

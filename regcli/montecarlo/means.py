@@ -2,81 +2,192 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
 from regcli.learners.base import Fault
-from regcli.montecarlo.exact.averaging import exact_means, fits_to_functions
+from regcli.learners.registry import at_strength
+from regcli.montecarlo.evaluation import Evaluator, Trials, evaluators
 from regcli.montecarlo.importance.pilot import Pilot
 from regcli.montecarlo.job import Job, Model
-from regcli.montecarlo.plans import Plan
-from regcli.montecarlo.query import Estimate
-from regcli.montecarlo.simulate import DataSets, drawn_measures
-from regcli.montecarlo.status import OUT_OF_SAMPLE, StatusRules
-from regcli.montecarlo.tally import BATCHES, Groups, MeanTally, count_faults, joined
-from regcli.montecarlo.theory import Theory
+from regcli.montecarlo.plans import CHUNK_MICROSECONDS, PRECISION, Allowance, Plan, Result
+from regcli.montecarlo.quantiles import kept_errors, kept_measures, order_statistics, plain_trials, ranked
+from regcli.montecarlo.query import Estimate, Status
+from regcli.montecarlo.status import Judge
+from regcli.montecarlo.tally import BATCHES, Groups, Tally, count_faults, dealt, joined, lined_up
+from regcli.montecarlo.theory import theory_of
 from regcli.problems.draws import Draws
-from regcli.tables.table import Arrays, Floats, Ints
+from regcli.tables.table import Arrays, Bools, Floats, Ints
 
 # More groups show a tail better. With many exact averages, tallying them would take most of the time.
 MOST_GROUP, GROUPS, MAP_GROUPS, MAP_CELLS = 16, 250, 64, 256
+FIRST_LOOK = 16  # the fewest groups on which a plan stops early, and half the fewest trials
+MEDIAN_TRIALS = 2048  # the most from which a plan of means takes its medians
 
 
 class MeanPlan(Plan):
-    kind = MeanTally
-
-    def __init__(self, job: Job, least: int, most: int, first: int, max_se: float | None, pilot: Pilot):
-        super().__init__(job, least, most, first, max_se)
-        self.pilot, self.group = pilot, MOST_GROUP
+    def __init__(
+        self, job: Job, allowance: Allowance, first: int, pilot: Pilot, stand_ins: frozenset[str]
+    ) -> None:
+        """`stand_ins` names the medians that it gives where their means have no interval."""
+        super().__init__(job, allowance, first)
+        self.pilot, self._stand_ins, self.group = pilot, stand_ins, MOST_GROUP
         groups = MAP_GROUPS if job.all_exact and job.cells > MAP_CELLS else GROUPS
-        largest = min(self.batch, least / groups)
-        while self.group > 1 + job.paired and (most % self.group or self.group > largest):
+        largest, smallest = min(self.batch / 4, self.trials / groups), 2 if job.paired else 1
+        while self.group > smallest and (self.most % self.group or self.group > largest):
             self.group //= 2
+        if allowance.stops_early and "e_out" in job.measures:
+            least = max(FIRST_LOOK * max(self.group, 2), int(CHUNK_MICROSECONDS / self._cost))
+            self.least_chunks = min(self._chunks_for(least), self.chunks)
+        self._draws_every_fit = not any(map(job.exact, job.models))
 
     @property
     def footprint(self) -> int:
-        return 8 * self.job.cells * len(self.job.measures) * min(self.most // self.group, BATCHES)
+        job = self.job
+        kept = min(self.most, MEDIAN_TRIALS) * len(kept_measures(job)) if self._draws_every_fit else 0
+        return 8 * job.cells * (kept + len(job.measures) * min(self.most // self.group, BATCHES))
 
     def task(self, index: int) -> Callable[[], Arrays]:
         self.pilot.run()  # here, so that no worker has to
         return super().task(index)
 
-    def designs(self, draws: Draws) -> tuple[Floats, Groups]:
+    def designs(self, draws: Draws) -> tuple[Floats, Groups, Bools]:
+        """Return the designs, their weights, and which of them follow the problem's own law."""
         job, proposal = self.job, self.pilot.proposal
         if proposal is None:
-            ones = np.ones((draws.count, len(job.sizes)))
-            return job.problem.inputs(draws, int(job.sizes[-1])), Groups(ones, self.group)
-        x = proposal.inputs(draws, job.sizes, self.group, job.paired)
-        return x, Groups(proposal.weights(x, job.sizes), self.group)
+            groups = Groups(np.ones((draws.count, len(job.sizes))), self.group)
+            return job.problem.inputs(draws, int(job.sizes[-1])), groups, np.ones(draws.count, bool)
+        x, plain = proposal.inputs(draws, job.sizes, self.group, job.paired)
+        return x, Groups(proposal.weights(x, job.sizes), self.group), plain
 
-    def _tally(self, batches: list[Draws]) -> MeanTally:
-        return reduce(MeanTally.merge, map(self._batch, batches))
+    def _tally(self, batches: list[Draws]) -> Tally:
+        every = evaluators(self.job)
+        return reduce(Tally.merge, (self._batch(every, draws) for draws in batches))
 
-    def _batch(self, draws: Draws) -> MeanTally:
-        x, groups = self.designs(draws)
-        faults, means, sums = group_means(self.job, draws, x, groups)
-        return MeanTally.of(draws.count, faults, self._controls(x, groups), means, sums)
-
-    def _conclude(self, tally: Arrays) -> tuple[dict[str, Estimate], Arrays]:
-        whole = MeanTally.unpacked(tally)
-        chosen = whole.sums.get("chosen")
-        extra = {} if chosen is None else {"chosen": chosen / chosen.sum(axis=-1, keepdims=True)}
-        self.pilot.run()  # a run that was resumed may have had no chunk left
-        theory = Theory(self.job, self.pilot.proposal is not None, self.pilot.unreached)
-        return StatusRules(self.job, whole, theory).estimates(), extra
+    def _batch(self, every: list[Evaluator], draws: Draws) -> Tally:
+        job, (x, groups, plain) = self.job, self.designs(draws)
+        faults, means, found = group_means(every, Trials(job, draws, x), groups)
+        means["controls"] = self._controls(x, groups)
+        kept = {}
+        if self._draws_every_fit and draws.start - self._first < MEDIAN_TRIALS:
+            kept[str(draws.start)] = kept_errors(job, found)[..., plain]
+        batches = {name: dealt(rows[:0], 0, rows) for name, rows in means.items()}
+        return Tally(draws.count, faults, kept, len(groups.ones), batches, _sums(job, found, groups))
 
     def _controls(self, x: Floats, groups: Groups) -> Floats:
         """Return 1, and averages whose expectation is 0: (groups, sizes, controls)."""
         job, weighted = self.job, self.pilot.proposal is not None
         controls = [np.ones_like(groups.ones)]
         if weighted:
-            controls += [groups.ones - 1, groups.pairs().ones - 1] if job.paired else [groups.ones - 1]
-        if job.importance and job.sizes[0] > 2 and job.all_exact:
+            controls.append(groups.ones - 1)
+        if weighted and job.paired:
+            controls.append(groups.pairs().ones - 1)
+        # The gaps explain much of the error only once the target and the noise are averaged out.
+        if job.importance and job.sizes[0] > 2 and (job.all_exact or job.averages_posterior):
             # High powers have a tail that only importance sampling tames.
             gaps = _gap_controls((1 + x) / 2, job.sizes.tolist(), (2, 4, 8) if weighted else (1, 2))
             controls.append(groups.mean(gaps)[:, :, 0])
         return np.dstack(controls)
+
+    def _judge(self, tally: Tally) -> Judge:
+        self.pilot.run()  # a run that was resumed may have had no chunk left
+        weighted = self.pilot.proposal is not None
+        return Judge(self.job, tally, theory_of(self.job, weighted, self.pilot.unreached), weighted)
+
+    def _is_precise(self, tally: Tally) -> bool:
+        judge = self._judge(tally)
+        if self._max_se is not None:
+            return self._meets_max_se(Result.of(tally, judge.estimates(), {}, {}))
+        # An estimate that has no interval has no standard error, and so never meets the target.
+        return bool((judge.e_out.se <= PRECISION * (judge.e_out.value - judge.noise)).all())
+
+    def _conclude(self, tally: Tally) -> Result:
+        judge = self._judge(tally)
+        estimates = judge.estimates()
+        result = self._medians(tally, estimates)
+        result.estimates.update({name: each.records() for name, each in estimates.items()})
+        if "influence" in self.job.measures:
+            result.influence["e_out"] = lined_up(judge.regression.influence(tally.batches["e_out"]))
+        if (chosen := tally.sums.get("chosen")) is not None:
+            result.shares["chosen"] = chosen / chosen.sum(axis=-1, keepdims=True)
+        return replace(result, trials=tally.trials)
+
+    def _medians(self, tally: Tally, means: dict[str, Estimate]) -> Result:
+        """Return the medians that were asked for, and those that stand in for means without an interval."""
+        job, named = self.job, set(filter(ranked, self.job.measures))
+        needed = {
+            name: ~np.isin(means[name.removesuffix("_median")].status, (Status.OK, Status.ABSENT))
+            for name in sorted(self._stand_ins)
+        }
+        # Overfit has one row, which needs both fits.
+        fits = np.full(job.fits, bool(named))
+        for cells in needed.values():
+            fits |= cells.any(axis=(0, 2))
+        result = Result(tally.trials, {}, {}, {})
+        if fits.any():
+            sample = tally if self._draws_every_fit else self._plain_trials(fits, tally.trials)
+            result = order_statistics(job, sample, named | needed.keys())
+        for name, cells in needed.items():
+            nothing = Estimate.ok(np.zeros(cells.shape), np.zeros(cells.shape))
+            found = Estimate.of(result.estimates[name]) if fits.any() else nothing
+            result.estimates[name] = found.but(~cells, Status.ABSENT).records()
+        return result
+
+    def _plain_trials(self, wanted: Bools, trials: int) -> Tally:
+        """Draw targets and noise for the wanted fits, whose means were averaged exactly."""
+        job, models, places, first = self.job, [], [], 0
+        if "overfit" in job.measures:
+            wanted = np.ones_like(wanted)
+        for model in job.models:
+            own = np.flatnonzero(wanted[first : first + model.fits])
+            if len(own) == 1 < model.fits:  # such as λ = 0 in a long grid
+                models.append(Model(at_strength(model.learner, model.name, own[0]), model.basis))
+                places.append(first + own[0])
+            elif len(own):
+                models.append(model)
+                places += range(first, first + model.fits)
+            first += model.fits
+        trials = MEDIAN_TRIALS if job.deterministic else min(trials, MEDIAN_TRIALS)
+        some = replace(job, models=tuple(models), measures=frozenset(kept_measures(job)))
+        found = plain_trials(some, self._batches(0, trials))
+        # The fits that were not drawn repeat one that was, and are never shown.
+        rows = np.minimum(np.searchsorted(places, np.arange(job.fits)), len(places) - 1)
+        return Tally(trials, found.faults[:, :, rows], {"0": found.samples()[:, :, rows]})
+
+
+def group_means(every: list[Evaluator], trials: Trials, groups: Groups) -> tuple[Ints, Arrays, Arrays]:
+    """Return the counts of faults, each measure's group means, and what every evaluator has of each trial."""
+    means, found = [], []
+    for evaluation in (evaluator.evaluate(trials, groups) for evaluator in every):
+        fault = evaluation.trials["fault"]
+        cells = *fault.shape[1:3], trials.job.scenarios
+        means.append(
+            {name: np.broadcast_to(rows, (len(rows), *cells)) for name, rows in evaluation.means.items()}
+        )
+        found.append(evaluation.trials | {"fault": np.broadcast_to(fault, (len(trials.x), *cells))})
+    whole = joined(found, axis=2)
+    return count_faults(whole["fault"]), joined(means, axis=2), whole
+
+
+def _sums(job: Job, found: Arrays, groups: Groups) -> Arrays:
+    """Return the totals that need no error."""
+    # Crowded designs are often singular, but a bounded measure gives them only their weight.
+    singular = found["fault"] == Fault.SINGULAR
+    sums = {"singular": np.zeros(singular.shape[1:])}
+    if singular.any():
+        sums["singular"] = np.einsum("ts,tsfc->sfc", groups.weights, singular)
+    if job.panel.method == "plain":
+        sums |= {"e_out": found["e_out"].sum(axis=0), "squares": np.square(found["e_out"]).sum(axis=0)}
+    if "index" in found:  # what the selectors chose, and what they risked
+        index, candidates = found["index"], job.candidates
+        weights = np.broadcast_to(groups.weights[:, :, None, None], index.shape)
+        places = np.arange(job.cells).reshape(index.shape[1:]) * candidates + index
+        counts = np.bincount(places.ravel(), weights.ravel(), job.cells * candidates)
+        sums["chosen"] = counts.reshape(*index.shape[1:], candidates)
+        sums["risk"] = (weights * found["risk"]).sum(axis=0)
+    return sums
 
 
 def _gap_controls(u: Floats, sizes: list[int], powers: tuple[int, ...]) -> Floats:
@@ -88,64 +199,9 @@ def _gap_controls(u: Floats, sizes: list[int], powers: tuple[int, ...]) -> Float
     ends = np.minimum.accumulate([u, 1 - u], axis=2)[..., np.subtract(sizes, 1)]
     controls = [(ends**p).mean(axis=0) * [float(math.comb(n + p, p)) for n in sizes] for p in powers]
     closed = np.hstack([np.broadcast_to([0, 1], (len(u), 2)), u], dtype=np.float32)  # sorts twice as fast
-    controls.append(np.empty((len(u), len(sizes))))
+    squared = np.empty((len(u), len(sizes)))
     for place, n in enumerate(sizes):
         ordered, middles = np.sort(closed[:, : n + 2]), np.arange(0.5, n + 1)
         density, gaps = (middles * middles[::-1]) ** -0.5, ordered[:, 1:] - ordered[:, :-1]
-        controls[-1][:, place] = np.square(gaps, out=gaps) @ (density * (math.comb(n + 2, 2) / density.sum()))
-    return np.asarray(np.dstack(controls) - 1)
-
-
-def group_means(job: Job, draws: Draws, x: Floats, groups: Groups) -> tuple[Ints, Arrays, Arrays]:
-    """Return the counts of faults, each measure's group means, and the plain sums that need no error."""
-    fits = fits_to_functions(job, x)
-    sets = None if job.all_exact else DataSets.draw(job, draws, x)
-    faults, means, sums, settled = [], [], [], Theory(job).settled()
-    for model in job.models[:1] if job.panel.selector else job.models:
-        if sets is not None and not job.exact(model):
-            measures = drawn_measures(model, sets)
-            found = _drawn_means(job, measures, groups)
-            sums.append(_sums(job, measures, groups))
-        elif model in settled:
-            found = _interpolating(job, model, groups)
-        else:
-            found = joined(exact_means(model, fits, groups), axis=1)
-        faults.append(count_faults(found.pop("fault"), job.scenarios))
-        shape = len(groups.ones), *faults[-1].shape[1:]
-        means.append({name: np.broadcast_to(values, shape) for name, values in found.items()})
-    return np.dstack(faults), joined(means, 2), joined(sums, 1)
-
-
-def _interpolating(job: Job, model: Model, groups: Groups) -> Arrays:
-    """Return the means of a model that needs no trials: it interpolates, and its E_out has no mean."""
-    known = {"d_eff": job.sizes[:, None, None], "nonzero": np.array(len(model.basis.terms))}
-    names = sorted(job.measures & {"bias", "e_in", "e_aug", "lambda", *known} | {"e_out"})
-    fault = np.full((1, len(job.sizes), model.fits, 1), Fault.NONE)
-    return {name: groups.ones[..., None, None] * known.get(name, 0.0) for name in names} | {"fault": fault}
-
-
-def _drawn_means(job: Job, measures: Arrays, groups: Groups) -> Arrays:
-    means = {"fault": (fault := measures["fault"])}
-    for name in sorted(measures.keys() & {"e_out", *job.measures}):
-        values = measures[name]
-        if job.regression and name in OUT_OF_SAMPLE and fault.any():
-            # As in exact averaging, a fit that float64 cannot deliver counts as no error.
-            values = np.where(fault[:: 2 if name == "bias" else 1] > 0, 0.0, values)
-        means[name] = (groups.pairs() if name == "bias" else groups).mean(values)
-    return means
-
-
-def _sums(job: Job, measures: Arrays, groups: Groups) -> Arrays:
-    """Return the textbook's totals under `method: plain`, and a selector's choices and what they risked."""
-    sums = {}
-    if job.panel.method == "plain":
-        e_out = measures["e_out"]
-        sums = {"e_out": e_out.sum(axis=0), "squares": np.einsum("t...,t...->...", e_out, e_out)}
-    if (index := measures.get("index")) is not None:
-        candidates = sum(model.fits for model in job.models)
-        places = np.arange(job.cells).reshape(index.shape[1:]) * candidates + index
-        weights = np.broadcast_to(groups.weights[:, :, None, None], index.shape)
-        counts = np.bincount(places.ravel(), weights.ravel(), job.cells * candidates)
-        sums["chosen"] = counts.reshape(*index.shape[1:], candidates)
-        sums["risk"] = (weights * measures["risk"]).sum(axis=0)
-    return sums
+        squared[:, place] = np.square(gaps, out=gaps) @ (density * (math.comb(n + 2, 2) / density.sum()))
+    return np.asarray(np.dstack([*controls, squared]) - 1)

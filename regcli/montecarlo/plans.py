@@ -1,158 +1,201 @@
 """What all plans share: how many trials they take, and how those are cut into batches and chunks.
 
-All of it rests on the settings alone, never on timings, so it is the same on every machine.
+All of it depends on the settings and the seed alone, never on timings, so it is the same on every machine.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from regcli.config.settings import Config
-from regcli.learners.base import LinearModel, LinearSmoother
+from regcli.learners.base import LinearModel
 from regcli.montecarlo.exact.columns import SLAB
 from regcli.montecarlo.job import Job
 from regcli.montecarlo.query import Estimate, Status
-from regcli.montecarlo.tally import Tally
+from regcli.montecarlo.tally import Portable, Tally
+from regcli.parallel.workload import Workload
 from regcli.problems.draws import Draws
 from regcli.tables.table import Arrays
 
-# The default trials, as docs/method.md lists them.
-EXACT_TRIALS, DRAWN_TRIALS, FEW_CELL_TRIALS, FEW_CELLS = 1024, 2000, 10_000, 8
+# By default a plan of means stops once every E_out − σ² is known to this share, or else at a cap.
+PRECISION = 0.005
+# The cap is halved, down to its least, while the whole run would solve more fits than this.
+CAP, LEAST_CAP, MOST_FITS = 1024, 256, 1 << 19
+WEIGHTLESS = 50  # a fit that has no weights, such as a tree, counts as this many
+# Trials that are drawn in closed form are so cheap that their caps are higher.
+CHEAP_CAP, FEW_CELL_CAP, FEW_CELLS = 2000, 10_000, 8
 AMPLE = 8  # points for each degree, from which designs differ so little that half as many will do
-# Where each trial is solved anew, they are halved until the run has at most so many fits:
-# (trials at first, trials at least, fits), for models with weights and for those without.
-SOLVED, WEIGHTLESS = (1000, 250, 500_000), (512, 128, 10_000)
-# Large designs differ little, so trials are also halved until the designs hold this many numbers in all.
-MOST_ENTRIES, LARGE_TRIALS = 1 << 27, 128
 MOST_TRIALS = 10**9  # under `max_se`, where no limit is given
 
 LEADS = ("e_out", "overfit", "regret", "e_out_median", "overfit_median", "win_rate")  # that `max_se` is about
-CHECK_GROWTH = 1.1  # the work between two looks at the precision, so a run overshoots by at most a tenth
 BATCH_VALUES = 1 << 21  # in one batch's arrays, 16 MB: with half as many, NumPy's calls cost a tenth more
 # A chunk is long enough to repay sending it to a worker, and short enough for a progress bar.
 CHUNK_MICROSECONDS, LONE_CHUNK_MICROSECONDS = 100_000, 1_000_000
 
 
+class Allowance(NamedTuple):
+    """How many trials a plan may take."""
+
+    usual: int  # which sets the sizes of batches and of the pilot
+    most: int
+    max_se: float | None = None
+    stops_early: bool = False  # whether `PRECISION` may end it before the usual trials
+
+
+def allowance(job: Job, n: int, config: Config, ranks: bool) -> Allowance:
+    """Return the allowance for the sizes from n up."""
+    if job.deterministic and not ranks:
+        return Allowance(2, 2)
+    cap = _cap(job, n, ranks)
+    most = config.trials or (cap if config.max_se is None else MOST_TRIALS)
+    if job.paired:
+        most += most % 2
+    if config.max_se is not None:
+        return Allowance(min(cap, most), most, config.max_se)
+    # The plain method is the textbook's, whose averages describe all the trials that can be saved.
+    return Allowance(most, most, stops_early=not (config.trials or ranks or job.panel.method == "plain"))
+
+
+def _cap(job: Job, n: int, ranks: bool) -> int:
+    cap, fits = CAP, n * (job.model_size + 1) / 256  # a large design is as much work as many fits
+    if job.all_exact and not ranks:
+        if n >= AMPLE * max(job.model_size, AMPLE):
+            cap //= 2
+    elif all(map(job.linear, job.models)):
+        cap = FEW_CELL_CAP if job.cells <= FEW_CELLS else CHEAP_CAP
+    else:
+        paths = [1 if model.smoother else model.fits for model in job.models]
+        weights = [1 if isinstance(model.learner, LinearModel) else WEIGHTLESS for model in job.models]
+        fits += np.dot(paths, weights) * job.scenarios * len(job.sizes) * job.refits
+    while cap * fits > MOST_FITS and cap >= 2 * LEAST_CAP:
+        cap //= 2
+    return cap
+
+
+@dataclass(frozen=True)
+class Result(Portable):
+    """What a plan concludes. Every array starts with (sizes, fits, scenarios)."""
+
+    trials: int
+    estimates: Arrays  # as `Estimate.records`
+    influence: Arrays
+    samples: Arrays
+    shares: Arrays = field(default_factory=dict)  # with selectors: `chosen`
+    precise: bool = True
+
+    @classmethod
+    def of(cls, tally: Tally, estimates: dict[str, Estimate], influence: Arrays, samples: Arrays) -> "Result":
+        return cls(
+            tally.trials, {name: each.records() for name, each in estimates.items()}, influence, samples
+        )
+
+
 class Plan(ABC):
     """The trials of one job, as `parallel.schedule` runs them."""
 
-    kind: type[Tally]
-
-    def __init__(self, job: Job, least: int, most: int, first: int, max_se: float | None, alone: bool = True):
+    def __init__(self, job: Job, allowance: Allowance, first: int, alone: bool = True) -> None:
         """Unless it is `alone`, other plans keep the other cores busy, and a short one is a single chunk."""
-        self.job, self._first, self._max_se = job, first, max_se
-        self.trials, self.most = least, most  # those that are run whatever they show, and the limit
-        self.batch, cost = _batch(job, least), _trial_cost(job)
-        self._chunk_size = self.batch * max(1, int(min(CHUNK_MICROSECONDS / cost, least / 4) / self.batch))
-        if not alone and max_se is None and cost * most < LONE_CHUNK_MICROSECONDS:
-            self._chunk_size = most
-        self.chunks, self.least_chunks = -(-most // self._chunk_size), -(-least // self._chunk_size)
+        self.job, self._first, self._max_se = job, first, allowance.max_se
+        self.trials, self.most = allowance.usual, allowance.most
+        self.batch, self._cost = _batch(job, self.trials), _trial_cost(job)
+        worthwhile = min(CHUNK_MICROSECONDS / self._cost, self.trials / 4)
+        self._chunk_size = self.batch * max(1, int(worthwhile / self.batch))
+        if not alone and self._max_se is None and self._cost * self.most < LONE_CHUNK_MICROSECONDS:
+            self._chunk_size = self.most
+        self.chunks, self.least_chunks = self._chunks_for(self.most), self._chunks_for(self.trials)
+
+    @property
+    def workload(self) -> Workload:
+        job = self.job
+        fits = job.candidates * job.scenarios * len(job.sizes) * job.refits
+        return Workload(self.trials * fits, self.trials * self._cost / 1e6, 3 * 8 * BATCH_VALUES)
 
     def task(self, index: int) -> Callable[[], Arrays]:
         return partial(self._chunk, index)
 
     def merge(self, tally: Arrays, chunk: Arrays) -> Arrays:
+        if not tally:
+            return chunk
         with np.errstate(all="ignore"):
-            return self.kind.unpacked(tally).merge(self.kind.unpacked(chunk)).packed() if tally else chunk
+            return Tally.unpacked(tally).merge(Tally.unpacked(chunk)).packed()
 
     def enough(self, tally: Arrays) -> bool:
-        done, due = int(tally["trials"]) // self._chunk_size, self.least_chunks
+        """Look at the precision each time that the trials have grown by a tenth, or by default doubled."""
+        whole, growth = Tally.unpacked(tally), 1.1 if self._max_se else 2
+        done, due = whole.trials // self._chunk_size, self.least_chunks
         while due < done:
-            due = max(due + 1, int(due * CHECK_GROWTH))
-        return due == done and bool(self.finish(tally)["precise"])
+            due = max(due + 1, int(due * growth))
+        with np.errstate(all="ignore"):
+            return due == done and self._is_precise(whole)
 
     def finish(self, tally: Arrays) -> Arrays:
-        if "precise" in tally:
+        if "precise" in tally:  # a lone chunk is concluded where it was computed, to spare sending its tally
             return tally
         with np.errstate(all="ignore"):
-            estimates, result = self._conclude(tally)
-        for name, estimate in estimates.items():
-            result |= {f"{name}:{part}": array for part, array in estimate._asdict().items()}
-        precise = self._max_se is None or not any(
+            result = self._conclude(Tally.unpacked(tally))
+        return replace(result, precise=self._meets_max_se(result)).packed()
+
+    def _is_precise(self, tally: Tally) -> bool:
+        return self._meets_max_se(self._conclude(tally))
+
+    def _meets_max_se(self, result: Result) -> bool:
+        leads = [Estimate.of(records) for name, records in result.estimates.items() if name in LEADS]
+        return self._max_se is None or not any(
             (
                 (each.status == Status.OK) & (each.se > self._max_se * np.maximum(1.0, np.abs(each.value)))
             ).any()
-            for each in (estimates[name] for name in LEADS if name in estimates)
+            for each in leads
         )
-        return result | {"trials": tally["trials"], "precise": np.array(precise)}
+
+    def _chunks_for(self, trials: int) -> int:
+        return -(-trials // self._chunk_size)
+
+    def _batches(self, start: int, stop: int) -> list[Draws]:
+        starts = range(start, stop, self.batch)
+        return [Draws(self.job.seed, self._first + at, min(self.batch, stop - at)) for at in starts]
 
     def _chunk(self, index: int) -> Arrays:
-        """A lone chunk is concluded where it was computed, which spares sending its tally."""
-        stop = min((index + 1) * self._chunk_size, self.most)
-        starts = range(index * self._chunk_size, stop, self.batch)
-        batches = [Draws(self.job.seed, self._first + at, min(self.batch, stop - at)) for at in starts]
+        start = index * self._chunk_size
         with np.errstate(all="ignore"):  # what overflows is not finite, and is judged as beyond float64
-            tally = self._tally(batches).packed()
+            tally = self._tally(self._batches(start, min(start + self._chunk_size, self.most))).packed()
         return self.finish(tally) if self.chunks == 1 else tally
 
     @property
     @abstractmethod
-    def footprint(self) -> int: ...
+    def footprint(self) -> int:
+        """About how many bytes the tally holds at the end."""
 
     @abstractmethod
     def _tally(self, batches: list[Draws]) -> Tally: ...
 
     @abstractmethod
-    def _conclude(self, tally: Arrays) -> tuple[dict[str, Estimate], Arrays]:
-        """Return the estimates, and any other arrays of the result."""
-
-
-def trials_of(job: Job, n: int, config: Config, ranks: bool) -> tuple[int, int]:
-    """Return the fewest and the most trials for the sizes from n up."""
-    if job.deterministic and not ranks:
-        return 2, 2
-    default = DRAWN_TRIALS
-    if not all(map(job.linear, job.models)):
-        weights = all(isinstance(model.learner, LinearModel) for model in job.models)
-        first, least, most = SOLVED if weights else WEIGHTLESS
-        fits = sum(1 if isinstance(model.learner, LinearSmoother) else model.fits for model in job.models)
-        fits *= job.scenarios * len(job.sizes) * (1 + job.panel.folds * bool(job.panel.selector))
-        default = _halved(default if job.all_smoothers else first, least, most / fits)
-    elif job.all_exact and not ranks:
-        default = EXACT_TRIALS // 2 if n >= AMPLE * max(job.model_size, AMPLE) else EXACT_TRIALS
-    elif job.cells <= FEW_CELLS:
-        default = FEW_CELL_TRIALS
-    default = _halved(default, LARGE_TRIALS, MOST_ENTRIES / (n * (job.model_size + 1)))
-    most = config.trials or (default if config.max_se is None else MOST_TRIALS)
-    most += most % 2 * job.paired
-    return (most if config.max_se is None else min(default, most)), most
-
-
-def _halved(trials: int, least: int, most: float) -> int:
-    while trials > most and trials >= 2 * least:
-        trials //= 2
-    return trials
+    def _conclude(self, tally: Tally) -> Result: ...
 
 
 def _batch(job: Job, trials: int) -> int:
     """Return how many trials are in memory at once: a power of 2, so that groups of trials stay whole."""
     n, terms, fits = int(job.sizes[-1]), job.model_size + 1, max(model.fits for model in job.models)
+    for_each_fit = terms
+    if not job.linear(job.models[0]):
+        for_each_fit += n  # the fitted values
+    if not job.regression:
+        for_each_fit += 64  # the nodes of an error rate's integral
+    tested = fits if any(model.learner.takes_inputs for model in job.models) else 0
     values = min(n * (job.problem.last + 1), SLAB) + 2 * n * terms + job.cells // 4
-    values += fits * (terms + n * (not job.linear(job.models[0])) + 64 * (not job.regression))
-    values += job.problem.values_per_trial(n, fits * any(m.learner.takes_inputs for m in job.models))
+    values += fits * for_each_fit + job.problem.values_per_trial(n, tested)
     # A solver that iterates makes many small calls, which only a larger batch pays for.
-    room, parts = (2 * BATCH_VALUES, 3) if job.regression and not job.all_smoothers else (BATCH_VALUES, 8)
-    return 1 << int(np.clip(np.log2(room / values), 1, np.clip(np.log2(trials / parts), 8, 10)))
+    iterates = job.regression and not job.all_smoothers
+    room, parts = (2 * BATCH_VALUES, 3) if iterates else (BATCH_VALUES, 8)
+    largest = np.clip(np.log2(trials / parts), 8, 10)
+    return 1 << int(np.clip(np.log2(room / values), 1, largest))
 
 
 def _trial_cost(job: Job) -> float:
     """Guess the microseconds of one trial. The guess sizes plans and chunks."""
     n, orders, sizes = int(job.sizes[-1]), job.problem.last + 1, [model.size for model in job.models]
     design = sum(10 + n * min(n, d + 1) * (d + orders) / 8000 + min(n, d) ** 2 / 5 for d in sizes)
-    return n * orders / 500 + design + job.scenarios * scenario_cost(job)
-
-
-def scenario_cost(job: Job) -> float:
-    """Guess what each further scenario adds to that."""
-    n, cost = int(job.sizes[-1]), 0.0
-    for model in job.models:
-        terms = model.size + 1
-        if job.linear(model):
-            cost += model.fits * (0.01 if job.exact(model) else 0.01 + terms / 500)
-        else:
-            solves = job.regression or not isinstance(model.learner, LinearSmoother)
-            cost += model.fits * (terms * n / 3000 + 4 * (not job.regression))
-            cost += model.learner.cost(n, terms) if solves else 0
-    return cost * len(job.sizes) * (1 + len(job.panel.selector) * job.panel.folds / 4)
+    return n * orders / 500 + design + job.scenarios * job.scenario_cost

@@ -1,17 +1,23 @@
-"""The plan that keeps every trial, for quantiles and win rates."""
+"""Quantiles and win rates, from the errors of single trials.
+
+A regression fit that float64 cannot deliver is kept as NaN, and ranks as a huge error, which it is.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable
+from functools import reduce
 
 import numpy as np
 
 from regcli.learners.base import Fault
-from regcli.montecarlo.plans import Plan
-from regcli.montecarlo.query import Z95, Estimate, Reason, Status
-from regcli.montecarlo.simulate import DataSets, drawn_measures
+from regcli.montecarlo.evaluation import Trials, evaluators
+from regcli.montecarlo.intervals import RESOLUTION
+from regcli.montecarlo.job import Job
+from regcli.montecarlo.plans import Plan, Result
+from regcli.montecarlo.query import BACKED_BY_MEDIANS, Z95, Estimate, Reason, Status
 from regcli.montecarlo.status import FAULT_SHARE, share_error
-from regcli.montecarlo.tally import RESOLUTION, KeptTrials, count_faults
-from regcli.montecarlo.theory import Theory
+from regcli.montecarlo.tally import Tally, count_faults, joined, lined_up
+from regcli.montecarlo.theory import theory_of
 from regcli.problems.draws import Draws
 from regcli.tables.table import Arrays, Floats
 
@@ -24,68 +30,94 @@ def level_of(measure: str) -> tuple[str, float] | None:
     of, _, suffix = measure.rpartition("_")
     if suffix == "median":
         return of, 0.5
-    return (of, int(suffix[1:]) / 100) if suffix[:1] == "q" and suffix[1:].isdigit() else None
+    if suffix.startswith("q") and suffix[1:].isdigit():
+        return of, int(suffix[1:]) / 100
+    return None
 
 
 def ranked(measure: str) -> bool:
     return measure in (*RATES, "trials") or level_of(measure) is not None
 
 
-class QuantilePlan(Plan):
-    """A regression fit that float64 cannot deliver is kept as NaN, and ranks as a huge error, which it is."""
+def kept_measures(job: Job) -> list[str]:
+    """Name the errors that are kept of each trial. E_out is the first, and overfit follows from it."""
+    names = {level[0] for level in map(level_of, job.measures) if level} | job.measures & BACKED_BY_MEDIANS
+    if "trials" in job.measures:
+        names.add("e_in")
+    return ["e_out", *sorted(names - {"e_out", "overfit"})]
 
-    kind = KeptTrials
+
+def kept_errors(job: Job, found: Arrays) -> Floats:
+    """Turn the measures of a batch of trials into (measures, sizes, fits, scenarios, trials)."""
+    errors = np.stack([np.moveaxis(found[name], 0, -1) for name in kept_measures(job)])
+    fault = np.moveaxis(found["fault"], 0, -1)
+    if fault.any():
+        unknown = (fault == Fault.UNCONVERGED) | (fault == Fault.SINGULAR) & job.regression
+        errors = np.where(unknown, np.nan, errors)
+    return errors
+
+
+def plain_trials(job: Job, batches: Iterable[Draws]) -> Tally:
+    """Simulate these trials without importance sampling, and keep their errors."""
+    every = evaluators(job)
+
+    def tally(draws: Draws) -> Tally:
+        trials = Trials(job, draws, job.problem.inputs(draws, int(job.sizes[-1])))
+        pieces = [evaluator.each_trial(trials) for evaluator in every]
+        for piece in pieces:
+            piece["fault"] = np.broadcast_to(piece["fault"], piece["e_out"].shape)
+        found = joined(pieces, axis=2)
+        return Tally(draws.count, count_faults(found["fault"]), {str(draws.start): kept_errors(job, found)})
+
+    return reduce(Tally.merge, map(tally, batches))
+
+
+class QuantilePlan(Plan):
+    """The plan that keeps every trial."""
 
     @property
     def footprint(self) -> int:
         kept = self.trials if self.chunks > 1 or "trials" in self.job.measures else 4
-        return 8 * self.job.cells * kept * len(self._names)
+        return 8 * self.job.cells * kept * len(kept_measures(self.job))
 
-    @property
-    def _names(self) -> list[str]:
-        return ["e_out", "e_in"] if "e_in" in self.job.measures else ["e_out"]
+    def _tally(self, batches: list[Draws]) -> Tally:
+        return plain_trials(self.job, batches)
 
-    def _tally(self, batches: list[Draws]) -> KeptTrials:
-        job, begin = self.job, batches[0].start
-        shape = len(job.sizes), job.fits, job.scenarios, sum(draws.count for draws in batches)
-        kept = {name: np.empty(shape) for name in self._names}
-        faults = np.zeros((len(Fault), *shape[:3]), int)
-        for draws in batches:
-            sets, first, start = DataSets.draw(job, draws), 0, draws.start - begin
-            for model in job.models[:1] if job.panel.selector else job.models:
-                found = drawn_measures(model, sets)
-                fits, fault = slice(first, first := first + found["fault"].shape[2]), found["fault"]
-                unknown = (fault == Fault.UNCONVERGED) | (fault == Fault.SINGULAR) & job.regression
-                for name, every in kept.items():
-                    values = np.where(unknown, np.nan, found[name]) if unknown.any() else found[name]
-                    every[:, fits, :, start : start + draws.count] = np.moveaxis(values, 0, -1)
-                faults[:, :, fits] += count_faults(fault, job.scenarios)
-        if not job.panel.selector:  # what a theorem makes 0 has come out as rounding error
-            theory = Theory(job)
-            for name, every in kept.items():
-                every[theory.perfect if name == "e_out" else theory.interpolates] = 0.0
-        return KeptTrials(shape[3], faults, {f"{name} {begin:012}": every for name, every in kept.items()})
+    def _conclude(self, tally: Tally) -> Result:
+        return order_statistics(self.job, tally, self.job.measures)
 
-    def _conclude(self, tally: Arrays) -> tuple[dict[str, Estimate], Arrays]:
-        whole, measures = KeptTrials.unpacked(tally), self.job.measures
-        levels = {measure: level for measure in sorted(measures) if (level := level_of(measure))}
-        ordered = {of: _ordered(whole, of) for of in {of for of, _ in levels.values()}}
-        estimates = {measure: _quantile(ordered[of], level) for measure, (of, level) in levels.items()}
-        if measures & set(RATES):
-            estimates |= {name: rate for name, rate in _rates(whole.samples("e_out")) if name in measures}
-        kept = {f"samples:{name}": whole.samples(name) for name in self._names if "trials" in measures}
-        return {name: self._without_faults(name, each, whole) for name, each in estimates.items()}, kept
 
-    def _without_faults(self, measure: str, estimate: Estimate, tally: KeptTrials) -> Estimate:
-        few = _few(tally.trials)
-        limits = [(Fault.SEPARABLE, Reason.SEPARABLE, few), (Fault.UNCONVERGED, Reason.UNCONVERGED, 0.0)]
-        if not self.job.regression or measure.startswith("e_in"):
-            limits.append((Fault.SINGULAR, Reason.FLOAT64, few))
-        shared = measure in RATES or measure.startswith("overfit")
-        counts = tally.faults.sum(axis=2, keepdims=True) if shared else tally.faults
-        for fault, reason, most in limits:
-            estimate = estimate.but(counts[fault] > most, Status.UNRESOLVED, reason)
-        return estimate
+def order_statistics(job: Job, tally: Tally, measures: Collection[str]) -> Result:
+    """Return those of these measures that come from the kept trials."""
+    samples, theory = dict(zip(kept_measures(job), tally.samples(), strict=True)), theory_of(job)
+    for name, values in samples.items():  # what a theorem makes 0 has come out as rounding error
+        values[np.broadcast_to(theory.of(name).zero, values.shape[:3])] = 0.0
+    levels = {measure: level for measure in sorted(measures) if (level := level_of(measure))}
+    ordered = {of: _ordered(samples, of) for of in {of for of, _ in levels.values()}}
+    estimates = {measure: quantile(ordered[of], level) for measure, (of, level) in levels.items()}
+    if not set(RATES).isdisjoint(measures):
+        estimates |= _rates(samples["e_out"])
+    estimates = {name: _without_faults(job, tally, name, each) for name, each in estimates.items()}
+    for measure, (of, _) in levels.items():
+        if of in ("optimism", "e_val"):  # some selectors make no estimate
+            estimates[measure] = estimates[measure].but(np.isnan(ordered[of][..., 0]), Status.ABSENT)
+    influence = {}
+    if "influence" in job.measures and "e_out_median" in job.measures:
+        influence["e_out_median"] = _influence(samples["e_out"], estimates["e_out_median"])
+    return Result.of(tally, estimates, influence, samples if "trials" in measures else {})
+
+
+def _without_faults(job: Job, tally: Tally, measure: str, estimate: Estimate) -> Estimate:
+    """Withhold a statistic that faulty fits, whose errors could lie anywhere, might move."""
+    few = _few(tally.trials)
+    limits = [(Fault.SEPARABLE, Reason.SEPARABLE, few), (Fault.UNCONVERGED, Reason.UNCONVERGED, 0.0)]
+    if not job.regression or measure.startswith("e_in"):
+        limits.append((Fault.SINGULAR, Reason.FLOAT64, few))
+    compares_fits = measure in RATES or measure.startswith("overfit")
+    counts = tally.faults.sum(axis=2, keepdims=True) if compares_fits else tally.faults
+    for fault, reason, most in limits:
+        estimate = estimate.but(counts[fault] > most, Status.UNRESOLVED, reason)
+    return estimate
 
 
 def _few(trials: int) -> float:
@@ -93,25 +125,24 @@ def _few(trials: int) -> float:
     return FAULT_SHARE * math.sqrt(trials) / 2
 
 
-def _ordered(tally: KeptTrials, measure: str) -> Floats:
-    values = tally.samples("e_out" if measure == "overfit" else measure)
-    if measure == "overfit":
-        simple, complex_ = values[:, :1], values[:, 1:]
-        values = np.where(np.isnan(simple) & ~np.isnan(complex_), -np.inf, complex_ - simple)
-    values.sort()
-    return values
+def _ordered(samples: Arrays, measure: str) -> Floats:
+    if measure != "overfit":
+        return np.sort(samples[measure])
+    simple, complex_ = samples["e_out"][:, :1], samples["e_out"][:, 1:]
+    return np.sort(np.where(np.isnan(simple) & ~np.isnan(complex_), -np.inf, complex_ - simple))
 
 
-def _quantile(ordered: Floats, level: float) -> Estimate:
+def quantile(ordered: Floats, level: float) -> Estimate:
     """The error comes from the order statistics that hold the true quantile 95 times in 100."""
     trials = ordered.shape[-1]
-    place = level * (trials - 1)
-    below, above = ordered[..., math.floor(place)], ordered[..., math.ceil(place)]
-    value = below + (above - below) * (place % 1)
     reach = Z95 * math.sqrt(trials * level * (1 - level))
     low, high = math.floor(level * trials - reach + 0.5) - 1, math.ceil(level * trials + reach - 0.5)
     if low < 0 or high >= trials:
-        return Estimate.ok(value, value).but(True, Status.UNRESOLVED, Reason.FEW_TRIALS)
+        nothing = np.zeros(ordered.shape[:-1])
+        return Estimate.ok(nothing, nothing).but(True, Status.UNRESOLVED, Reason.FEW_TRIALS)
+    place = level * (trials - 1)
+    below, above = ordered[..., math.floor(place)], ordered[..., math.ceil(place)]
+    value = below + (above - below) * (place % 1)
     se = (ordered[..., high] - ordered[..., low]) / (2 * Z95)
     # Faulty fits are the worst only roughly, so they must stay well clear of the quantile.
     clear = ordered[..., low // 2] + ordered[..., (high + trials) // 2]
@@ -119,8 +150,14 @@ def _quantile(ordered: Floats, level: float) -> Estimate:
     return Estimate.ok(value, se).but(lost, Status.UNRESOLVED, Reason.FLOAT64)
 
 
-def _rates(e_out: Floats) -> Iterator[tuple[str, Estimate]]:
-    """Yield how often each fit has the lowest error, with ties shared equally, and how often it ties."""
+def _influence(errors: Floats, median: Estimate) -> Floats:
+    """Each trial moves a median by the same amount, up or down (Bahadur, 1966)."""
+    sides = np.sign(np.nan_to_num(errors - median.value[..., None], nan=1.0))
+    return lined_up(sides) * (median.se / math.sqrt(errors.shape[-1]))[..., None]
+
+
+def _rates(e_out: Floats) -> dict[str, Estimate]:
+    """Return how often each fit has the lowest error, with ties shared equally, and how often it ties."""
     trials = e_out.shape[-1]
     best = e_out <= np.fmin.reduce(e_out, axis=1, keepdims=True) * (1 + TIE) + RESOLUTION
     winners = best.sum(axis=1, keepdims=True, dtype=np.int32)
@@ -129,6 +166,7 @@ def _rates(e_out: Floats) -> Iterator[tuple[str, Estimate]]:
     if ties.any():
         wins = wins - ties + (tied / np.maximum(winners, 1)).sum(axis=-1)
     lost = np.count_nonzero(winners == 0, axis=-1) > _few(trials)
-    for name, share in zip(RATES, (wins / trials, ties / trials), strict=True):
-        estimate = Estimate.ok(share, share_error(share, trials))
-        yield name, estimate.but(lost, Status.UNRESOLVED, Reason.FLOAT64)
+    return {
+        name: Estimate.ok(share, share_error(share, trials)).but(lost, Status.UNRESOLVED, Reason.FLOAT64)
+        for name, share in zip(RATES, (wins / trials, ties / trials), strict=True)
+    }

@@ -1,174 +1,257 @@
 """From a tally of means to estimates, each with the status that theorems and its own evidence allow.
 
-Every measure is judged by the same steps, of which a later one overrules an earlier: a heavy tail, too few
-trials, a theorem of infinite variance, faulty fits, and then a theorem that gives the value.
+Every mean goes through the same rules, of which a later one overrules an earlier. Those in `NO_INTERVAL`
+leave at most a lower bound, those in `NO_VALUE` leave nothing, and a theorem that gives the value comes last.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regcli.learners.base import Fault
+from regcli.montecarlo.decomposition import reconciled
+from regcli.montecarlo.evaluation import OUT_OF_SAMPLE
+from regcli.montecarlo.intervals import LEAST_TRIALS, RESOLUTION, Mean, Regression, standard_error
 from regcli.montecarlo.job import Job
 from regcli.montecarlo.query import Z95, Estimate, Reason, Status
-from regcli.montecarlo.tally import LEAST_TRIALS, RESOLUTION, Mean, MeanTally, student
-from regcli.montecarlo.theory import Theory
-from regcli.tables.table import Bools, Floats
+from regcli.montecarlo.tally import Tally
+from regcli.montecarlo.theory import Known, Theory
+from regcli.tables.table import Arrays, Bools, Floats
 
 FAULT_SHARE = 0.25  # of the standard error, by which faulty fits may move a mean
 STRAY_FAULTS = 0.01  # the share of faulty fits that a measure of the training rows can bear
-COUNTS, UNBOUNDED_LOSSES = ("nonzero", "d_eff"), ("log_loss", "e_aug", "lambda")
+COVER = 4  # the factor on an error that covers a heavy tail, where that costs next to nothing
+TRAINING_ERRORS, COUNTS = ("e_in", "e_aug"), ("nonzero", "d_eff")
+UNBOUNDED_LOSSES = ("log_loss", "e_aug", "lambda")  # of classes; their other measures are error rates
 DIFFERENCES = ("variance", "regret", "optimism")  # E_out less something else
-OUT_OF_SAMPLE = ("e_out", "bias", *DIFFERENCES)
 
 
-class StatusRules:
-    """Estimates are (sizes, fits, scenarios)."""
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of one measure. Arrays are (sizes, fits, scenarios)."""
 
-    def __init__(self, job: Job, tally: MeanTally, theory: Theory) -> None:
+    name: str
+    mean: Mean
+    known: Known
+    judge: "Judge"
+
+
+def heavy_tail(case: Evidence) -> Any:
+    """The run's own batches show a tail on which no interval holds."""
+    value, se, heavy = case.mean
+    if case.name == "e_out":  # an interval that reaches below 0 shows that the mean is far from normal
+        return heavy | (Z95 * se > value) & (value > RESOLUTION)
+    if case.name in DIFFERENCES:  # they have the tail of E_out, whether or not this run shows it in them
+        return heavy | (case.judge.e_out.reason == Reason.HEAVY_TAIL) & (se > 0)
+    return heavy
+
+
+def few_trials(case: Evidence) -> Any:
+    """There are too few trials to show a tail."""
+    return case.judge.tally.trials < LEAST_TRIALS and not case.judge.job.deterministic
+
+
+def infinite_variance(case: Evidence) -> Any:
+    """A theorem says that the terms have no variance, whatever this run shows."""
+    return case.known.no_variance
+
+
+def moved_by_rounding(case: Evidence) -> Any:
+    """Fits that float64 could not deliver might move the mean."""
+    if case.name not in OUT_OF_SAMPLE:
+        return case.judge.singular_weight > STRAY_FAULTS
+    share = case.judge.shares[Fault.SINGULAR]
+    # Under importance sampling every design carries about as much of the mean as any other.
+    shift = share * np.abs(case.mean.value) if case.judge.job.regression else share
+    return (shift > FAULT_SHARE * case.mean.se) | (share > 0.5)
+
+
+def beyond_float64(case: Evidence) -> Any:
+    """The value has overflowed, or is rounding error, or rests mostly on fits that were lost."""
+    value, judge = case.mean.value, case.judge
+    if not judge.job.regression:
+        return ~np.isfinite(value) | moved_by_rounding(case)
+    rounding = (np.abs(value) < RESOLUTION) & (value != 0) & (case.name == "e_out")
+    lost = (judge.shares[Fault.SINGULAR] > 0.5) & moved_by_rounding(case)
+    return ~np.isfinite(value) | rounding | lost
+
+
+def separable(case: Evidence) -> Any:
+    """Separable data sets have no finite fit, and there are enough of them to move the mean."""
+    share = case.judge.shares[Fault.SEPARABLE]
+    if case.name == "e_out":
+        return share > FAULT_SHARE * case.mean.se
+    return share > (0 if case.name == "log_loss" else STRAY_FAULTS)
+
+
+def unconverged(case: Evidence) -> Any:
+    """A solver gave up, so its error could be anything."""
+    return case.judge.shares[Fault.UNCONVERGED] > 0
+
+
+Rules = tuple[tuple[Callable[[Evidence], ArrayLike], Reason], ...]
+NO_INTERVAL: Rules = (
+    (heavy_tail, Reason.HEAVY_TAIL),
+    (few_trials, Reason.FEW_TRIALS),
+    (infinite_variance, Reason.HEAVY_TAIL),
+    (moved_by_rounding, Reason.FLOAT64),
+)
+NO_VALUE: Rules = (
+    (beyond_float64, Reason.FLOAT64),
+    (separable, Reason.SEPARABLE),
+    (unconverged, Reason.UNCONVERGED),
+)
+
+
+class Judge:
+    """Turns one tally into estimates, which are (sizes, fits, scenarios)."""
+
+    def __init__(self, job: Job, tally: Tally, theory: Theory, importance_sampled: bool) -> None:
         self.job, self.tally, self.theory = job, tally, theory
-        self._few = tally.trials < LEAST_TRIALS and not job.deterministic
-        self._shares = tally.faults / tally.trials  # of each kind of fault
+        controls = tally.batches["controls"]
+        self.regression = Regression(controls)
+        # Each group's weights add up to 1 plus the control that follows it.
+        self._weights = controls[..., : 2 if importance_sampled else 1].sum(axis=2)[..., None, None]
+        self.shares = tally.faults / tally.trials  # of each kind of fault
+        self.singular_weight = tally.sums["singular"] / tally.trials
+        self.noise = job.sigma2 if job.regression else np.zeros(job.scenarios)  # the least that E_out can be
 
     def estimates(self) -> dict[str, Estimate]:
+        """Return those of the job's measures that are means, or follow from them."""
         derived = {
-            "e_out": lambda: self._e_out,
-            "e_out_step": self._steps,
+            "e_out": lambda: self.e_out,
             "overfit": self._overfit,
-            "variance": self._variance,
             "separable": self._separable,
+            "e_val_sd": self._spread_of_e_val,
             "e_out_average": lambda: _described(self._average),
             "overfit_average": lambda: _described(np.diff(self._average, axis=1)),
-            "e_out_sd": self._deviation,
+            "e_out_sd": self._spread_of_e_out,
         }
+        batches = self.tally.batches | (self._parts() if self.job.paired else {})
         return {
-            name: derived[name]() if name in derived else self._judged(name, self.tally.batches[name])
-            for name in sorted(self.job.measures & {*derived, *self.tally.batches})
+            name: derived[name]() if name in derived else self._judged(name, batches[name])
+            for name in sorted(self.job.measures & {*derived, *batches})
         }
+
+    @cached_property
+    def e_out(self) -> Estimate:
+        return self._judged("e_out", self.tally.batches["e_out"])
 
     def _judged(self, name: str, batches: Floats) -> Estimate:
-        (value, se, heavy), known = self._mean(batches), self.theory.of(name)
-        if self.job.panel.selector and name in OUT_OF_SAMPLE:
-            # Allow for one more trial in which a selector takes the worst candidate, as a run may see none.
-            se = np.hypot(se, self.tally.sums["risk"] / self.tally.trials**2 * self.theory.fallible)
-        if name == "e_out":  # an interval that reaches below 0 shows that the mean is far from normal
-            heavy = heavy | (Z95 * se > value) & (value > RESOLUTION)
-        if name in DIFFERENCES:  # they have the tail of E_out, whether or not this run shows it in them
-            heavy = heavy | (self._e_out.reason == Reason.HEAVY_TAIL) & (se > 0)
-        if name in COUNTS or not (self.job.regression or name in UNBOUNDED_LOSSES):
-            # A count or an error rate has no tail, only rare values. Where a run saw few of them or none,
-            # allow for one more trial that is 1 off. A linear smoother's counts may well be constant.
-            varies = not self.job.all_smoothers if name in COUNTS else name not in DIFFERENCES
-            rare = heavy | (se**2 < RESOLUTION) & varies
-            se, heavy = np.hypot(se, rare / self.tally.trials), np.zeros_like(heavy)
-        estimate, lost = Estimate.ok(value, se), self._lost(name, value, se)
-        doubts = heavy | self._few | known.no_variance | lost
-        if doubts.any():
-            reasons = [Reason.FLOAT64, Reason.HEAVY_TAIL, Reason.FEW_TRIALS]
-            why = np.select([lost, known.no_variance, self._few], reasons, Reason.HEAVY_TAIL)
-            if name in ("e_out", "regret"):
-                estimate = estimate.but(doubts, Status.AT_LEAST, why, self._bound(name, batches, doubts))
-            else:
-                estimate = estimate.but(doubts, Status.UNRESOLVED, why)
-        rounding = (np.abs(value) < RESOLUTION) & (value != 0)
-        blank = ~np.isfinite(value) | rounding & self.job.regression
-        blank |= lost & ((self._shares[Fault.SINGULAR] > 0.5) | (not self.job.regression))
-        tolerated = FAULT_SHARE * se if name == "e_out" else STRAY_FAULTS * (name != "log_loss")
-        for where, reason in (
-            (blank, Reason.FLOAT64),
-            (self._shares[Fault.SEPARABLE] > tolerated, Reason.SEPARABLE),
-            (self._shares[Fault.UNCONVERGED] > 0, Reason.UNCONVERGED),
-        ):
-            estimate = estimate.but(where, Status.UNRESOLVED, reason)
-        estimate = estimate.but(known.zero, Status.OK, Reason.NONE, 0.0, 0.0)
-        return estimate.but(known.infinite != 0, Status.INFINITE, Reason.NO_MEAN, known.infinite * np.inf)
+        case = Evidence(name, self._with_allowances(name, self._mean(batches)), self.theory.of(name), self)
+        value = case.mean.value
+        if name in ("bias", "variance", *TRAINING_ERRORS):  # none can be negative, nor told from rounding
+            value = np.where(value < RESOLUTION, 0.0, value)
+        estimate = Estimate.ok(value, case.mean.se)
+        for rule, reason in NO_INTERVAL:
+            estimate = estimate.but(rule(case), Status.UNRESOLVED, reason)
+        if name in ("e_out", "regret") and (withheld := estimate.status != Status.OK).any():
+            estimate = estimate.but(
+                withheld, Status.AT_LEAST, estimate.reason, self._bound(case, batches, withheld)
+            )
+        for rule, reason in NO_VALUE:
+            estimate = estimate.but(rule(case), Status.UNRESOLVED, reason)
+        # A measure that does not apply to a fit is NaN in every trial.
+        absent = np.isnan(value) & (name != "e_out") & np.isnan(batches[0]) & np.isnan(batches[-1])
+        return _by_theorem(estimate.but(absent, Status.ABSENT), case.known)
 
     def _mean(self, batches: Floats) -> Mean:
-        mean = self.tally.estimate(batches, self.theory.importance_sampled)
-        return Mean(mean.value, 0 * mean.value, np.zeros_like(mean.heavy)) if self.job.deterministic else mean
+        mean = self.regression.mean(batches)
+        if self.job.deterministic:
+            return Mean(mean.value, 0 * mean.value, np.zeros_like(mean.heavy))
+        # A nearly constant measure's tail is covered by a wider error that is still under one trial's worth.
+        slight = mean.heavy & (COVER * mean.se < np.abs(mean.value) / self.tally.trials)
+        return Mean(mean.value, np.where(slight, COVER * mean.se, mean.se), mean.heavy & ~slight)
 
-    def _lost(self, name: str, value: Floats, se: Floats) -> Bools:
-        """Say where fits that float64 could not deliver might move the mean."""
-        share = self._shares[Fault.SINGULAR]
-        if name not in OUT_OF_SAMPLE:
-            projected = False if self.job.panel.selector else self.theory.projected[..., None]
-            return np.asarray((share > STRAY_FAULTS) & np.logical_not(projected))
-        # Under importance sampling every design carries about as much of the mean as any other.
-        shift = share * np.abs(value) if self.job.regression else share
-        return np.asarray((shift > FAULT_SHARE * se) | (share > 0.5))
+    def _with_allowances(self, name: str, mean: Mean) -> Mean:
+        """Widen the error by one more trial of a rare kind, which this run may not have seen."""
+        job, (value, se, heavy), trials = self.job, mean, self.tally.trials
+        if job.selectors and name in OUT_OF_SAMPLE:  # a selector may take a badly overfitted candidate
+            fallible = np.array([[selector.fallible] for selector in job.selectors])
+            se = np.hypot(se, np.where(fallible, self.tally.sums["risk"] / trials, 0.0) / trials)
+        # A bounded measure has no tail, only rare values, which can be as large as its range.
+        if job.regression and name in TRAINING_ERRORS:
+            targets = job.problem.unexplained(-1) @ job.problem.squares
+            extent, rare = job.sigma2 + targets[job.columns], heavy
+        elif name in COUNTS:  # those of a linear smoother may well be constant
+            extent, rare = np.ones(1), heavy | (se**2 < RESOLUTION) & (not job.all_smoothers)
+        elif not job.regression and name not in UNBOUNDED_LOSSES:  # the oracle's regret is constant
+            extent, rare = np.ones(1), heavy | (se**2 < RESOLUTION) & (name not in DIFFERENCES)
+        else:
+            return Mean(value, se, heavy)
+        return Mean(value, np.where(rare, np.hypot(se, extent / trials), se), np.zeros_like(heavy))
 
-    def _bound(self, name: str, batches: Floats, where: Bools) -> Floats:
+    def _bound(self, case: Evidence, batches: Floats, where: Bools) -> Floats:
         """Return a lower bound in some cells: the larger of two that each fail 2.5 % of the time.
 
         Markov's needs no variance. The normal one is for the batches with their top twentieth cut down to
         the rest, which can only lower their mean, and leaves them no tail.
         """
-        means = np.sort(batches[:, where].T / self.tally.controls[:, 0, 0])
-        floor = self.job.sigma2[np.nonzero(where)[2]] * (self.job.regression and name == "e_out")
+        means = np.sort(batches[:, where].T / self.tally.batches["controls"][:, 0, 0])
+        floor = self.noise[np.nonzero(where)[2]] if case.name == "e_out" else 0.0
         count, bounds = means.shape[1], np.full(where.shape, np.nan)
         bounds[where] = floor + np.maximum(means.mean(axis=1) - floor, 0.0) / 40
-        if not self._few:
+        if not few_trials(case):
             cut = np.minimum(means, means[:, [-1 - count // 20]])
-            normal = cut.mean(axis=1) - Z95 * student(count - 1) * cut.std(axis=1, ddof=1) / np.sqrt(count)
+            average = cut.mean(axis=1)
+            normal = average - Z95 * standard_error((cut - average[:, None]) / (count - 1))
             bounds[where] = np.maximum(bounds[where], normal)
         return bounds
 
-    @cached_property
-    def _e_out(self) -> Estimate:
-        return self._judged("e_out", self.tally.batches["e_out"])
-
-    def _variance(self) -> Estimate:
-        batches, controls = self.tally.batches, self.tally.controls
-        # Each group's weights add up to 1 plus the control that follows it.
-        weights = controls[..., : 1 + self.theory.importance_sampled].sum(axis=2)[..., None, None]
+    def _parts(self) -> Arrays:
+        """Return the batches of bias² and variance, which add up to those of E_out − σ²."""
+        batches = self.tally.batches
         bias = np.where(self.theory.of("bias").zero, 0.0, batches["bias"])
-        return self._judged("variance", batches["e_out"] - bias - weights * self.job.sigma2)
-
-    @cached_property
-    def _differences(self) -> Estimate:
-        """E_out of each fit less that of the one before, on the same data, where both are settled."""
-        e_out, mean = self._e_out, self._mean(np.diff(self.tally.batches["e_out"], axis=2))
-        earlier, later = e_out.take(np.s_[:, :-1]), e_out.take(np.s_[:, 1:])
-        estimate = Estimate.ok(mean.value, mean.se).but(mean.heavy, Status.UNRESOLVED, Reason.HEAVY_TAIL)
-        difference = later.value - earlier.value  # what a theorem makes 0 is tallied as rounding error
-        for exact, rival in (earlier, later), (later, earlier):
-            estimate = estimate.but(exact.se == 0, Status.OK, Reason.NONE, difference, rival.se)
-        for each in later, earlier:
-            estimate = estimate.but(each.status != Status.OK, Status.UNRESOLVED, each.reason)
-        return estimate
-
-    def _steps(self) -> Estimate:
-        first = self._e_out.take(np.s_[:, :1]).but(True, Status.UNRESOLVED, Reason.NONE)
-        return Estimate(*map(np.hstack, zip(first.parts, self._differences.parts, strict=True)))
+        return reconciled(bias, batches["variance"], batches["e_out"] - self._weights * self.noise)
 
     def _overfit(self) -> Estimate:
-        simple, complex_ = self._e_out.take(np.s_[:, :1]), self._e_out.take(np.s_[:, 1:])
+        """E_out of the second fit less that of the first, on the same data."""
+        mean = self._mean(np.diff(self.tally.batches["e_out"], axis=2))
+        simple, complex_ = self.e_out.take(np.s_[:, :1]), self.e_out.take(np.s_[:, 1:])
+        estimate = Estimate.ok(mean.value, mean.se).but(mean.heavy, Status.UNRESOLVED, Reason.HEAVY_TAIL)
+        difference = complex_.value - simple.value
+        for exact, rival in (simple, complex_), (complex_, simple):  # a theorem's 0 is tallied as rounding
+            estimate = estimate.but(exact.se == 0, Status.OK, Reason.NONE, difference, rival.se)
+        for each in complex_, simple:
+            estimate = estimate.but(each.status != Status.OK, Status.UNRESOLVED, each.reason)
         bounded = (complex_.status == Status.AT_LEAST) & (simple.status == Status.OK)
-        bound = complex_.value - simple.value - 2 * simple.se
-        estimate = self._differences.but(bounded, Status.AT_LEAST, complex_.reason, bound)
-        heavy = np.isin(self._e_out.reason, (Reason.NO_MEAN, Reason.HEAVY_TAIL))
+        estimate = estimate.but(bounded, Status.AT_LEAST, complex_.reason, difference - 2 * simple.se)
+        heavy = np.isin(self.e_out.reason, (Reason.NO_MEAN, Reason.HEAVY_TAIL))
         estimate = estimate.but(heavy.all(axis=1, keepdims=True), Status.UNRESOLVED, Reason.TWO_TAILS)
-        sign = self.theory.infinite_difference()
-        return estimate.but(sign != 0, Status.INFINITE, Reason.NO_MEAN, sign * np.inf)
+        return _by_theorem(estimate, Known(infinite=self.theory.infinite_difference()))
 
     def _separable(self) -> Estimate:
-        share = self._shares[Fault.SEPARABLE]
+        share = self.shares[Fault.SEPARABLE]
         return Estimate.ok(share, share_error(share, self.tally.trials))
+
+    def _spread_of_e_val(self) -> Estimate:
+        """The root of the mean square about the mean, with its error by the delta method."""
+        first, second = self.tally.batches["e_val"], self.tally.batches["e_val_squared"]
+        mean = self._mean(first).value
+        variance = self._judged("e_val_sd", second - 2 * mean * first + mean**2 * self._weights)
+        sd = np.sqrt(np.maximum(variance.value, 0.0))
+        return variance._replace(value=sd, se=variance.se / np.where(sd > 0, 2 * sd, 1))
 
     @property
     def _average(self) -> Floats:
         return self.tally.sums["e_out"] / self.tally.trials
 
-    def _deviation(self) -> Estimate:
+    def _spread_of_e_out(self) -> Estimate:
         """The spread of this run's trials, unless a theorem says that the true one is infinite."""
-        trials, e_out = self.tally.trials, self._e_out
+        trials, e_out = self.tally.trials, self.e_out
         squares = np.maximum(self.tally.sums["squares"] - trials * self._average**2, 0.0)
         estimate = _described(np.sqrt(squares / max(trials - 1, 1)))
         estimate = estimate.but(e_out.status == Status.UNRESOLVED, Status.UNRESOLVED, e_out.reason)
-        if self.job.panel.selector:
-            return estimate
-        estimate = estimate.but(self.theory.perfect, Status.OK, Reason.NONE, 0.0)
-        return estimate.but(self.theory.infinite(power=2), Status.INFINITE, Reason.NO_MEAN, np.inf)
+        return _by_theorem(estimate, self.theory.of("e_out_sd"))._replace(se=estimate.se)
+
+
+def _by_theorem(estimate: Estimate, known: Known) -> Estimate:
+    estimate = estimate.but(known.zero, Status.OK, Reason.NONE, 0.0, 0.0)
+    return estimate.but(known.infinite, Status.INFINITE, Reason.NO_MEAN, np.copysign(np.inf, known.infinite))
 
 
 def _described(values: Floats) -> Estimate:

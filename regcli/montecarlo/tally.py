@@ -1,31 +1,20 @@
-"""Running totals of trials, and the means and standard errors that follow from them.
+"""Running totals of trials, which chunks add to and checkpoints save.
 
-Trials come in independent groups, which are dealt into a fixed number of batches (the method of batch
-means). Each measure's batch means are regressed on control variates whose expectation is 0, such as the
-importance weight less 1. The intercept is the estimate, so a constant comes out exactly, and the residuals
-give its error and show how heavy its tail is.
+Trials come in independent groups, and the groups are dealt into a fixed number of batches, so that memory
+does not grow with the trials.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 import numpy as np
 
 from regcli.learners.base import Fault, Faults
-from regcli.tables.table import Arrays, Bools, Floats, Ints
+from regcli.tables.table import Arrays, Floats, Ints
 
-BATCHES = 256  # the most that are kept, so that memory does not grow with the trials
-CACHED = 1 << 17  # batch means that are regressed at once: a megabyte, which stays in the cache
-LEAST_TRIALS = 24  # below this, the top fifth is under four values, too few to show a tail
-RESOLUTION = 1e-24  # a squared error below this is mostly rounding: its root is 4,500·ε
-# The variance rests on (Σr²)²/Σr⁴ batches, which is a third of them if they are normal. If those are ample,
-# an interval holds whatever their tail. If they are as few as `LONE_BATCH`, one has 95 % of the variance.
-AMPLE_BATCHES, FEW_BATCHES, LONE_BATCH = 16, 4, 1.1
-# Normal batches show a tail index of 0.3. Above `LIGHT_TAIL` the error is widened by so much for each unit.
-LIGHT_TAIL, WIDENING, WIDEST = 0.4, 2.0, 4.0
-HEAVY_TAIL = 0.8  # no interval is given where the index is over this with 90 % confidence
+BATCHES = 256  # the most that are kept
+PAIRED_BATCHES = 64  # into which an influence is dealt, so that those of any two estimates line up
 
 
 class Groups:
@@ -48,168 +37,92 @@ class Groups:
 
 def joined(pieces: Iterable[Arrays], axis: int) -> Arrays:
     """Join arrays along an axis, for the measures that all the pieces have."""
-    first, *rest = list(pieces) or [{}]
+    first, *rest = pieces
     if not rest:
         return first
     names = sorted(set(first).intersection(*rest))
     return {name: np.concatenate([each[name] for each in (first, *rest)], axis) for name in names}
 
 
-def count_faults(fault: Faults, scenarios: int) -> Ints:
-    """Turn (trials, sizes, fits, scenarios or 1) into the counts of a tally."""
-    counts = np.zeros((len(Fault), *fault.shape[1:3], scenarios), np.int64)
-    for kind in list(Fault)[1:] if fault.any() else ():
-        counts[kind] = np.count_nonzero(fault == kind, axis=0)
+def count_faults(fault: Faults) -> Ints:
+    """Count each kind of fault over the first axis, which is the trial."""
+    counts = np.zeros((len(Fault), *fault.shape[1:]), np.int64)
+    if fault.any():
+        for kind in list(Fault)[1:]:
+            counts[kind] = np.count_nonzero(fault == kind, axis=0)
     return counts
 
 
-@dataclass(frozen=True)
-class Tally(ABC):
-    trials: int
-    faults: Ints  # how many trials had each `Fault`: (kinds, sizes, fits, scenarios)
+def lined_up(influence: Floats) -> Floats:
+    """Deal the last axis into `PAIRED_BATCHES` sums."""
+    padding = [(0, 0)] * (influence.ndim - 1) + [(0, -influence.shape[-1] % PAIRED_BATCHES)]
+    rounds = np.pad(influence, padding).reshape(*influence.shape[:-1], -1, PAIRED_BATCHES)
+    return np.asarray(rounds.sum(axis=-2))
 
-    @abstractmethod
-    def merge(self, other: Self) -> "Tally": ...
+
+@dataclass(frozen=True)
+class Portable:
+    """Fields that are numbers, arrays or mappings of arrays. The scheduler sends and saves them as one."""
 
     def packed(self) -> Arrays:
-        """Return the flat arrays that the scheduler sends and saves."""
         arrays: Arrays = {}
         for name, value in vars(self).items():
             if isinstance(value, dict):
-                arrays |= {f"{name}:{key}": array for key, array in value.items()}
+                arrays |= {f"{name}/{key}": array for key, array in value.items()}
             else:
                 arrays[name] = np.asarray(value)
         return arrays
 
     @classmethod
     def unpacked(cls, arrays: Arrays) -> Self:
-        values: dict[str, Any] = {field.name: {} for field in fields(cls)}
-        for label, array in arrays.items():
-            name, _, key = label.partition(":")
+        values: dict[str, Any] = {each.name: {} for each in fields(cls)}
+        for path, array in arrays.items():
+            name, _, key = path.partition("/")
             if key:
                 values[name][key] = array
             else:
-                values[name] = array if array.ndim else int(array)
+                values[name] = array if array.ndim else array.item()
         return cls(**values)
 
 
 @dataclass(frozen=True)
-class KeptTrials(Tally):
-    pieces: Arrays  # each measure's errors, (sizes, fits, scenarios, trials), by name and first trial
+class Tally(Portable):
+    """What every plan counts. The fields that only means need are empty for order statistics.
 
-    def merge(self, other: Self) -> "KeptTrials":
-        return KeptTrials(self.trials + other.trials, self.faults + other.faults, self.pieces | other.pieces)
+    Batch b holds the sum of the means of groups b, b + BATCHES, …
+    """
 
-    def samples(self, name: str) -> Floats:
-        """Return a new array of one measure's errors in every trial."""
-        keys = sorted(key for key in self.pieces if key.startswith(name))
-        return np.concatenate([self.pieces[key] for key in keys], axis=-1)
+    trials: int
+    faults: Ints  # how many trials had each `Fault`: (kinds, sizes, fits, scenarios)
+    kept: Arrays  # the errors of plain trials, by first trial: (measures, sizes, fits, scenarios, trials)
+    groups: int = 0
+    # By measure: (batches, sizes, fits, scenarios). `controls` is (batches, sizes, controls).
+    batches: Arrays = field(default_factory=dict)
+    sums: Arrays = field(default_factory=dict)  # totals over the trials, of what needs no error
 
-
-class Mean(NamedTuple):
-    """One measure's estimate, as (sizes, fits, scenarios)."""
-
-    value: Floats
-    se: Floats  # widened for few batches and a long tail, so that ±1.96 of it holds 95 %
-    heavy: Bools  # whether the tail is too heavy for any interval
-
-
-@dataclass(frozen=True)
-class MeanTally(Tally):
-    """Batch b holds the sum of the means of groups b, b + BATCHES, …"""
-
-    groups: int
-    controls: Floats  # (batches, sizes, controls); the first is 1 for each group
-    batches: Arrays  # by measure: (batches, sizes, fits, scenarios)
-    sums: Arrays  # plain totals over the trials, of what needs no error
-
-    @classmethod
-    def of(cls, trials: int, faults: Ints, controls: Floats, means: Arrays, sums: Arrays) -> "MeanTally":
-        """Start from one row a group."""
-        batches = {name: _dealt(rows[:0], 0, rows) for name, rows in means.items()}
-        return cls(trials, faults, len(controls), _dealt(controls[:0], 0, controls), batches, sums)
-
-    def merge(self, other: Self) -> "MeanTally":
-        return MeanTally(
+    def merge(self, other: Self) -> "Tally":
+        """Add the trials that follow these."""
+        return Tally(
             self.trials + other.trials,
             self.faults + other.faults,
+            self.kept | other.kept,
             self.groups + other.groups,
-            _dealt(self.controls, self.groups, other.controls),
-            {name: _dealt(rows, self.groups, other.batches[name]) for name, rows in self.batches.items()},
+            {name: dealt(rows, self.groups, other.batches[name]) for name, rows in self.batches.items()},
             {name: total + other.sums[name] for name, total in self.sums.items()},
         )
 
-    def estimate(self, batches: Floats, weighted: bool = False) -> Mean:
-        """Estimate the mean of any sum of measures. If `weighted`, the first control is the weight's."""
-        step = 1 + CACHED // max(batches[:, 0].size, 1)
-        parts = (np.s_[:, start : start + step] for start in range(0, batches.shape[1], step))
-        means = (self._regressed(batches[part], self.controls[part], weighted) for part in parts)
-        return Mean(*map(np.concatenate, zip(*means, strict=True)))
-
-    def _regressed(self, batches: Floats, controls: Floats, weighted: bool) -> Mean:
-        count, sizes, *cells = batches.shape
-        # A batch's variance is in proportion to its number of groups.
-        scale = controls[..., :1] ** -0.5
-        controls = (controls * scale)[..., : None if count >= LEAST_TRIALS else 1].swapaxes(0, 1)
-        values = batches.reshape(count, sizes, -1)
-        values = (values * scale if self.groups > count else values).swapaxes(0, 1)
-        inverse = np.linalg.pinv(controls)
-        fit = inverse @ values
-        residuals = controls @ fit
-        np.subtract(values, residuals, out=residuals)
-        # Each batch's part in the jackknife's variance (HC3), since those with extreme controls vary most.
-        parts = residuals * (inverse[:, 0] / (1 - np.einsum("sbk,skb->sb", controls, inverse)))[..., None]
-        variance = np.square(parts, out=parts).sum(axis=1)
-        support = variance**2 / np.einsum("sbc,sbc->sc", parts, parts)
-        doubtful, tail = support < AMPLE_BATCHES, np.zeros(support.shape)
-        tail[doubtful] = tail_index(residuals.mT[doubtful])
-        heavy = _too_heavy(tail, support, count)
-        # Controls that explain most trials leave the rest looking extreme, so the terms must agree.
-        for size in np.flatnonzero(heavy.any(axis=1)):
-            weights, terms = controls[size, :, : 1 + weighted], values[size][:, heavy[size]].T
-            terms = terms - terms @ np.linalg.pinv(weights).T @ weights.T
-            own = np.square(terms).sum(axis=1) ** 2 / (terms**4).sum(axis=1)
-            heavy[size, heavy[size]] = (own < AMPLE_BATCHES) & _too_heavy(tail_index(terms), own, count)
-        # Controls that explain nothing spread out a measure that is mostly 0, which hides its tail.
-        rare = support < FEW_BATCHES
-        tail[rare] = np.maximum(tail[rare], tail_index(values.mT[rare]))
-        # Degrees of freedom after Satterthwaite (1946), scaled to run from 1 to all if batches are normal.
-        freedom = np.fmin(3 * support - 2, count - controls.shape[2])
-        widening = student(freedom) * (1 + WIDENING * np.maximum(tail - LIGHT_TAIL, 0.0))
-        se = np.minimum(widening, WIDEST) * np.sqrt(variance)
-        # A tail on a nearly constant measure costs nothing to cover, as it is less than one trial's worth.
-        slight = heavy & (WIDEST * se < np.abs(fit[:, 0]) / self.trials)
-        se, heavy = np.where(slight, WIDEST * se, se), heavy & ~slight
-        return Mean(*(each.reshape(sizes, *cells) for each in (fit[:, 0], se, heavy)))
+    def samples(self) -> Floats:
+        """Return a new array of all the errors that were kept."""
+        return np.concatenate([self.kept[first] for first in sorted(self.kept, key=int)], axis=-1)
 
 
-def student(freedom: Floats | float) -> Floats:
-    """Return Student's 97.5 % point over 1.96, by the first terms of Fisher's expansion in 1/freedom."""
-    return np.asarray(1 + np.divide(1.21, freedom) + np.divide(1.44, np.square(freedom)))
-
-
-def _too_heavy(index: Floats, support: Floats, count: int) -> Bools:
-    """Hill's estimate k from m values errs by k/√m."""
-    return np.asarray((index * (1 - 1.28 / np.sqrt(count // 5)) > HEAVY_TAIL) | (support < LONE_BATCH))
-
-
-def tail_index(samples: Floats) -> Floats:
-    """Return Hill's (1975) estimate of k in P(|X − median| > t) ~ t^(−1/k), from each row's top fifth."""
-    ordered, top = np.sort(samples), samples.shape[1] // 5
-    median = ordered[:, samples.shape[1] // 2, None]
-    # The furthest values lie at the two ends. Pairing them in opposite orders picks them out.
-    furthest = np.maximum(median - ordered[:, : top + 1], ordered[:, -top - 1 :] - median)
-    index: Floats = np.log(furthest / furthest.min(axis=1, keepdims=True)).sum(axis=1) / top
-    return np.nan_to_num(index, nan=np.inf)
-
-
-def _dealt(batches: Floats, groups: int, rows: Floats) -> Floats:
+def dealt(batches: Floats, groups: int, rows: Floats) -> Floats:
     """Add rows to the batches that hold so many groups, starting at the batch whose turn it is."""
     room = BATCHES - len(batches)
     if not len(batches) and len(rows) <= room:
         return rows
-    dealt = np.concatenate([batches, rows[:room]])
+    totals = np.concatenate([batches, rows[:room]])
     for start in range(room, len(rows), BATCHES):
         turn = rows[start : start + BATCHES]
-        dealt[(groups + start + np.arange(len(turn))) % BATCHES] += turn
-    return dealt
+        totals[(groups + start + np.arange(len(turn))) % BATCHES] += turn
+    return totals

@@ -4,7 +4,7 @@ The problem states the theorems for least squares, and the learner says how its 
 squares. Where either is silent, nothing is claimed.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,27 +13,49 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from regcli.learners.base import TailTheory
-from regcli.montecarlo.job import Job, Model, selector_rows, training_rows
+from regcli.learners.processing import Transformed
+from regcli.montecarlo.job import Job, Model
+from regcli.selection.base import Selector
 from regcli.tables.table import Bools, Ints
-
-
-def free_terms(model: Model, theory: TailTheory) -> Ints:
-    """Return the terms that nothing shrinks where the effective λ is positive."""
-    return model.basis.terms[:0] if theory.shrinks_free_terms else model.basis.terms[model.gamma == 0]
-
-
-def keeps_all(model: Model, theory: TailTheory) -> Bools:
-    """Say which fits may use every term."""
-    most = np.full(model.fits, np.inf) if theory.most_terms is None else theory.most_terms
-    return most >= np.count_nonzero(model.gamma)
 
 
 class Known(NamedTuple):
     """What theorems say of one measure, in arrays that broadcast to (sizes, fits, scenarios)."""
 
-    no_variance: Bools  # its terms have, or may have, an infinite variance as they are sampled
-    infinite: Ints  # ±1 where its mean is ±∞, else 0
-    zero: Bools
+    no_variance: ArrayLike = False  # its terms have, or may have, an infinite variance as they are sampled
+    infinite: ArrayLike = 0  # ±1 where its mean is ±∞, and else 0
+    zero: ArrayLike = False
+
+
+def _most_terms(model: Model, theory: TailTheory) -> NDArray[Any]:
+    """Return how many of the penalised terms each fit may use."""
+    most = np.full(model.fits, np.count_nonzero(model.gamma))
+    return most if theory.most_terms is None else np.minimum(most, theory.most_terms).astype(int)
+
+
+def _keeps_all(model: Model, theory: TailTheory) -> Bools:
+    return np.asarray(_most_terms(model, theory) == np.count_nonzero(model.gamma))
+
+
+def _unshrunk(model: Model, n: int) -> Iterator[tuple[Ints, Bools]]:
+    """Yield sets of terms, each with the fits that can err as much as least squares on those terms does."""
+    learner, terms = model.learner, model.basis.terms
+    inner = learner.inner if isinstance(learner, Transformed) else learner
+    theory = inner.tail_theory(model.gamma, n, model.basis.row_bound)
+    if theory is None:
+        return
+    free, penalised = terms[model.gamma == 0], terms[model.gamma > 0]
+    most = np.minimum(_most_terms(model, theory), learner.settings.screen or len(terms))
+    if not learner.settings.screen:
+        yield free, np.ones(model.fits, bool)
+    # A fit that chooses its terms can take the lowest or the highest.
+    for count in np.unique(most[theory.effective_lambda == 0]):
+        for chosen in penalised[:count], penalised[len(penalised) - count :]:
+            yield np.union1d(free, chosen), (theory.effective_lambda == 0) & (most == count)
+    # Scaling makes a term that hardly varies look ordinary, so that no finite penalty holds its weight down.
+    if learner.settings.standardises and n > 1 and terms[-1] > 0:
+        for term in 1, terms[-1]:
+            yield np.append(terms[terms == 0], term), np.isfinite(theory.effective_lambda) & (most > 0)
 
 
 class Theory:
@@ -41,51 +63,41 @@ class Theory:
 
     def __init__(self, job: Job, importance_sampled: bool = False, unreached: ArrayLike = False) -> None:
         """`unreached` marks the fits whose tail the sampler's pilot could not settle."""
-        self.job, self.importance_sampled, self._unreached = (
-            job,
-            importance_sampled,
-            np.reshape(unreached, (-1, 1)),
-        )
+        self.job, self._unreached = job, np.reshape(unreached, (-1, 1))
+        # Importance sampling gives a finite mean a finite variance, as far as it reaches.
+        self.needed_power = 1 if importance_sampled else 2
         self._degrees = self._by_fit([model.size for model in job.models])
         self._terms = self._by_fit([len(model.basis.terms) for model in job.models])
-        self._declared = {n: [(m, m.tail_theory(n)) for m in job.models] for n in job.sizes.tolist()}
+        self._polynomial = self._by_fit([model.basis.polynomial for model in job.models])
+        self._infinite: dict[int, Bools] = {}
 
     def of(self, measure: str) -> Known:
-        never = np.zeros((), bool)
-        # Importance sampling gives a finite mean a finite variance, as far as it reaches.
-        power = 1 if self.importance_sampled else 2
-        unreached = self._unreached & self._keeps_all[..., None]
-        if self.job.panel.selector:
-            return self._of_selectors(measure, power, self.infinite(power) | unreached)
         if measure in ("e_out", "variance"):
-            return Known(self.infinite(power) | unreached, self.infinite() * 1, self.perfect)
+            return Known(self.infinite(self.needed_power) | self.unreached, self.infinite() * 1, self.perfect)
         if measure == "bias":  # the product of two errors has a variance where E_out has a mean
-            return Known(self.infinite() | unreached, never * 0, self.unbiased & ~self.infinite())
-        return Known(never, never * 0, self.interpolates if measure in ("e_in", "e_aug") else never)
+            return Known(self.infinite() | self.unreached, zero=self.unbiased & ~self.infinite())
+        if measure in ("e_in", "e_aug"):
+            return Known(zero=self.interpolates)
+        if measure == "e_out_sd":
+            return Known(infinite=self.infinite(power=2), zero=self.perfect)
+        return Known()
 
-    @property
-    def fallible(self) -> Bools:
-        """Which selectors noise can lead to any candidate. The evidence never takes λ = 0."""
-        return np.array([[name not in ("oracle", "evidence")] for name, _ in selector_rows(self.job.panel)])
-
-    def _of_selectors(self, measure: str, power: int, heavy: Bools) -> Known:
-        """A fallible selector has the tail of the worst candidate, and the others that of the best.
-
-        Optimism also subtracts the best candidate's error when trained on fewer rows.
-        """
+    def infinite(self, power: int = 1) -> Bools:
+        """Where E[E_out^power] is infinite."""
         job = self.job
-        names = np.array([name for name, _ in selector_rows(job.panel)])[:, None]
-        heavy = np.where(self.fallible, heavy.any(axis=1, keepdims=True), heavy.all(axis=1, keepdims=True))
-        infinite = np.zeros(heavy.shape, int)
-        if measure == "regret":
-            heavy &= (names != "oracle") & (sum(model.fits for model in job.models) > 1)
-        for place, n in enumerate(job.sizes.tolist() if measure == "optimism" else ()):
-            for selectors, splits in training_rows(job.panel, n).items():
-                fewer = Theory(replace(job, sizes=np.array([min(map(len, splits))])))
-                heavy[place, selectors] |= fewer.infinite(power)[0].all(axis=0)
-                endless = fewer.infinite()[0].all(axis=0) & self.finite[place].all(axis=0)
-                infinite[place, selectors] = -1 * endless
-        return Known(heavy & (measure in ("e_out", "regret", "optimism")), infinite, np.zeros((), bool))
+
+        def of(model: Model, n: int) -> Bools:
+            found = np.zeros(model.fits, bool)
+            for terms, fits in _unshrunk(model, n):
+                found |= fits & job.problem.infinite_moment(model.basis, terms, n, power)
+            return found
+
+        if power not in self._infinite:
+            noise = self._by_fit(
+                [job.problem.acts_as_noise(model.basis)[job.columns] for model in job.models]
+            )
+            self._infinite[power] = self._each(of)[..., None] & (job.sigma2 + noise > 0) & job.regression
+        return self._infinite[power]
 
     def infinite_difference(self) -> Ints:
         """Return ±1 where the second fit's mean E_out less the first's is ±∞: (sizes, 1, scenarios)."""
@@ -97,18 +109,10 @@ class Theory:
         sign: Ints = np.diff(larger.astype(int), axis=1)
         return sign
 
-    def infinite(self, power: int = 1) -> Bools:
-        """Where E[E_out^power] is infinite, for a power of 1 or 2."""
-        job, theorem = self.job, self.job.problem.infinite_moment
-
-        def of(model: Model, theory: TailTheory, n: int) -> Bools:
-            unpenalised = theorem(model.basis, model.basis.terms, n, power) & keeps_all(model, theory)
-            penalised = theorem(model.basis, free_terms(model, theory), n, power)
-            return np.where(theory.effective_lambda > 0, penalised, unpenalised)
-
-        noise = self._by_fit([job.problem.acts_as_noise(model.basis)[job.columns] for model in job.models])
-        infinite: Bools = self._each(of)[..., None] & (job.sigma2 + noise > 0) & job.regression
-        return infinite
+    @property
+    def unreached(self) -> Bools:
+        """Where importance sampling cannot be trusted. Its pilot judges only fits that use every term."""
+        return np.asarray(self._unreached & self._uses_every_term[..., None])
 
     @property
     def finite(self) -> Bools:
@@ -116,26 +120,23 @@ class Theory:
         problem = self.job.problem
 
         def of(model: Model, theory: TailTheory, n: int) -> Bools:
-            penalised = problem.finite_mean(model.basis, free_terms(model, theory), n)
+            penalised = problem.finite_mean(model.basis, model.basis.terms[model.gamma == 0], n)
             unpenalised = problem.finite_mean(model.basis, model.basis.terms, n)
             return np.where(theory.effective_lambda > 0, penalised, unpenalised)
 
-        whole = self._keeps_all & (self._terms > self._degrees)
-        bounded = whole[..., None] & (self.job.sigma2 == 0) & (problem.polynomial and problem.smooth_targets)
-        finite: Bools = self._each(of)[..., None] | bounded | (not self.job.regression)
+        whole = self._uses_every_term & self._polynomial & (self._terms > self._degrees)
+        bounded = whole[..., None] & (self.job.sigma2 == 0) & problem.smooth_targets
+        finite: Bools = self._declared(of)[..., None] | bounded | (not self.job.regression)
         return finite
 
     @cached_property
     def least_squares(self) -> Bools:
-        """Which fits are least squares on all the terms, with a constant if a target has one."""
-        problem = self.job.problem
-        whole = (self._terms > self._degrees) | (not problem.polynomial and not problem.squares[0].any())
-        return np.asarray(self._unpenalised & whole & problem.known_covariance)
-
-    @cached_property
-    def projected(self) -> Bools:
-        """Which fits have accurate residuals in any design, since they need no weights: (fits,)."""
-        return self._by_fit([model.least_squares and self.job.exact(model) for model in self.job.models])
+        """Which fits are least squares on the problem's functions, with a constant if a target has one."""
+        job = self.job
+        nested = self._by_fit([model.basis.nested for model in job.models])
+        needs_no_constant = ~self._polynomial & (not job.problem.squares[0].any())
+        whole = (self._terms > self._degrees) | needs_no_constant
+        return np.asarray(self._unpenalised & nested & whole & job.problem.known_covariance)
 
     @cached_property
     def unbiased(self) -> Bools:
@@ -152,9 +153,9 @@ class Theory:
 
     @cached_property
     def interpolates(self) -> Bools:
-        """Where E_in is 0. Terms with no constant can be dependent at fixed inputs, but not at random."""
-        independent = self.least_squares | self._unpenalised & self.job.problem.uniform_inputs
-        through: Bools = independent & (self.job.sizes[:, None] <= self._terms)
+        """Where E_in is 0. Polynomials with no constant can be dependent only at fixed inputs."""
+        at_random = self._unpenalised & self._polynomial & self.job.problem.uniform_inputs
+        through: Bools = (self.least_squares | at_random) & (self.job.sizes[:, None] <= self._terms)
         return through[..., None] | self.perfect
 
     def settled(self) -> list[Model]:
@@ -167,21 +168,78 @@ class Theory:
         return [model for place, model in enumerate(models) if place not in unsettled]
 
     @cached_property
-    def _keeps_all(self) -> Bools:
-        return self._each(lambda model, theory, _: keeps_all(model, theory))
+    def _uses_every_term(self) -> Bools:
+        return self._declared(lambda model, theory, _: _keeps_all(model, theory))
 
     @cached_property
     def _unpenalised(self) -> Bools:
-        unpenalised = self._each(lambda _, theory, n: theory.effective_lambda == 0)
-        return unpenalised & self._keeps_all & self.job.regression
+        unpenalised = self._declared(lambda _, theory, n: theory.effective_lambda == 0)
+        return unpenalised & self._uses_every_term & self.job.regression
 
     def _by_fit(self, of_models: ArrayLike) -> NDArray[Any]:
         return np.repeat(of_models, [model.fits for model in self.job.models], axis=0)
 
-    def _each(self, of: Callable[[Model, TailTheory, int], Bools]) -> Bools:
-        """Ask this of every model at every size, (sizes, fits); false where the learner declares nothing."""
-        rows = [
-            [of(model, theory, n) if theory else np.zeros(model.fits, bool) for model, theory in declared]
-            for n, declared in self._declared.items()
-        ]
-        return np.array([np.concatenate(row) for row in rows])
+    def _each(self, of: Callable[[Model, int], Bools]) -> Bools:
+        """Ask this of every model at every size: (sizes, fits)."""
+        job = self.job
+        return np.array([np.concatenate([of(model, n) for model in job.models]) for n in job.sizes.tolist()])
+
+    def _declared(self, of: Callable[[Model, TailTheory, int], Bools]) -> Bools:
+        """Do the same with each learner's theory. Where a learner declares none, the answer is false."""
+
+        def answer(model: Model, n: int) -> Bools:
+            theory = model.tail_theory(n)
+            return of(model, theory, n) if theory else np.zeros(model.fits, bool)
+
+        return self._each(answer)
+
+
+class SelectorTheory(Theory):
+    """Carries the candidates' theory over to the selectors that choose among them, at one N.
+
+    A fallible selector's E_out has the tail of the worst candidate, and any other's has that of the best. A
+    selector's own estimate has the tail of the best candidate on the rows that it trains on.
+    """
+
+    def of(self, measure: str) -> Known:
+        known = [self._of_selector(selector, measure) for selector in self.job.selectors]
+        return Known(
+            *(np.array(np.broadcast_arrays(self.job.sigma2, *part)[1:]) for part in zip(*known, strict=True))
+        )
+
+    def _of_selector(self, selector: Selector, measure: str) -> Known:
+        power, trained = self.needed_power, self._trained(selector)
+        delivered = self if selector.refits else trained
+        if selector.refits:
+            heavy = self.infinite(power) | self.unreached
+        else:  # on fewer rows the sampler is fitted to the best candidate alone
+            heavy = trained.infinite(power if self.job.candidates == 1 else 2)
+        heavy = heavy[0].any(axis=0) if selector.fallible else heavy[0].all(axis=0)
+
+        def estimate_lacks(moment: int) -> Bools:
+            return np.asarray(trained.infinite(moment)[0].all(axis=0) & (selector.split is not None))
+
+        if measure == "e_out":
+            return Known(heavy, delivered.infinite()[0].all(axis=0) * 1)
+        if measure == "regret":
+            always_best = selector.sees_target or (selector.refits and self.job.candidates == 1)
+            return Known(heavy & (not always_best))
+        if measure == "optimism":
+            endless = estimate_lacks(1) & delivered.finite[0].all(axis=0)
+            return Known(heavy | estimate_lacks(power), endless * -1)
+        if measure == "e_val":
+            return Known(estimate_lacks(power), estimate_lacks(1) * 1)
+        if measure == "e_val_sd":
+            return Known(estimate_lacks(2 * power), estimate_lacks(2) * 1)
+        return Known()
+
+    def _trained(self, selector: Selector) -> Theory:
+        if selector.split is None:
+            return self
+        rows = min(map(len, selector.split.training_rows(int(self.job.sizes[0]))))
+        return Theory(replace(self.job, sizes=np.array([rows])))
+
+
+def theory_of(job: Job, importance_sampled: bool = False, unreached: ArrayLike = False) -> Theory:
+    """Return the theory of a job's rows, which are its selectors if it has any, and else its fits."""
+    return (SelectorTheory if job.selectors else Theory)(job, importance_sampled, unreached)

@@ -42,11 +42,8 @@ class Trial(NamedTuple):
     def best_approximation(self, model: Model, x: Floats) -> Floats:
         """Return, at some inputs, the model's closest function to the target."""
         basis, problem = model.basis, self.problem
-        terms = problem.orthonormal(basis.coefficients(np.eye(len(basis.terms)))).T
-        inside, scale = (
-            resized(problem.orthonormal(self.target), basis.size + 1),
-            np.linalg.norm(terms, axis=0),
-        )
+        terms = problem.orthonormal(problem.coefficients(basis, np.eye(len(basis.terms)))).T
+        inside, scale = resized(problem.orthonormal(self.target), len(terms)), np.linalg.norm(terms, axis=0)
         return np.asarray(basis.features(x[None])[0] @ (np.linalg.lstsq(terms / scale, inside)[0] / scale))
 
 

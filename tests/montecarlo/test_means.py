@@ -89,8 +89,8 @@ def test_exact_averaging_agrees_with_plain_simulation(ask, settings):
     scenario = {"degree": 5, "n": 14, "sigma2": [0, 0.3]} | ({} if "target" in settings else {"qf": [3, 9]})
     exact = ask(EVERY_MEAN, **scenario, **settings).estimates
     plain = ask(EVERY_MEAN, **scenario, **settings, method="plain", seed=1, trials=4000).estimates
-    for name, estimate in exact.items():
-        assert_close(estimate, plain[name].value.squeeze(), plain[name].se.squeeze(), errors=4.5)
+    for name in EVERY_MEAN.split():
+        assert_close(exact[name], plain[name].value.squeeze(), plain[name].se.squeeze(), errors=4.5)
 
 
 def test_a_learner_that_is_not_linear_is_importance_sampled_too(ask):

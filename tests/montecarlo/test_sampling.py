@@ -14,9 +14,10 @@ from scipy import stats
 from regcli.experiments.resolve import resolve
 from regcli.montecarlo.importance.pilot import starting_laws
 from regcli.montecarlo.importance.proposal import Proposal
-from regcli.montecarlo.quantiles import _quantile
+from regcli.montecarlo.intervals import Regression, tail_index
+from regcli.montecarlo.quantiles import quantile
 from regcli.montecarlo.query import Status
-from regcli.montecarlo.tally import BATCHES, MeanTally, tail_index
+from regcli.montecarlo.tally import BATCHES, Tally, dealt
 from regcli.montecarlo.trial import single_trial
 from regcli.problems.draws import Draws
 
@@ -30,7 +31,7 @@ def assert_means(values, truth, group=16):
 def test_weighted_designs_are_uniform_at_every_size(paired):
     laws, sizes = starting_laws(8, 2), np.array([8, 9, 12])
     proposal = Proposal((laws,))
-    x = proposal.inputs(Draws(0, 0, 16_000), sizes, 16, paired)
+    x, _ = proposal.inputs(Draws(0, 0, 16_000), sizes, 16, paired)
     for n, weights in zip(sizes, proposal.weights(x, sizes).T, strict=True):
         ordered = np.sort(x[:, :n] + 1) / 2
         values = np.c_[np.ones(len(x)), ordered, ordered[:, 0] > 0.6, np.ptp(ordered, axis=1) < 0.1]
@@ -45,15 +46,21 @@ def test_weighted_designs_are_uniform_at_every_size(paired):
 def test_crowding_the_rows_of_each_fold_leaves_the_design_uniform():
     laws, sizes = starting_laws(5, 2), np.array([10])
     proposal = Proposal(tuple(replace(laws, shares=laws.shares * 0.4, rows=np.arange(5) + k) for k in (0, 5)))
-    x = proposal.inputs(Draws(0, 0, 16_000), sizes, 16, False)
+    x, _ = proposal.inputs(Draws(0, 0, 16_000), sizes, 16, False)
     crowded = (x[:, :5] > 0.6).all(axis=1)
     values = np.c_[np.ones(len(x)), x**2, crowded, crowded * (x[:, 7] < 0)]
     assert_means(proposal.weights(x, sizes) * values, [1, *[1 / 3] * 10, 0.2**5, 0.2**5 / 2])
 
 
 def tally_of(controls, values):
-    means = {"e_out": values[:, None, None]}
-    return MeanTally.of(len(values), np.zeros(1, int), controls[:, None], means, {})
+    rows = {"e_out": values[:, None, None], "controls": controls[:, None]}
+    batches = {name: dealt(each[:0], 0, each) for name, each in rows.items()}
+    return Tally(len(values), np.zeros(1, int), {}, len(values), batches)
+
+
+def mean_of(tally):
+    with np.errstate(all="ignore"):
+        return Regression(tally.batches["controls"]).mean(tally.batches["e_out"])
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -61,10 +68,10 @@ def tally_of(controls, values):
 def test_any_cut_into_chunks_gives_the_same_batches(cuts):
     values = np.random.default_rng(len(cuts)).exponential(size=(700, 3))
     chunks = [tally_of(np.ones((len(rows), 1)), rows) for rows in np.split(values, sorted(cuts))]
-    tally = reduce(MeanTally.merge, (MeanTally.unpacked(chunk.packed()) for chunk in chunks))
+    tally = reduce(Tally.merge, (Tally.unpacked(chunk.packed()) for chunk in chunks))
     expected = [values[batch::BATCHES].sum(axis=0) for batch in range(BATCHES)]
     np.testing.assert_allclose(tally.batches["e_out"][:, 0, 0], expected)
-    np.testing.assert_allclose(tally.estimate(tally.batches["e_out"]).value.ravel(), values.mean(axis=0))
+    np.testing.assert_allclose(mean_of(tally).value.ravel(), values.mean(axis=0))
 
 
 @pytest.mark.parametrize("offset", [0, 1e6])
@@ -72,13 +79,12 @@ def test_the_estimate_is_the_intercept_with_the_jackknifes_error(offset):
     rng = np.random.default_rng(0)
     design, values = np.c_[np.ones(40), rng.normal(size=(40, 2))], rng.uniform(size=(40, 3))
     tally = tally_of(design, values + offset)
-    found = tally.estimate(tally.batches["e_out"])
+    found = mean_of(tally)
     whole = np.linalg.lstsq(design, values)[0][0]
     without = [np.linalg.lstsq(np.delete(design, k, 0), np.delete(values, k, 0))[0][0] for k in range(40)]
     np.testing.assert_allclose(found.value.ravel() - offset, whole, atol=1e-8)
-    squares = np.square(without - whole)
-    freedom = np.minimum(3 * squares.sum(axis=0) ** 2 / np.square(squares).sum(axis=0) - 2, 37)
-    error = np.sqrt(squares.sum(axis=0)) * stats.t.ppf(0.975, freedom) / 1.96
+    second, third = (np.sum((without - whole) ** power, axis=0) for power in (2, 3))
+    error = np.sqrt(second) * (1 + 2 * np.abs(third) / second**1.5)
     np.testing.assert_allclose(found.se.ravel(), error, rtol=2e-3)
 
 
@@ -100,8 +106,7 @@ def test_the_tail_index_of_a_pareto_law(index):
 )
 def test_intervals_hold_or_are_withheld_under_known_laws(draw, truth, withheld):
     tally = tally_of(np.ones((256, 1)), 1.0 * draw(np.random.default_rng(0), (256, 4000)))
-    with np.errstate(all="ignore"):
-        found = tally.estimate(tally.batches["e_out"])
+    found = mean_of(tally)
     assert withheld[0] <= found.heavy.mean() <= withheld[1]
     if truth:
         assert 0.93 < (np.abs(found.value - truth) <= 1.96 * found.se)[~found.heavy].mean() < 0.985
@@ -110,15 +115,14 @@ def test_intervals_hold_or_are_withheld_under_known_laws(draw, truth, withheld):
 @pytest.mark.parametrize("law", [stats.lognorm(2), stats.uniform(), stats.cauchy()])
 @pytest.mark.parametrize(("trials", "level"), [(16, 0.5), (50, 0.25), (200, 0.95), (500, 0.5)])
 def test_a_quantiles_interval_holds(law, trials, level):
-    found = _quantile(np.sort(law.rvs((2000, trials), random_state=0)), level)
+    found = quantile(np.sort(law.rvs((2000, trials), random_state=0)), level)
     held = np.sum(np.abs(found.value - law.ppf(level)) <= 1.96 * found.se)
     assert stats.binom.cdf(held, 2000, 0.93) > 0.01
 
 
 def verdicts(values, controls=None):
     tally = tally_of(np.ones((len(values), 1)) if controls is None else controls, values)
-    with np.errstate(all="ignore"):
-        return [part.ravel() for part in tally.estimate(tally.batches["e_out"], controls is not None)]
+    return [part.ravel() for part in mean_of(tally)]
 
 
 def test_intervals_hold_for_a_long_tail_in_a_short_run():

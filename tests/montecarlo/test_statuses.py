@@ -9,6 +9,7 @@ from scipy.stats import binom
 from regcli.experiments.resolve import resolve
 from regcli.learners.base import Fault
 from regcli.montecarlo.planner import Planner
+from regcli.montecarlo.plans import Result
 from regcli.montecarlo.query import STATUS_WORDS, Query, Reason, Status
 
 
@@ -243,9 +244,11 @@ def test_fits_lost_in_rounding_are_borne_only_while_they_cannot_move_a_mean(sing
     config = resolve("lambda-sweep", None, settings)
     (plan,) = Planner([Query(config.panels[0], ("e_out", "e_in"))], config).plans
     tally = reduce(plan.merge, (plan.task(chunk)() for chunk in range(plan.chunks)), {})
-    tally["faults"][Fault.SINGULAR] = singular
+    tally["faults"][Fault.SINGULAR] = tally["sums/singular"][...] = singular
     result = plan.finish(tally)
-    assert [STATUS_WORDS[result[f"{name}:status"].item()] for name in ("e_out", "e_in")] == expected
+    assert [
+        STATUS_WORDS[Result.unpacked(result).estimates[name]["status"].item()] for name in ("e_out", "e_in")
+    ] == expected
 
 
 def test_a_count_that_seldom_varies_is_given(ask):

@@ -15,10 +15,12 @@ from regcli.learners.base import Learner
 from regcli.learners.ridge import Ridge
 from regcli.montecarlo.exact.averaging import exact_means, fits_to_functions
 from regcli.montecarlo.importance.proposal import BINS, EDGES, WIDTHS, Mixture, Proposal
-from regcli.montecarlo.job import Job, Model, training_rows
-from regcli.montecarlo.tally import LEAST_TRIALS, RESOLUTION, Groups
+from regcli.montecarlo.intervals import LEAST_TRIALS, RESOLUTION
+from regcli.montecarlo.job import Job, Model
+from regcli.montecarlo.tally import Groups
 from regcli.montecarlo.theory import Theory
 from regcli.problems.draws import Draws
+from regcli.selection.registry import training_rows
 from regcli.tables.table import Bools, Floats, Ints
 
 # The least share of uniform designs. Drawn targets and noise vary in any design, so they need more.
@@ -56,7 +58,7 @@ def _proposal(job: Job, trials: int) -> tuple[Proposal | None, Bools]:
     mixture, unreached = _adapted(job, linear, rounds, best=False)
     mixtures = [mixture] if mixture else []
     # A selector's own estimate is the error of the best candidate, trained on fewer rows.
-    for splits in training_rows(job.panel, int(job.sizes[0])).values() if "optimism" in job.measures else ():
+    for splits in training_rows(job.selectors, int(job.sizes[0])).values():
         fewer = replace(linear, sizes=np.array([min(map(len, splits))]))
         # The laws let an input stray, which covers leaving one out.
         if fewer.sizes[0] < job.sizes[0] - 1 and (mixture := _adapted(job, fewer, rounds, best=True)[0]):
@@ -118,7 +120,7 @@ def _adapted(job: Job, linear: Job, most_rounds: int, best: bool) -> tuple[Mixtu
     shares, rounds = laws.shares, []
     for count in range(most_rounds):
         draws = Draws(job.seed, PILOT_START + count * ROUND, ROUND)
-        x = Proposal((replace(laws, shares=shares),)).inputs(draws, linear.sizes, ROUND, paired=False)
+        x, _ = Proposal((replace(laws, shares=shares),)).inputs(draws, linear.sizes, ROUND, paired=False)
         errors = _errors(linear, x, skipped)
         errors = errors.min(axis=1, keepdims=True) if best else errors
         ratios = laws.ratios((1 + x) / 2, linear.sizes, np.eye(len(shares)))[:, 0]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regcli.problems.draws import Draws, Stream
-from regcli.tables.table import Floats, Ints
+from regcli.tables.table import Bools, Floats, Ints
 
 # Densities are constant on bins that narrow towards the ends, where polynomials change fastest.
 BINS = 256
@@ -97,13 +97,13 @@ class Proposal(NamedTuple):
 
     mixtures: tuple[Mixture, ...]
 
-    def inputs(self, draws: Draws, sizes: Ints, group: int, paired: bool) -> Floats:
-        """Draw designs on [−1, 1], with the laws stratified in each group.
+    def inputs(self, draws: Draws, sizes: Ints, group: int, paired: bool) -> tuple[Floats, Bools]:
+        """Draw designs on [−1, 1], with the laws stratified in each group, and say which were left uniform.
 
         Under `paired`, the even trials of a group are independent of the odd ones.
         """
         u, spare = draws.take(Stream.INPUTS, int(sizes[-1])), draws.take(Stream.STRATA, 6)
-        sets = 1 + paired
+        sets = 2 if paired else 1
         strata = spare[:, 3].reshape(-1, group // sets, sets).argsort(axis=1).ravel()
         place = (strata + spare[:, 4]) / (group // sets)
         laws = np.concatenate([mixture.shares for mixture in self.mixtures]).cumsum().searchsorted(place)
@@ -112,7 +112,7 @@ class Proposal(NamedTuple):
             where = mine if mixture.rows is None else np.ix_(mine, mixture.rows)
             u[where] = mixture.transform(u[where], laws[mine], spare[mine, :3], int(sizes[0]))
             laws -= len(mixture.shares)
-        return (2 * u - 1) * np.where(spare[:, 5:] < 0.5, 1.0, -1.0)
+        return (2 * u - 1) * np.where(spare[:, 5:] < 0.5, 1.0, -1.0), laws >= 0
 
     def weights(self, x: Floats, sizes: Ints) -> Floats:
         """Return the weight of each design's first points: (trials, sizes)."""
