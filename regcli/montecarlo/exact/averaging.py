@@ -4,21 +4,26 @@ The coefficients of a random target are uncorrelated, so each measure is a sum o
 times the same measure for unit noise.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regcli.learners.base import Faults
 from regcli.montecarlo.exact.columns import Columns
-from regcli.montecarlo.exact.linear import Fit, LinearFits, OneSize
+from regcli.montecarlo.exact.linear import Fit, LinearFits
 from regcli.montecarlo.exact.nested import HIDES, Running
+from regcli.montecarlo.exact.one_size import OneSize
 from regcli.montecarlo.exact.vectors import MOST_FORMED
+from regcli.montecarlo.exact.wishart import closed_form_means, has_closed_form
 from regcli.montecarlo.job import Job, Model
 from regcli.montecarlo.tally import Groups
-from regcli.tables.table import Arrays, Floats
+from regcli.tables.table import Arrays, Floats, Ints
 
 
 def fits_to_functions(job: Job, x: Floats) -> LinearFits:
+    """Return the fits, at these inputs, to the fixed targets or else to each function of a random one."""
     fixed = job.problem.fixed
     return LinearFits(Columns(job, x, None if fixed is None else fixed[None]))
 
@@ -26,10 +31,16 @@ def fits_to_functions(job: Job, x: Floats) -> LinearFits:
 def exact_means(model: Model, fits: LinearFits, groups: Groups) -> Iterator[Arrays]:
     """Yield each trial's `fault` and the group means, (groups, sizes, fits, scenarios), for a few sizes."""
     job = fits.columns.job
-    for sizes, fit in fits.of(model):
-        means = _means(job, model, fit, sizes, Groups(groups.weights[:, sizes], groups.size))
-        fault = fits.faults(fit)
-        yield dict(means, fault=fault.reshape(len(fault), -1, model.fits, fault.shape[2]))
+    if has_closed_form(job, model):
+        ones, wanted = groups.ones[..., None, None], job.measures | {"e_out"}
+        means = {name: ones * mean for name, mean in closed_form_means(job, model).items() if name in wanted}
+        return iter([means | {"fault": np.zeros((1, len(job.sizes), model.fits, 1), np.int8)}])
+
+    def measure(fit: Fit, sizes: slice) -> Arrays:
+        means = _means(job, fit, job.sizes[sizes, None, None], Groups(groups.weights[:, sizes], groups.size))
+        return dict(means, fault=_by_size(fits.faults(fit), fit))
+
+    return fits.measured(model, measure)
 
 
 def drawn_errors(model: Model, fits: LinearFits) -> Iterator[Arrays]:
@@ -38,41 +49,54 @@ def drawn_errors(model: Model, fits: LinearFits) -> Iterator[Arrays]:
     With u the error of the fit to the target and v the fit to the noise, E_out = σ² + ‖u + σv‖².
     """
     job = fits.columns.job
-    for sizes, fit in fits.of(model):
+
+    def measure(fit: Fit, sizes: slice) -> Arrays:
         found: Arrays = {"e_out": fit.error.squares(fits.columns), "fault": fits.faults(fit)}
         found["e_out"] += fit.beyond[:, None, job.columns] + job.sigma2
         if "e_in" in job.measures:
             found["e_in"] = fit.residual_squares() / job.sizes[sizes, None]
-        yield {name: each.reshape(len(each), -1, model.fits, each.shape[2]) for name, each in found.items()}
+        return {name: _by_size(values, fit) for name, values in found.items()}
+
+    return fits.measured(model, measure)
 
 
-def _means(job: Job, model: Model, fit: Fit, sizes: slice, groups: Groups) -> Iterator[tuple[str, Floats]]:
-    ones, n = groups.ones[..., None, None], job.sizes[sizes, None, None]
-    lam = model.learner.grid.get("lambda", np.zeros(1))
+def _by_size(values: NDArray[Any], fit: Fit) -> NDArray[Any]:
+    """Split the second axis, which runs over either sizes or strengths, into one for each."""
+    return values.reshape(len(values), -1, len(fit.lam), values.shape[2])
+
+
+def _means(job: Job, fit: Fit, n: Ints, groups: Groups) -> Iterator[tuple[str, Floats]]:
+    """Yield the group means of each measure that the job wants."""
+    ones = groups.ones[..., None, None]
+
+    def of_targets(estimate: Callable[[Fit, Groups, Faults], Floats]) -> Floats:
+        """Estimate an error of the fits to the noiseless targets, in each scenario."""
+        means = (estimate(fit, groups, fit.fault) + ones * fit.beyond).take(job.columns, axis=3)
+        if np.array_equal(fit.fault, fit.noiseless_fault):
+            return means
+        noiseless = estimate(fit, groups, fit.noiseless_fault) + ones * fit.beyond
+        return np.where(job.sigma2 > HIDES, means, noiseless.take(job.columns, axis=3))
 
     def by_scenario(target: Floats, noise: Floats) -> Floats:
         return groups.mean(target).take(job.columns, axis=3) + job.sigma2 * groups.mean(noise[..., None])
 
-    for name, of in [("e_out", _mean_square), ("bias", _squared_mean)][: 1 + job.paired]:
-        means = (of(fit, groups, fit.fault) + ones * fit.beyond).take(job.columns, axis=3)
-        if not np.array_equal(fit.fault, fit.noiseless_fault):
-            noiseless = of(fit, groups, fit.noiseless_fault) + ones * fit.beyond
-            means = np.where(job.sigma2 > HIDES, means, noiseless.take(job.columns, axis=3))
-        if name == "e_out":
-            means += job.sigma2 * (groups.mean(_valid(fit.gain[..., None], fit.fault)) + ones)
-        yield name, means
+    e_out = of_targets(_mean_square)
+    e_out += job.sigma2 * (groups.mean(_valid(fit.gain[..., None], fit.fault)) + ones)
+    yield "e_out", e_out
+    if "bias" in job.measures:
+        yield "bias", of_targets(_squared_mean)
     if job.measures & {"e_in", "e_aug"}:
-        yield "e_in", (errors := by_scenario(*fit.residuals()) / n)
+        e_in = by_scenario(*fit.residuals()) / n
+        yield "e_in", e_in
     if "e_aug" in job.measures:
-        if isinstance(fit, OneSize) and lam.any():
-            errors = errors + by_scenario(*fit.penalties(lam)) / n
-        yield "e_aug", errors
+        penalty = by_scenario(*fit.penalties()) if isinstance(fit, OneSize) and fit.lam.any() else 0
+        yield "e_aug", e_in + penalty / n
     if job.measures & {"d_eff", "nonzero"}:
         d_eff = fit.effective_parameters()[..., None]
         yield "d_eff", groups.mean(d_eff)
-        yield "nonzero", groups.mean(np.where(d_eff > 0, len(model.basis.terms), 0.0))
+        yield "nonzero", groups.mean(np.where(d_eff > 0, fit.terms[:, None], 0.0))
     if "lambda" in job.measures:
-        yield "lambda", ones * lam[:, None]
+        yield "lambda", ones * fit.lam[:, None]
 
 
 def _mean_square(fit: Fit, groups: Groups, fault: Faults) -> Floats:

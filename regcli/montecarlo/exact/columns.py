@@ -30,9 +30,11 @@ class Columns:
         self._values: dict[int, Floats] = {}
 
     def slabs(self, n: int) -> list[slice]:
+        """Cut the first n points into runs whose function values fit in memory."""
         return [slice(start, min(start + self._step, n)) for start in range(0, n, self._step)]
 
     def functions(self, points: slice) -> Floats:
+        """Return the problem's functions at some points: (trials, points, functions)."""
         whole = self._step >= self.x.shape[1]
         return self._functions[:, points] if whole else self.problem.functions(self.x[:, points])
 
@@ -44,18 +46,19 @@ class Columns:
             self._values[first] = self._of(self._functions, self.noise, first)
         return self._values[first][:, points]
 
-    def summed(self, weights: Floats, later: slice = slice(0), first: int = 0) -> Floats:
+    def summed(self, weights: Floats, later: slice = slice(0, 0), first: int = 0) -> Floats:
         """Return the columns summed with each row of weights, (trials, rows, points), and then at `later`."""
         # Few targets are cheaper to add up from their functions before the sums, and many after them.
         before = self.targets is None or self.targets.shape[2] < weights.shape[1]
         values = (lambda points: self.values(points, first)) if before else self.functions
         head, *rest = (weights[..., points] @ values(points) for points in self.slabs(weights.shape[2]))
-        sums = np.hstack([sum(rest, head), values(later)]) if later.stop else sum(rest, head)
+        sums = sum(rest, head)
+        if later.start < later.stop:
+            sums = np.hstack([sums, values(later)])
         if before:
             return sums
-        return self._of(
-            sums, np.hstack([weights @ self.noise[:, : weights.shape[2]], self.noise[:, later]]), first
-        )
+        noise = np.hstack([weights @ self.noise[:, : weights.shape[2]], self.noise[:, later]])
+        return self._of(sums, noise, first)
 
     def residual_products(self, basis: Floats, modes: Floats, first: int = 0) -> Floats:
         """Return `products` of the residuals r = column − basis·modes over the basis's points."""
@@ -73,10 +76,8 @@ class Columns:
 
     def observed(self, values: Floats) -> Floats:
         """Turn columns into each scenario's y = f + σε, along the last axis."""
-        observed: Floats = (
-            values.take(self.job.columns, axis=-1) + np.sqrt(self.job.sigma2) * values[..., -1:]
-        )
-        return observed
+        targets: Floats = values.take(self.job.columns, axis=-1)
+        return targets + np.sqrt(self.job.sigma2) * values[..., -1:]
 
     def squares(self, products: Floats | tuple[Floats, Floats]) -> Floats:
         """Turn `products` into each scenario's ‖u + σv‖²."""

@@ -1,4 +1,4 @@
-"""Least squares at every degree and at several N, from one factorisation of each design.
+"""Polynomial least squares at every degree and at several N, from one factorisation of each design.
 
 The first N points give a basis that is orthonormal on them. Each later point then moves the fit by its gain
 vector times its innovation, the part of its value that the earlier points did not predict (recursive least
@@ -9,12 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
+from regcli.bases.polynomials import polynomials
 from regcli.learners.base import Fault, faults
 from regcli.learners.solvers.algebra import back_substitute, cholesky, diagonal
 from regcli.montecarlo.exact.columns import Columns
 from regcli.montecarlo.exact.vectors import Vectors
 from regcli.problems.base import resized
-from regcli.problems.legendre import orthogonal, polynomials
+from regcli.problems.legendre import orthogonal
 from regcli.tables.table import Floats
 
 # A target's rounding has a variance near ε² = 5e-32. Past this gain it shows in the eighth digit of E_out,
@@ -43,7 +44,7 @@ class Projection:
     def __init__(self, columns: Columns, top: int) -> None:
         self.columns, self.terms, sizes = columns, top + 1, columns.job.sizes
         self.values, self.coefficients = orthogonal(columns.x, int(sizes[0]), top)
-        self._basis, self._later = self.values[..., : sizes[0]], slice(sizes[0], sizes[-1] * (len(sizes) > 1))
+        self._basis, self._later = self.values[..., : sizes[0]], slice(sizes[0], sizes[-1])
         # Functions stay apart, so those that the top degree reproduces can be dropped at any time.
         self._first = 0 if columns.targets is None else self.terms
         self._table = columns.summed(self._basis, self._later, self._first)
@@ -51,8 +52,10 @@ class Projection:
     def table(self, terms: int) -> Floats:
         """Return the modes of the columns' orders from `terms` up, and then their values at later points."""
         targets = self.columns.targets
-        if targets is None or terms >= min(self.terms, targets.shape[1]):
-            return self._table[..., terms * (targets is None) :]
+        if targets is None:
+            return self._table[..., terms:]
+        if terms >= min(self.terms, targets.shape[1]):
+            return self._table
         between = resized(targets[:, terms : self.terms], self._table.shape[2])
         return self._table + self._low[..., terms : targets.shape[1]] @ between
 
@@ -113,17 +116,17 @@ class Nested:
 
     def __init__(self, degree: int, projection: Projection) -> None:
         self._projection, self._terms = projection, degree + 1
+        self.lam, self.terms = np.zeros(1), np.array([degree + 1])
         columns, terms, sizes = projection.columns, degree + 1, projection.columns.job.sizes
         self._table = projection.table(terms)
         right, modes = projection.coefficients[:, :terms, :terms], self._table[:, :terms]
-        if added := sizes[-1] - sizes[0]:
-            top, bottom = _stacked_q(projection.values[:, :terms, sizes[0] :])
+        added = sizes[-1] - sizes[0]
+        if added:
+            top, bottom = stacked_q(projection.values[:, :terms, sizes[0] :])
             update = np.zeros((len(right), added, self._table.shape[1]))
             update[..., :terms], update[..., -added:] = -top.mT, bottom.mT
-            right, modes = (
-                np.dstack([right, right @ top]),
-                np.empty((len(right), terms + added, modes.shape[2])),
-            )
+            right = np.dstack([right, right @ top])
+            modes = np.empty((len(right), terms + added, modes.shape[2]))
             modes[:, :terms] = self._table[:, :terms]
             np.matmul(update, self._table, out=modes[:, terms:])
         self._kept: Floats = (np.arange(terms + added) < (terms + sizes - sizes[0])[:, None]).astype(float)
@@ -157,7 +160,7 @@ class Nested:
         return first + self._kept[:, terms:] @ projection.columns.products(self.error.modes[:, terms:, None])
 
 
-def _stacked_q(later: Floats) -> tuple[Floats, Floats]:
+def stacked_q(later: Floats) -> tuple[Floats, Floats]:
     """Return the two blocks of the Q factor of [U; I], which are U·R⁻¹ and R⁻¹ for RᵀR = I + UᵀU.
 
     Cholesky is three times as fast as Householder's method, which is kept for a point of high leverage.

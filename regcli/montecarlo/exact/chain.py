@@ -1,0 +1,73 @@
+"""Ridge with every number of terms from one factorisation, where each model's terms extend the one before.
+
+A further term changes the weights by one fixed vector times one linear function of y (Greville, 1960). So the
+whole chain of models is a single smoother, whose filters keep ever more of its modes.
+
+Up to N terms, the modes come from the QR factors of the largest design, since a prefix of its columns has a
+prefix of its factors. Beyond N they update the smoother S of the smallest model. Its least objective is
+λ·‖Ty‖², where T stacks √Γ·S on (I − ZS)/√λ. New columns A, in units where their penalty is ‖v‖², then get the
+weights v that minimise ‖T(y − Av)‖² + ‖v‖², and the old ones get S(y − Av). That too is solved by one QR.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from regcli.learners.base import Smoother, finite
+from regcli.learners.solvers.algebra import column_norms, largest, triangular_inverse
+from regcli.learners.solvers.spectrum import damped, pseudo_inverse
+from regcli.montecarlo.exact.nested import stacked_q
+from regcli.montecarlo.job import Model
+from regcli.tables.table import Floats, Ints
+
+# Squared errors are sums over the modes, which lose the square of this share of their digits at worst.
+MOST_CONDITION = 1e5
+# An SVD and its sums take about this many times as long as a chain's matrix products of the same size.
+SVD_COST = 4
+
+
+def is_chain(models: Sequence[Model], x: Floats) -> bool:
+    """Say whether these models of one learner form a chain at these inputs, and one that saves work."""
+    top, n = models[-1], x.shape[1]
+    terms = np.array([len(model.gamma) for model in models])
+    separately = SVD_COST * np.sum(terms * np.minimum(terms, n) ** 2)
+    if len(models) < 3 or not top.learner.is_ridge or top.fits * terms[-1] ** 3 > separately:
+        return False
+    z = top.features(x[:1])
+    return all(np.array_equal(model.features(x[:1]), z[..., : len(model.gamma)]) for model in models)
+
+
+def chain_smoother(z: Floats, gamma: Floats, lam: float, terms: Ints) -> Smoother | None:
+    """Return the smoother with one filter for each number of terms, or None if it would lose accuracy."""
+    (trials, rows, _), (z, _) = z.shape, finite(z)
+    if terms[-1] <= rows:
+        basis, upper = np.linalg.qr(damped(z, gamma, lam))
+        left, right, kept = basis[:, -rows:], triangular_inverse(upper), terms
+        condition = largest(column_norms(upper) * column_norms(right.mT))
+    else:
+        left, right, condition = _updates(z, gamma, lam, terms[0])
+        kept = rows + terms - terms[0]
+    if not (condition < MOST_CONDITION).all():
+        return None
+    filters = np.arange(kept[-1]) < kept[:, None]
+    fault = np.zeros((trials, len(terms)), np.int8)
+    return Smoother(left, right, np.tile(filters.astype(float), (trials, 1, 1)), fault)
+
+
+def _updates(z: Floats, gamma: Floats, lam: float, first: int) -> tuple[Floats, Floats, Floats]:
+    """Return `left`, `right` and the condition. N modes fit the `first` terms, and each other adds one."""
+    (trials, rows, terms), old = z.shape, z[..., :first]
+    base, units = pseudo_inverse(old, gamma[:first], lam), gamma[first:] ** -0.5
+    smoother, new = (base.right * base.filters) @ base.left.mT, z[..., first:] * units
+    root = np.sqrt(gamma[:first, None]) * smoother
+    if lam:
+        root = np.hstack([root, (np.eye(rows) - old @ smoother) / np.sqrt(lam)])
+    scaled = root @ new
+    basis, inverse = stacked_q(scaled)
+    right = np.zeros((trials, terms, rows + terms - first))
+    right[:, :first, :rows] = smoother
+    right[:, :first, rows:] = -smoother @ new @ inverse
+    right[:, first:, rows:] = units[:, None] * inverse
+    left = np.dstack([np.tile(np.eye(rows), (trials, 1, 1)), root.mT @ basis])
+    condition = largest(column_norms(old) * column_norms(smoother.mT)) + largest(column_norms(scaled))
+    return left, right, np.where(base.fault[:, 0], np.inf, condition)
