@@ -15,7 +15,9 @@ from regcli.config.errors import InputError
 from regcli.config.fit import FitSettings
 from regcli.learners.base import Data, LinearSmoother
 from regcli.learners.registry import make_learner
-from regcli.selection.batch import Batch, select
+from regcli.selection.batch import Batch
+from regcli.selection.registry import make_selector
+from regcli.selection.simulated import SimulatedCandidates
 
 STEPS = [{"screen": 4}, {"scale": "terms"}, {"screen": 4, "scale": "terms"}, {"screen": 99}]
 
@@ -52,7 +54,7 @@ def test_fits_are_those_of_a_pipeline(learner, keys):
 def test_cross_validation_repeats_the_steps_unless_they_leak(learner, leak):
     data, keys = inputs(), STEPS[2]
     batch = Batch(learner("ridge", lambda_=(5,), intercept="free", **keys), data)
-    (choice,) = select([batch], ["cv"], 5, [], np.empty(0), leak)
+    choice = make_selector("cv", 5).choose(SimulatedCandidates([batch], np.empty(0), leak))
     for x, y, estimate in zip(data.z[..., 1:], data.y, choice.estimate, strict=True):
         x = make_pipeline(*steps(keys)).fit_transform(x, y) if leak else x
         model = Ridge(5) if leak else make_pipeline(*steps(keys), Ridge(5))

@@ -16,7 +16,7 @@ def estimates(settings):
     }
 
 
-@pytest.mark.parametrize("lam", [0, 1e-3, 5])
+@pytest.mark.parametrize("lam", [0.0, 1e-3, 5.0])
 @pytest.mark.parametrize("terms", [[1, 2, 5, 12], [13, 14, 20, 31]], ids=["up to N", "beyond N"])
 @pytest.mark.parametrize("intercept_weight", [0, 3])
 def test_each_filter_gives_the_fit_with_that_many_terms(lam, terms, intercept_weight):

@@ -1,6 +1,6 @@
 """The linear fits to one batch of designs, with the work that the models of a job can share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ class LinearFits:
 
     def __init__(self, columns: Columns) -> None:
         self.columns, self._job = columns, columns.job
-        self._chained: dict[tuple[int, Model], dict[Model, Arrays]] = {}
+        self._chained: dict[Hashable, dict[Model, Arrays]] = {}
 
     def measured(self, model: Model, measure: Measure) -> Iterator[Arrays]:
         """Yield the measures of one model, for some of the sizes at a time."""
@@ -31,10 +31,10 @@ class LinearFits:
             yield measure(Nested(model.size, self._projection), slice(None))
             return
         for place, n in enumerate(self._job.sizes.tolist()):
-            sizes, family = slice(place, place + 1), self._family(model, n)
-            key = n, family[0]
+            sizes, key = slice(place, place + 1), _family(model, n)
             if key not in self._chained:
-                self._chained[key] = self._as_chain(family, n, measure, sizes)
+                models = [each for each in self._job.models if _family(each, n) == key]
+                self._chained[key] = self._as_chain(models, n, measure, sizes)
             yield self._chained[key].get(model) or measure(OneSize.of(model, self.columns, n), sizes)
 
     def of(self, model: Model) -> Iterator[tuple[slice, Fit]]:
@@ -54,14 +54,9 @@ class LinearFits:
             return noisy
         return np.where(self._job.sigma2 > HIDES, noisy, noiseless)
 
-    def _family(self, model: Model, n: int) -> list[Model]:
-        """Return the models that have this one's learner, and are on its side of N terms."""
-        alike = (each for each in self._job.models if each.learner is model.learner)
-        family = (each for each in alike if (len(each.gamma) > n) == (len(model.gamma) > n))
-        return sorted(family, key=lambda each: each.size)
-
     def _as_chain(self, models: list[Model], n: int, measure: Measure, sizes: slice) -> dict[Model, Arrays]:
         """Return the measures of all these models, or of none if they cannot be fitted as a chain."""
+        models = sorted(models, key=lambda model: model.size)
         if not is_chain(models, self.columns.x[:, :n]):
             return {}
         top, terms = models[-1], np.array([len(model.gamma) for model in models])
@@ -81,3 +76,8 @@ class LinearFits:
     def _projection(self) -> Projection:
         top = max(model.size for model in self._job.models if self._job.nested(model))
         return Projection(self.columns, top)
+
+
+def _family(model: Model, n: int) -> Hashable:
+    """Return what the models of a chain share: N, their learner, and whether they have over N terms."""
+    return n, model.learner, len(model.gamma) > n
