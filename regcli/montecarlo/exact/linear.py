@@ -38,14 +38,12 @@ class LinearFits:
             yield self._chained[key].get(model) or measure(OneSize.of(model, self.columns, n), sizes)
 
     def of(self, model: Model) -> Iterator[tuple[slice, Fit]]:
-        return (
-            self.measured(model, lambda fit, sizes: (sizes, fit))
-            if self._job.nested(model)
-            else (
-                (slice(p, p + 1), OneSize.of(model, self.columns, n))
-                for p, n in enumerate(self._job.sizes.tolist())
-            )
-        )  # type: ignore  # noqa
+        """Yield some of the sizes at a time, and the fits at them."""
+        if self._job.nested(model):
+            yield slice(None), Nested(model.size, self._projection)
+            return
+        for place, n in enumerate(self._job.sizes.tolist()):
+            yield slice(place, place + 1), OneSize.of(model, self.columns, n)
 
     def faults(self, fit: Fit) -> Faults:
         """Return a fit's faults at each noise level, or once if they are the same at all."""
