@@ -27,14 +27,14 @@ def tracked(items: Collection[Item], unit: str) -> Iterator[Item]:
     with progress_bar(unit, len(items), delay=_DELAY_SECONDS) as advance:
         for item in items:
             yield item
-            advance()
+            advance(1)
 
 
 @contextmanager
-def progress_bar(unit: str, total: int | None, **options: Any) -> Iterator[Callable[[], object]]:
-    """Give the function that advances a bar by one step. `options` go to tqdm."""
+def progress_bar(unit: str, total: int | None, **options: Any) -> Iterator[Callable[[int], object]]:
+    """Give the function that advances a bar by so many steps. `options` go to tqdm."""
     if not _SHOWN.get() or total == 0:
-        yield lambda: None
+        yield lambda _: None
         return
     from tqdm import tqdm
 

@@ -78,23 +78,24 @@ def run_plans(
     *,
     scheduler: str | None = None,
     libraries: Mapping[str, str] = {},
+    open_ended: bool = False,
     progress: Progress | None = None,
     watchers: Sequence[Watcher] = (),
 ) -> list[Arrays]:
     """Return each plan's result.
 
     The run goes on from `progress`, and shows it to the watchers after each chunk. A cluster's workers
-    must have the versions in `libraries`.
+    must have the versions in `libraries`. An `open_ended` run may stop long before its last chunk, so its
+    progress bar only counts.
     """
     progress = progress or Progress()
     left = sum(plan.chunks for plan in plans[len(progress.results) :]) - progress.merged
-    # Under `max_se` the length is unknown, and the bar only counts.
-    known = all(plan.chunks == plan.least_chunks for plan in plans)
-    done = sum(plan.least_chunks for plan in plans[: len(progress.results)]) + progress.merged
+    total = None if open_ended else sum(plan.chunks for plan in plans)
+    done = sum(plan.chunks for plan in plans) - left if total else 0
     with (
         steady_arithmetic(),
         _pool(left, jobs, scheduler, libraries) as pool,
-        progress_bar("chunks", done + left if known else None, initial=done) as advance,
+        progress_bar("chunks", total, initial=done) as advance,
     ):
         window = _Window(plans, progress, pool)
         for number in range(len(progress.results), len(plans)):
@@ -107,10 +108,12 @@ def run_plans(
                 progress.tally = _packed(plan.merge(progress.tally, chunk))
                 progress.merged += 1
                 progress.mixed |= pool.mixed
-                advance()
+                advance(1)
                 for watcher in watchers:
                     watcher(progress)
             window.abandon(number)
+            if total:
+                advance(plan.chunks - progress.merged)
             progress.results.append(_packed(plan.finish(progress.tally)))
             progress.merged, progress.tally = 0, {}
     return progress.results

@@ -79,6 +79,7 @@ def compute(config: Config, study: Study, options: Options, progress: Progress, 
             options.jobs,
             scheduler=options.scheduler,
             libraries=libraries(config),
+            open_ended=config.max_se is not None,
             progress=progress,
             watchers=watchers,
         )

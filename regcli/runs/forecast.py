@@ -24,7 +24,7 @@ def forecast(config: Config, options: Options) -> str:
     shared_seconds = sum(plan.workload.seconds for plan in plans)
     processes = 1
     if shared_seconds > START_AFTER_SECONDS:
-        processes = min(options.jobs or usable_cores(), sum(plan.least_chunks for plan in plans))
+        processes = min(options.jobs or usable_cores(), sum(plan.chunks for plan in plans))
 
     seconds = _START_SECONDS + study.workload.seconds + rows * _ROW_SECONDS
     seconds += shared_seconds / min(processes, usable_cores())
@@ -34,7 +34,7 @@ def forecast(config: Config, options: Options) -> str:
 
     sentence = f"This run makes {fits:,} fits" if fits else "This run fits one data set"
     sentence += f", and needs roughly {_duration(seconds)} and {_space(memory)} of memory."
-    if any(plan.chunks > plan.least_chunks for plan in plans):
+    if config.max_se is not None:
         sentence += " It goes on for longer if it has not reached its precision by then."
     return sentence
 
