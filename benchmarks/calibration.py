@@ -5,7 +5,8 @@
 A case is one measure at one choice of settings. Its reference value comes from this file's own importance
 sampler, which shares nothing with regcli's but the scoring of a given data set. Where the reference is too
 noisy to judge an interval and agrees with the seeds' own mean, that mean is the truth; where it disagrees,
-the reference is. Exits 1 if a target is missed.
+the reference is. The table also compares error bars with the spread over seeds, since a bar that is too wide
+is a fault too. Exits 1 if a target is missed.
 """
 
 import math
@@ -35,6 +36,26 @@ PLAIN_RUNS = 10, 40  # of the textbook's method: for every case, and for those t
 # Further seeds for a case that held under 85 % of the time. It gets a new reference too, of twice as many
 # runs, since among hundreds of references a few are three errors off.
 SECOND_LOOK = 80
+WIDEST, WIDE_SHARE = 3, 0.02  # no more than this share of cases may have bars over three times their spread
+# Version 0.2.0 gave intervals for these that did not hold, or that were five times too wide.
+KNOWN_FAULTS = [
+    ("other learners", {"learner": "subset", "subset_size": 1, "degree": 1, "n": 2, "qf": 4, "sigma2": 0.5}),
+    (
+        "linear learners",
+        {"learner": "descent", "steps": 50, "lambda": 0.1, "scale": "terms", "degree": 2, "n": 3}
+        | {"qf": 5, "sigma2": 0.5},
+    ),
+    (
+        "selectors",
+        {"features": 4, "relevant": 4, "screen": 3, "n": 5, "sigma2": 0.5, "lambda": "log:0.0001:10:4"}
+        | {"selector": "holdout", "validation_size": 1, "trials": 256},
+    ),
+    (
+        "selectors",
+        {"features": 10, "relevant": 5, "target": "equal", "correlation": 0.35, "n": 100, "sigma2": 0.1667}
+        | {"learner": "lasso,subset", "selector": "holdout", "validation_size": 20, "trials": 100},
+    ),
+]
 ESTIMATORS = {
     "sklearn.tree.DecisionTree": ("max_depth", 1, 8),
     "sklearn.neighbors.KNeighbors": ("n_neighbors", 1, 3),
@@ -69,6 +90,8 @@ def draw_settings(rng):
             {"target": pick("sin(2*pi*x)", "exp(x)"), "domain": [0, 1], "spacing": pick("random", "even")},
         )
         settings |= {"scale": "terms"} if rng.random() < 0.05 else {}
+        if size > 1 and rng.random() < 0.15:
+            settings["basis"] = pick("gaussian", "spline")
     if classes:
         settings |= {"task": "classification"} | pick({}, {}, {"flip": 0.1}, {"class_weight": "balanced"})
     elif settings["sigma2"]:
@@ -90,13 +113,15 @@ def draw_settings(rng):
     if learner == "descent":
         settings["steps"] = round(decades(1, 2 if classes else 4))
     linear = learner in ("ridge", "descent") and not classes and not {"scale", "screen"} & set(settings)
-    settings |= pick({}, {}, {"trials": pick(100, 256)}) if linear else {"trials": pick(256, 500)}
+    settings |= (
+        pick({}, {}, {"trials": pick(100, 256)}) if linear else pick({}, {"trials": 256}, {"trials": 256})
+    )
 
     if learner in ("ridge", "lasso") and rng.random() < 0.3:
-        rules = ("loo", "one-se", "evidence") if linear else ()
+        rules = ("loo", "one-se", "evidence", "gcv", "bic", "holdout-no-refit") if linear else ()
         settings |= {"selector": pick("holdout", "holdout", "cv", "in-sample", "oracle", *rules)}
         settings |= {"folds": pick(2, 3, 5)} if settings["selector"] in ("cv", "one-se") else {}
-        if settings["selector"] == "holdout":
+        if settings["selector"].startswith("holdout"):
             settings["validation_size"] = max(1, round(n * pick(0.2, 0.5)))
         sizes = {"features" if many else "degree": sorted({1, size // 2 + 1, size})}
         settings |= pick(sizes, {"lambda": f"log:{decades(-2 if classes else -5, -1)}:10:4"})
@@ -114,12 +139,14 @@ def draw_settings(rng):
 
 def measures_of(kind, settings):
     if kind == "selectors":
-        return "e_out", "regret", "optimism"
+        return "e_out", "regret", "optimism", "e_val"
     if kind == "maps":
         return "e_out", "overfit"
     if settings.get("task") == "classification":
         return "e_out", "e_in", "balanced_error"
-    return "e_out", "e_in", "bias", "variance", *["e_out_median"] * (kind == "`method: plain`")
+    if kind in ("`method: plain`", "other learners"):
+        return "e_out", "e_in", "bias", "variance", "e_out_median"
+    return "e_out", "e_in", "bias", "variance"
 
 
 def planner_of(settings, measures):
@@ -147,7 +174,7 @@ def estimates(settings, measures, seed):
     """Return the value, error, status and reason of each measure's last cell."""
     planner = planner_of(settings | {"seed": seed}, measures)
     found = planner.answers(run_plans(planner.plans, jobs=1))[0].estimates
-    return {name: [part.flat[-1] for part in each] for name, each in found.items()}
+    return {name: [part.flat[-1] for part in each.arrays] for name, each in found.items()}
 
 
 def crowded_designs(job, draws):
@@ -193,7 +220,8 @@ def simulated(settings, measures, runs, crowd):
     """Return each mean's terms and their weights, (runs, 2, terms), crowded or by the textbook's method."""
     plan = planner_of(settings | {"n": int(np.max(settings["n"]))}, measures).plans[0]
     job, trials = plan.job, plan.trials
-    job = replace(job, panel=replace(job.panel, method="auto" if crowd else "plain"))
+    # The reference averages exactly where regcli does, but never over a posterior.
+    job = replace(job, panel=replace(job.panel, method="auto" if crowd and job.all_exact else "plain"))
     if not crowd:
         trials = settings.get("trials", 2000)
     designs = crowded_designs if crowd and job.problem.uniform_inputs and job.regression else plain_designs
@@ -220,7 +248,7 @@ def references(settings, measures, runs):
             values = values - np.cov(values, weights)[0, 1] / weights.var() * (weights - 1)
         found[name] = values.mean(), values.std() / math.sqrt(len(values))
     if means != measures:
-        long = settings | {"trials": len(runs) * settings["trials"]}
+        long = settings | {"trials": len(runs) * settings.get("trials", 1024) // 2}
         found["e_out_median"] = estimates(long, ("e_out_median",), REFERENCE_SEED)["e_out_median"][:2]
     return found
 
@@ -287,6 +315,23 @@ class Case:
         return sharp and np.mean(np.abs(value - self.truth) <= 1.96 * se) >= 0.9
 
     @property
+    def width(self):
+        """The typical error bar over the spread of the values, or NaN where most seeds give no interval."""
+        value, se = self.runs[self.ok, :2].T
+        if self.ok.mean() < 0.5 or value.std() <= 1e-12 * abs(self.truth):
+            return np.nan
+        return np.median(se) / value.std(ddof=1)
+
+    @property
+    def matters(self):
+        """Whether the error bar shows in the three digits that a finding prints."""
+        return np.median(self.runs[self.ok, 1]) > 1e-3 * abs(self.truth)
+
+    @property
+    def too_wide(self):
+        return self.width > WIDEST and self.matters
+
+    @property
     def too_low(self):
         if self.second_look is None:
             return False
@@ -339,13 +384,17 @@ def shares(cases):
 
 def row(label, cases):
     cells = [f"{each.mean():.1%} of {len(each):,}" if len(each) else "" for each in shares(cases)]
-    return f"| {label} | {len(cases)} | {' | '.join(cells)} | {sum(case.too_low for case in cases)} |"
+    widths = [case.width for case in cases if case.width > 0]
+    cells.append(f"{np.median(widths):.2f}" if widths else "")
+    counts = sum(case.too_wide for case in cases), sum(case.too_low for case in cases)
+    return f"| {label} | {len(cases)} | {' | '.join(cells)} | {counts[0]} | {counts[1]} |"
 
 
 def report(cases):
     """Print the table and every doubtful case, and say whether the targets are met."""
-    print("| kind | cases | intervals held | bounds held | needlessly withheld | cases under 85 % |")
-    print("|---|---|---|---|---|---|")
+    heads = "kind", "cases", "intervals held", "bounds held", "needlessly withheld", "bar ÷ spread"
+    print(f"| {' | '.join(heads)} | cases over {WIDEST} times | cases under 85 % |")
+    print("|---" * 8 + "|")
     for key in "kind", "measure":
         for label in sorted({getattr(case, key) for case in cases}):
             print(row(label, [case for case in cases if getattr(case, key) == label]))
@@ -363,13 +412,17 @@ def report(cases):
                 case.measure,
                 case.settings,
             )
+        if case.too_wide:
+            print(f"a bar {case.width:.1f} times the spread:", case.measure, case.settings)
     held, bounds, refusals = shares(cases)
     met = 0.93 <= held.mean() <= 0.97 and bounds.mean() >= 0.95 and refusals.mean() <= 0.05
+    met = met and np.mean([case.too_wide for case in cases]) <= WIDE_SHARE
     return met and not any(case.too_low for case in cases)
 
 
 def main(draw=1, settings=200, seeds=24):
-    cases = [case for drawn in islice(draw_cases(draw), settings) for case in calibrate(*drawn, seeds)]
+    chosen = [*KNOWN_FAULTS, *islice(draw_cases(draw), settings)]
+    cases = [case for drawn in chosen for case in calibrate(*drawn, seeds)]
     sys.exit(not report(cases))
 
 

@@ -147,11 +147,6 @@ class Job:
     def all_exact(self) -> bool:
         return all(map(self.exact, self.models))
 
-    @property
-    def deterministic(self) -> bool:
-        """Whether nothing is left to draw, so that one design gives the means."""
-        return self.problem.fixed_inputs and self.all_exact
-
     def nested(self, model: Model) -> bool:
         """Say whether this model is fitted in each design's own orthogonal polynomials."""
         return model.least_squares and model.basis.polynomial and model.size < self.sizes[0]

@@ -17,14 +17,15 @@ from regcli.montecarlo.quantiles import kept_errors, kept_measures, order_statis
 from regcli.montecarlo.query import Estimate, Status
 from regcli.montecarlo.status import Judge
 from regcli.montecarlo.tally import BATCHES, Groups, Tally, count_faults, dealt, joined, lined_up
-from regcli.montecarlo.theory import theory_of
+from regcli.montecarlo.theory import deterministic, theory_of
 from regcli.problems.draws import Draws
 from regcli.tables.table import Arrays, Bools, Floats, Ints
 
 # More groups show a tail better. With many exact averages, tallying them would take most of the time.
 MOST_GROUP, GROUPS, MAP_GROUPS, MAP_CELLS = 16, 250, 64, 256
 FIRST_LOOK = 16  # the fewest groups on which a plan stops early, and half the fewest trials
-MEDIAN_TRIALS = 2048  # the most from which a plan of means takes its medians
+# The most trials from which a plan of means takes its medians, and those that it draws only for stand-ins.
+MEDIAN_TRIALS, STAND_IN_TRIALS = 2048, 512
 
 
 class MeanPlan(Plan):
@@ -32,6 +33,9 @@ class MeanPlan(Plan):
         self, job: Job, allowance: Allowance, first: int, pilot: Pilot, stand_ins: frozenset[str]
     ) -> None:
         """`stand_ins` names the medians that it gives where their means have no interval."""
+        self._median_trials = min(allowance.usual, MEDIAN_TRIALS)
+        if deterministic(job):
+            allowance = Allowance(2, 2)
         super().__init__(job, allowance, first)
         self.pilot, self._stand_ins, self.group = pilot, stand_ins, MOST_GROUP
         groups = MAP_GROUPS if job.all_exact and job.cells > MAP_CELLS else GROUPS
@@ -99,7 +103,7 @@ class MeanPlan(Plan):
     def _is_precise(self, tally: Tally) -> bool:
         judge = self._judge(tally)
         if self._max_se is not None:
-            return self._meets_max_se(Result.of(tally, judge.estimates(), {}, {}))
+            return self._meets_max_se(Result.of(tally, judge.estimates()))
         # An estimate that has no interval has no standard error, and so never meets the target.
         return bool((judge.e_out.se <= PRECISION * (judge.e_out.value - judge.noise)).all())
 
@@ -121,40 +125,39 @@ class MeanPlan(Plan):
             name: ~np.isin(means[name.removesuffix("_median")].status, (Status.OK, Status.ABSENT))
             for name in sorted(self._stand_ins)
         }
-        # Overfit has one row, which needs both fits.
         fits = np.full(job.fits, bool(named))
         for cells in needed.values():
-            fits |= cells.any(axis=(0, 2))
-        result = Result(tally.trials, {}, {}, {})
-        if fits.any():
-            sample = tally if self._draws_every_fit else self._plain_trials(fits, tally.trials)
-            result = order_statistics(job, sample, named | needed.keys())
+            fits |= cells.any(axis=(0, 2))  # overfit has one row, and so asks for both fits
+        if not fits.any():
+            return Result.of(tally, {name: Estimate.absent(cells.shape) for name, cells in needed.items()})
+        rows = np.arange(job.fits)
+        if not self._draws_every_fit:  # exact averaging drew no targets or noise, so they are drawn now
+            if "overfit" not in job.measures:
+                job, rows = _narrowed(job, fits)
+            trials = self._median_trials if named else min(self._median_trials, STAND_IN_TRIALS)
+            job = replace(job, measures=job.measures & {"influence", *kept_measures(job), *named})
+            tally = plain_trials(job, self._batches(0, trials))
+        result = order_statistics(job, tally, named | needed.keys())
         for name, cells in needed.items():
-            nothing = Estimate.ok(np.zeros(cells.shape), np.zeros(cells.shape))
-            found = Estimate.of(result.estimates[name]) if fits.any() else nothing
+            found = Estimate.of(result.estimates[name][:, rows[: cells.shape[1]]])
             result.estimates[name] = found.but(~cells, Status.ABSENT).records()
         return result
 
-    def _plain_trials(self, wanted: Bools, trials: int) -> Tally:
-        """Draw targets and noise for the wanted fits, whose means were averaged exactly."""
-        job, models, places, first = self.job, [], [], 0
-        if "overfit" in job.measures:
-            wanted = np.ones_like(wanted)
-        for model in job.models:
-            own = np.flatnonzero(wanted[first : first + model.fits])
-            if len(own) == 1 < model.fits:  # such as λ = 0 in a long grid
-                models.append(Model(at_strength(model.learner, model.name, own[0]), model.basis))
-                places.append(first + own[0])
-            elif len(own):
-                models.append(model)
-                places += range(first, first + model.fits)
-            first += model.fits
-        trials = MEDIAN_TRIALS if job.deterministic else min(trials, MEDIAN_TRIALS)
-        some = replace(job, models=tuple(models), measures=frozenset(kept_measures(job)))
-        found = plain_trials(some, self._batches(0, trials))
-        # The fits that were not drawn repeat one that was, and are never shown.
-        rows = np.minimum(np.searchsorted(places, np.arange(job.fits)), len(places) - 1)
-        return Tally(trials, found.faults[:, :, rows], {"0": found.samples()[:, :, rows]})
+
+def _narrowed(job: Job, wanted: Bools) -> tuple[Job, Ints]:
+    """Return a job with fewer fits, and the row there of each fit that is wanted."""
+    models: list[Model] = []
+    rows, first = np.zeros(job.fits, int), 0
+    for model in job.models:
+        own, start = np.flatnonzero(wanted[first : first + model.fits]), sum(each.fits for each in models)
+        if len(own) == 1 < model.fits:  # such as λ = 0 in a long grid
+            models.append(Model(at_strength(model.learner, model.name, own[0]), model.basis))
+            rows[first + own] = start
+        elif len(own):
+            models.append(model)
+            rows[first + own] = start + own
+        first += model.fits
+    return replace(job, models=tuple(models)), rows
 
 
 def group_means(every: list[Evaluator], trials: Trials, groups: Groups) -> tuple[Ints, Arrays, Arrays]:

@@ -48,8 +48,6 @@ class Allowance(NamedTuple):
 
 def allowance(job: Job, n: int, config: Config, ranks: bool) -> Allowance:
     """Return the allowance for the sizes from n up."""
-    if job.deterministic and not ranks:
-        return Allowance(2, 2)
     cap = _cap(job, n, ranks)
     most = config.trials or (cap if config.max_se is None else MOST_TRIALS)
     if job.paired:
@@ -82,16 +80,14 @@ class Result(Portable):
 
     trials: int
     estimates: Arrays  # as `Estimate.records`
-    influence: Arrays
-    samples: Arrays
+    influence: Arrays = field(default_factory=dict)
+    samples: Arrays = field(default_factory=dict)
     shares: Arrays = field(default_factory=dict)  # with selectors: `chosen`
     precise: bool = True
 
     @classmethod
-    def of(cls, tally: Tally, estimates: dict[str, Estimate], influence: Arrays, samples: Arrays) -> "Result":
-        return cls(
-            tally.trials, {name: each.records() for name, each in estimates.items()}, influence, samples
-        )
+    def of(cls, tally: Tally, estimates: dict[str, Estimate]) -> "Result":
+        return cls(tally.trials, {name: each.records() for name, each in estimates.items()})
 
 
 class Plan(ABC):

@@ -101,10 +101,12 @@ def order_statistics(job: Job, tally: Tally, measures: Collection[str]) -> Resul
     for measure, (of, _) in levels.items():
         if of in ("optimism", "e_val"):  # some selectors make no estimate
             estimates[measure] = estimates[measure].but(np.isnan(ordered[of][..., 0]), Status.ABSENT)
-    influence = {}
-    if "influence" in job.measures and "e_out_median" in job.measures:
-        influence["e_out_median"] = _influence(samples["e_out"], estimates["e_out_median"])
-    return Result.of(tally, estimates, influence, samples if "trials" in measures else {})
+    result = Result.of(tally, estimates)
+    if job.measures >= {"influence", "e_out_median"}:
+        result.influence["e_out_median"] = _influence(samples["e_out"], estimates["e_out_median"])
+    if "trials" in measures:
+        result.samples.update(samples)
+    return result
 
 
 def _without_faults(job: Job, tally: Tally, measure: str, estimate: Estimate) -> Estimate:
@@ -138,8 +140,7 @@ def quantile(ordered: Floats, level: float) -> Estimate:
     reach = Z95 * math.sqrt(trials * level * (1 - level))
     low, high = math.floor(level * trials - reach + 0.5) - 1, math.ceil(level * trials + reach - 0.5)
     if low < 0 or high >= trials:
-        nothing = np.zeros(ordered.shape[:-1])
-        return Estimate.ok(nothing, nothing).but(True, Status.UNRESOLVED, Reason.FEW_TRIALS)
+        return Estimate.absent(ordered.shape[:-1]).but(True, Status.UNRESOLVED, Reason.FEW_TRIALS)
     place = level * (trials - 1)
     below, above = ordered[..., math.floor(place)], ordered[..., math.ceil(place)]
     value = below + (above - below) * (place % 1)

@@ -90,6 +90,10 @@ class Estimate(NamedTuple):
         return cls(value, se, np.zeros(value.shape, np.int8), np.zeros(value.shape, np.int8))
 
     @classmethod
+    def absent(cls, shape: tuple[int, ...]) -> "Estimate":
+        return cls.ok(np.zeros(shape), np.zeros(shape)).but(True, Status.ABSENT)
+
+    @classmethod
     def of(cls, records: NDArray[Any]) -> "Estimate":
         """Return a view of an array that `records` made."""
         return cls(*(records[name] for name in cls._fields))

@@ -19,7 +19,7 @@ from regcli.montecarlo.intervals import LEAST_TRIALS, RESOLUTION, Mean, Regressi
 from regcli.montecarlo.job import Job
 from regcli.montecarlo.query import Z95, Estimate, Reason, Status
 from regcli.montecarlo.tally import Tally
-from regcli.montecarlo.theory import Known, Theory
+from regcli.montecarlo.theory import Known, Theory, deterministic
 from regcli.tables.table import Arrays, Bools, Floats
 
 FAULT_SHARE = 0.25  # of the standard error, by which faulty fits may move a mean
@@ -52,7 +52,7 @@ def heavy_tail(case: Evidence) -> Any:
 
 def few_trials(case: Evidence) -> Any:
     """There are too few trials to show a tail."""
-    return case.judge.tally.trials < LEAST_TRIALS and not case.judge.job.deterministic
+    return case.judge.tally.trials < LEAST_TRIALS and not case.judge.deterministic
 
 
 def infinite_variance(case: Evidence) -> Any:
@@ -112,7 +112,7 @@ class Judge:
 
     def __init__(self, job: Job, tally: Tally, theory: Theory, importance_sampled: bool) -> None:
         self.job, self.tally, self.theory = job, tally, theory
-        controls = tally.batches["controls"]
+        self.deterministic, controls = deterministic(job), tally.batches["controls"]
         self.regression = Regression(controls)
         # Each group's weights add up to 1 plus the control that follows it.
         self._weights = controls[..., : 2 if importance_sampled else 1].sum(axis=2)[..., None, None]
@@ -161,7 +161,7 @@ class Judge:
 
     def _mean(self, batches: Floats) -> Mean:
         mean = self.regression.mean(batches)
-        if self.job.deterministic:
+        if self.deterministic:
             return Mean(mean.value, 0 * mean.value, np.zeros_like(mean.heavy))
         # A nearly constant measure's tail is covered by a wider error that is still under one trial's worth.
         slight = mean.heavy & (COVER * mean.se < np.abs(mean.value) / self.tally.trials)

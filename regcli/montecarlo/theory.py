@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from regcli.learners.base import TailTheory
 from regcli.learners.processing import Transformed
+from regcli.montecarlo.exact.wishart import has_closed_form
 from regcli.montecarlo.job import Job, Model
 from regcli.selection.base import Selector
 from regcli.tables.table import Bools, Ints
@@ -25,6 +26,11 @@ class Known(NamedTuple):
     no_variance: ArrayLike = False  # its terms have, or may have, an infinite variance as they are sampled
     infinite: ArrayLike = 0  # ±1 where its mean is ±∞, and else 0
     zero: ArrayLike = False
+
+
+def deterministic(job: Job) -> bool:
+    """Say whether the means have nothing left to draw: the inputs are fixed, or formulas give the means."""
+    return job.all_exact and (job.problem.fixed_inputs or all(has_closed_form(job, m) for m in job.models))
 
 
 def _most_terms(model: Model, theory: TailTheory) -> NDArray[Any]:
@@ -73,7 +79,9 @@ class Theory:
 
     def of(self, measure: str) -> Known:
         if measure in ("e_out", "variance"):
-            return Known(self.infinite(self.needed_power) | self.unreached, self.infinite() * 1, self.perfect)
+            sampled = self._by_fit([not has_closed_form(self.job, model) for model in self.job.models])
+            no_variance = self.infinite(self.needed_power) & sampled[:, None] | self.unreached
+            return Known(no_variance, self.infinite() * 1, self.perfect)
         if measure == "bias":  # the product of two errors has a variance where E_out has a mean
             return Known(self.infinite() | self.unreached, zero=self.unbiased & ~self.infinite())
         if measure in ("e_in", "e_aug"):

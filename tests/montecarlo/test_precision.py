@@ -36,7 +36,7 @@ def true_errors(x, degree, qf, lam):
 def errors(x, degree, qf, lambdas, sizes):
     panel = Panel(degree=(degree,), lambda_=lambdas, loss="squared", qf=(qf,), n=tuple(sizes))
     job = Job(panel, models_of(panel), np.array(sizes), np.array([qf]), np.zeros(1), frozenset(), 0)
-    ((_, fit),) = LinearFits(columns.Columns(job, x)).of(job.models[0])
+    (fit,) = LinearFits(columns.Columns(job, x)).measured(job.models[0], lambda fit, sizes: fit)
     return fit.gain, fit.error.dot(fit.error, np.ones((len(fit.pool), 1)))[..., 0], fit.noiseless_fault
 
 
