@@ -104,8 +104,9 @@ def fit(X: Any, y: Any = None, config: Source = None, **settings: object) -> Run
         A YAML file of settings, or the same as a dict.
     **settings
         Any settings of `regcli fit`, which override those of `config`. `learner` may be an estimator
-        with scikit-learn's interface, which is given the rows of `X` and `y` as they are. `test` and
-        `validation` may be data like `X` that includes y, or pairs (X, y).
+        with scikit-learn's interface, which is given the rows of `X` and `y` as they are, or a dict of
+        estimators by the names that tables are to use. `test` and `validation` may be data like `X`
+        that includes y, or pairs (X, y).
 
     Returns
     -------

@@ -26,6 +26,7 @@ MAX_N = 100_000
 LEARNER_NAMES = ("ridge", "lasso", "elastic-net", "bridge", "subset", "descent")
 
 MAX_FEATURES = 20_000
+_LONGEST_NAME = 50  # of a Python object: with its prefix, about the room that a caption has
 _ESTIMATOR = re.compile(r"sklearn\.[a-z]\w*\.[A-Za-z]\w*", re.ASCII)
 # scikit-learn's parameters of which one value is a list, so that a list of them is no grid.
 _LISTS = """
@@ -67,10 +68,19 @@ class Learners(Words):
     """regcli's own learners and scikit-learn's by name, or Python objects."""
 
     def read(self, entry: Entry) -> Any:
+        if isinstance(entry.value, dict) and not entry.folder:
+            return tuple(_renamed(self._object(item), item.key) for item in entry.value.values())
         names = tuple(dict.fromkeys(map(self._name, self.several(entry))))
-        if len(set(map(str, names))) < len(names):
-            raise entry.refuse("two objects have the same name; make each a contender with a title")
-        return names
+        # Objects that would share a short name keep their long ones.
+        for form in tuple(map(_shortened, names)), names:
+            if len(set(map(str, form))) == len(names):
+                return form
+        raise entry.refuse('two objects have the same name; name them, as in {"one": first, "two": second}')
+
+    def _object(self, entry: Entry) -> Supplied:
+        if not isinstance(entry.value, Supplied):
+            raise entry.refuse("only a Python object can be given a name; pass the estimator itself")
+        return entry.value
 
     def _name(self, entry: Entry) -> str:
         text = self.one(entry)
@@ -92,6 +102,23 @@ class Learners(Words):
 
     def describe(self) -> str:
         return f"{super().describe()}, or names such as sklearn.svm.SVR"
+
+
+def _shortened(name: str) -> str:
+    """Call an estimator with a long description by its class, and by that of the model inside it."""
+    estimator = getattr(name, "object", None)
+    if len(name) <= _LONGEST_NAME or not hasattr(estimator, "get_params"):
+        return name
+    steps = getattr(estimator, "steps", None)
+    inner = steps[-1][1] if steps else getattr(estimator, "estimator", None)
+    within = f" ({type(inner).__name__})" if hasattr(inner, "fit") else ""
+    return _renamed(Supplied.named(name), type(estimator).__name__ + within)
+
+
+def _renamed(name: Supplied, title: str) -> Supplied:
+    renamed = Supplied(Supplied.PREFIX + Text().read(Entry("learner", title, "learner")))
+    renamed.object = name.object
+    return renamed
 
 
 class Params(Kind):

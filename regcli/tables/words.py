@@ -76,7 +76,8 @@ def shown_path(path: Path) -> str:
 def setting(key: str, value: Any, digits: int = 4) -> str:
     """Return "λ = 0.5", "H10" or "lasso", or nothing for a key that does not apply."""
     if key == "learner":
-        return re.sub(r"^(\w+\.)+(?=\w+$)", "", str(value))  # a class goes without its module
+        # A class goes without its module, and a Python object without the mark that it is one.
+        return re.sub(r"^(\w+\.)+(?=\w+$)|^python:", "", str(value))
     if isinstance(value, bool):
         return key if value else f"no {key}"
     if isinstance(value, str):

@@ -15,12 +15,13 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 from regcli.config.document import read_document
-from regcli.config.entries import Entry, Supplied
+from regcli.config.entries import Entry, Supplied, from_python
 from regcli.config.errors import InputError
 from regcli.config.learner import LEARNER_NAMES, Learners, LearnerSettings, Params, Several
 from regcli.learners.base import Data
 from regcli.learners.estimator import counting_warnings
 from regcli.learners.registry import at_strength, strengths_of
+from regcli.tables.words import setting
 
 TREE = "sklearn.tree.DecisionTreeRegressor"
 X = np.random.default_rng(0).normal(size=(2, 40, 3))
@@ -196,6 +197,25 @@ def test_parameters_keep_their_types_through_yaml(read, key, text, value):
 def test_bad_parameters_are_refused(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+SCALED = [make_pipeline(StandardScaler(), SVR(C=each)) for each in (2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("given", "names"),
+    [
+        (SVR(C=2), ["SVR(C=2)"]),
+        (SCALED[0], ["Pipeline (SVR)"]),
+        (DecisionTreeRegressor(max_depth=3, min_samples_leaf=20), ["DecisionTreeRegressor"]),
+        ({"gentle": SCALED[0], "firm, C = 3": SCALED[1]}, ["gentle", "firm, C = 3"]),
+        (SCALED, [repr(each).replace("\n" + " " * 16, " ") for each in SCALED]),
+    ],
+)
+def test_an_estimator_has_a_short_name_that_tells_it_from_the_others(given, names):
+    read = Learners(LEARNER_NAMES).read(from_python({"learner": given})["learner"])
+    assert [setting("learner", name) for name in read] == names
+    assert all(hasattr(name.object, "fit") for name in read)
 
 
 def test_an_objects_name_comes_back_from_yaml_whatever_it_holds(tmp_path):
