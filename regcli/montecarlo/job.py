@@ -160,8 +160,11 @@ class Job:
 
     @cached_property
     def averages_posterior(self) -> bool:
-        """Whether E_out is averaged over the target's posterior, which must cost less than the fits do."""
+        """Whether E_out is averaged over the target's posterior.
+
+        That divides the variance by up to about six, so it is done unless it would triple the time.
+        """
         problem = self.problem
         allowed = problem.gaussian_targets and problem.known_covariance and self.panel.method == "auto"
         cost = posterior_cost(int(self.sizes[-1]), problem.last + 1) * len(self.sizes)
-        return allowed and not self.all_exact and "e_out" in self.measures and cost < self.scenario_cost
+        return allowed and not self.all_exact and "e_out" in self.measures and cost < 2 * self.scenario_cost

@@ -14,7 +14,7 @@ import numpy as np
 from regcli.config.settings import Config
 from regcli.learners.base import LinearModel
 from regcli.montecarlo.exact.columns import SLAB
-from regcli.montecarlo.job import Job
+from regcli.montecarlo.job import Job, Model
 from regcli.montecarlo.query import Estimate, Status
 from regcli.montecarlo.tally import Portable, Tally
 from regcli.parallel.workload import Workload
@@ -23,11 +23,11 @@ from regcli.tables.table import Arrays
 
 # By default a plan of means stops once every E_out − σ² is known to this share, or else at a cap.
 PRECISION = 0.005
-# The cap is halved, down to its least, while the whole run would solve more fits than this.
+# The cap is halved, down to its least, while the whole run would solve more fits than `MOST_FITS`.
 CAP, LEAST_CAP, MOST_FITS = 1024, 256, 1 << 19
 WEIGHTLESS = 50  # a fit that has no weights, such as a tree, counts as this many
-# Trials that are drawn in closed form are so cheap that their caps are higher.
-CHEAP_CAP, FEW_CELL_CAP, FEW_CELLS = 2000, 10_000, 8
+ENTRIES_A_FIT = 256  # and so many entries of a design count as one
+FEW_CELL_CAP, FEW_CELLS = 10_000, 8  # a few linear fits are cheap enough to fill a histogram
 AMPLE = 8  # points for each degree, from which designs differ so little that half as many will do
 MOST_TRIALS = 10**9  # under `max_se`, where no limit is given
 
@@ -59,19 +59,23 @@ def allowance(job: Job, n: int, config: Config, ranks: bool) -> Allowance:
 
 
 def _cap(job: Job, n: int, ranks: bool) -> int:
-    cap, fits = CAP, n * (job.model_size + 1) / 256  # a large design is as much work as many fits
     if job.all_exact and not ranks:
-        if n >= AMPLE * max(job.model_size, AMPLE):
-            cap //= 2
-    elif all(map(job.linear, job.models)):
-        cap = FEW_CELL_CAP if job.cells <= FEW_CELLS else CHEAP_CAP
+        cap = CAP // 2 if n >= AMPLE * max(job.model_size, AMPLE) else CAP
+    elif job.cells <= FEW_CELLS and all(map(job.linear, job.models)):
+        cap = FEW_CELL_CAP
     else:
-        paths = [1 if model.smoother else model.fits for model in job.models]
-        weights = [1 if isinstance(model.learner, LinearModel) else WEIGHTLESS for model in job.models]
-        fits += np.dot(paths, weights) * job.scenarios * len(job.sizes) * job.refits
-    while cap * fits > MOST_FITS and cap >= 2 * LEAST_CAP:
+        cap = 2 * CAP if job.all_smoothers else CAP
+    solved = sum(_fits_solved(model) for model in job.models if not job.linear(model))
+    work = solved * job.scenarios * len(job.sizes) * job.refits + n * (job.model_size + 1) / ENTRIES_A_FIT
+    while cap * work > MOST_FITS and cap >= 2 * LEAST_CAP:
         cap //= 2
     return cap
+
+
+def _fits_solved(model: Model) -> int:
+    if model.smoother:  # one factorisation serves all its strengths
+        return 1
+    return model.fits if isinstance(model.learner, LinearModel) else WEIGHTLESS * model.fits
 
 
 @dataclass(frozen=True)

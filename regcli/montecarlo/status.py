@@ -173,10 +173,10 @@ class Judge:
         if job.selectors and name in OUT_OF_SAMPLE:  # a selector may take a badly overfitted candidate
             fallible = np.array([[selector.fallible] for selector in job.selectors])
             se = np.hypot(se, np.where(fallible, self.tally.sums["risk"] / trials, 0.0) / trials)
-        # A bounded measure has no tail, only rare values, which can be as large as its range.
+        # A bounded measure has no tail, only rare values, such as a point that is missed altogether.
         if job.regression and name in TRAINING_ERRORS:
             targets = job.problem.unexplained(-1) @ job.problem.squares
-            extent, rare = job.sigma2 + targets[job.columns], heavy
+            extent, rare = (job.sigma2 + targets[job.columns]) / job.sizes[:, None, None], heavy
         elif name in COUNTS:  # those of a linear smoother may well be constant
             extent, rare = np.ones(1), heavy | (se**2 < RESOLUTION) & (not job.all_smoothers)
         elif not job.regression and name not in UNBOUNDED_LOSSES:  # the oracle's regret is constant
