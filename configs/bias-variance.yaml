@@ -1,4 +1,5 @@
-# Many fits of one target, each to a fresh data set: too simple, about right and too complex.
+# Why do both a too simple and a too complex model miss the target?
+# Three degrees are each fitted to many fresh data sets: one has high bias, and one high variance.
 # These are the built-in defaults of `regcli bias-variance`.
 experiment: bias-variance
 seed: 0

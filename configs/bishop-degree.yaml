@@ -1,5 +1,6 @@
-# Ten even points on sin 2πx: degree 3 fits well, and degree 9 fits the noise.
-# The set-up is that of Bishop's Pattern Recognition and Machine Learning, chapter 1.
+# Which degree suits ten points on sin 2πx?
+# Degree 3 fits well, and degree 9 fits the noise. The set-up is that of Bishop's
+# Pattern Recognition and Machine Learning, chapter 1.
 experiment: degree-sweep
 title: Ten points on sin 2πx
 target: sin(2*pi*x)

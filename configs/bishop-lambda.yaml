@@ -1,4 +1,5 @@
-# The same ten points: a little weight decay cures degree 9, and too much underfits.
+# Can weight decay rescue degree 9 on ten points?
+# A little cures it, and too much underfits. The data is that of bishop-degree.yaml.
 experiment: lambda-sweep
 title: Degree 9 on ten points
 target: sin(2*pi*x)

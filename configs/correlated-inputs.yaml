@@ -1,4 +1,5 @@
-# With a group of correlated inputs among many others, the elastic net beats both ridge and the lasso.
+# Which penalty suits a group of correlated inputs among many others?
+# The elastic net beats both ridge and the lasso.
 experiment: lambda-sweep
 title: 15 correlated inputs among 60
 features: 60

@@ -1,4 +1,5 @@
-# From underfitting to overfitting: E_in only falls, while E_out turns up.
+# Which degree suits this much data?
+# E_in only falls as the degree grows, while E_out turns up again.
 # These are the built-in defaults of `regcli degree-sweep`.
 experiment: degree-sweep
 seed: 0

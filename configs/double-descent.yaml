@@ -1,3 +1,4 @@
+# What happens when a polynomial has more terms than there are points?
 # From degree N − 1 on, the fit passes through every point and is the one of least norm.
 # Its error peaks there and then falls again. A little weight decay removes the peak.
 experiment: degree-sweep

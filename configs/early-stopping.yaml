@@ -1,4 +1,5 @@
-# Gradient descent from w = 0: stopping early regularises, much like weight decay.
+# Is stopping gradient descent early as good as weight decay?
+# Descent starts from w = 0, and its best stop is compared with ridge at its best λ.
 # These are the built-in defaults of `regcli early-stopping`.
 experiment: early-stopping
 seed: 0

@@ -1,4 +1,5 @@
-# The overfit map for many inputs: how many points it takes before more inputs help.
+# How many points does it take before more inputs help?
+# This is the overfit map for the problem with many inputs.
 experiment: heatmap
 title: When more inputs start to help
 features: [2, "10:40:3"]  # the first is the simple model, and each of the others is set against it

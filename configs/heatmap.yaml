@@ -1,4 +1,5 @@
-# Where H10 does worse than H2: the overfit measure E_out(H10) − E_out(H2).
+# Where does a complex model do worse than a simple one?
+# The colour is the overfit measure, E_out(H10) − E_out(H2).
 # These are the built-in defaults of `regcli heatmap`.
 experiment: heatmap
 seed: 0

@@ -1,4 +1,5 @@
-# Each irrelevant input costs ridge, while the lasso leaves most of them out.
+# What do irrelevant inputs cost?
+# Each one raises the error of ridge, while the lasso leaves most of them out.
 experiment: degree-sweep
 title: Three relevant inputs among many
 features: {from: 3, to: 300, count: 15, scale: log}

@@ -1,5 +1,5 @@
-# Does more data call for less regularisation? The penalty's weight against E_in is λ/N,
-# so λ* itself need not fall.
+# Does more data call for less regularisation?
+# The penalty's weight against E_in is λ/N, so the best λ itself need not fall.
 experiment: lambda-sweep
 degree: 15
 n: [15, 30, 60, 120]

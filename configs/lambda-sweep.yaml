@@ -1,4 +1,4 @@
-# How much weight decay is best, and how the answer moves with the noise.
+# How much weight decay is best, and how does the answer change with the noise?
 # These are the built-in defaults of `regcli lambda-sweep`.
 experiment: lambda-sweep
 seed: 0

@@ -1,3 +1,4 @@
+# When is the lasso better than ridge?
 # The lasso suits targets with few terms, and ridge those with many.
 experiment: lambda-sweep
 learner: [ridge, lasso, elastic-net]

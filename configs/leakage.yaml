@@ -1,4 +1,5 @@
-# On pure noise, screening before cross-validation reports an error far too low; inside it, the truth.
+# What goes wrong if inputs are screened before cross-validation?
+# On pure noise it reports an error that is far too low. Screening inside each fold gives the truth.
 experiment: select
 features: 1000
 relevant: 0

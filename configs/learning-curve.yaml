@@ -1,4 +1,5 @@
-# E_in and E_out as the data grows, with E_out split into σ², bias and variance.
+# How much does more data help a simple and a complex model?
+# E_out is also split into σ², bias² and variance.
 # These are the built-in defaults of `regcli learning-curve`.
 experiment: learning-curve
 seed: 0

@@ -1,4 +1,5 @@
-# The U-curve of regularised logistic regression, in error rate and in log loss.
+# How much should logistic regression be regularised?
+# The U-curve is drawn for the error rate and for the log loss.
 experiment: lambda-sweep
 task: classification
 loss: logistic

@@ -1,4 +1,5 @@
-# A small neural network that is trained too long fits the noise. Needs the sklearn extra.
+# Does a small neural network overfit if it is trained for too long?
+# E_out falls at first, and rises again once the network fits the noise.
 experiment: lambda-sweep
 title: A small network on 30 points
 learner: sklearn.neural_network.MLPRegressor

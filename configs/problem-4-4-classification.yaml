@@ -1,5 +1,6 @@
-# Part (f) of Problem 4.4: labels are the sign of f(x) + σε, and the errors are error rates.
-# Both models are fitted by least squares and classify by sign.
+# Where does a complex classifier do worse than a simple one?
+# This is part (f) of Problem 4.4 in Learning From Data. Labels are the sign of f(x) + σε.
+# Both models are fitted by least squares and classify by sign, and the errors are error rates.
 experiment: heatmap
 task: classification
 loss: squared

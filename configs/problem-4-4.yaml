@@ -1,5 +1,6 @@
-# Problem 4.4 of Learning From Data: the overfit measure over all three of Q_f, N and σ².
-# The figure shows six slices, and heatmap.csv holds all 86,100 cells.
+# How do the noise, the target and the number of points together decide overfitting?
+# This is Problem 4.4 in Learning From Data. The figure shows six slices, and heatmap.csv holds all
+# 86,100 cells.
 experiment: heatmap
 degree: [2, 10]
 panels:

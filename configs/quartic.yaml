@@ -1,4 +1,5 @@
-# A quartic made almost quadratic, by penalising only the weights of x³ and x⁴.
+# Can a penalty turn a quartic into a quadratic?
+# Only the weights of x³ and x⁴ are penalised.
 experiment: weight-paths
 learner: ridge
 degree: 4

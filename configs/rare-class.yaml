@@ -1,4 +1,5 @@
-# With 5 % positives, a low error rate hides that the rare class is missed; class weights find it.
+# Can a low error rate hide that a rare class is missed?
+# With 5 % positives it does. The balanced error shows it, and class weights find the rare class.
 experiment: lambda-sweep
 task: classification
 features: 10

@@ -1,5 +1,5 @@
-# Bias and variance with two points of sin(πx): the constant beats the line,
-# and a little weight decay makes the line beat both.
+# With only two points of sin(πx), is a line better than a constant?
+# The constant beats the line, and a little weight decay makes the line beat both.
 experiment: bias-variance
 target: sin
 n: 2

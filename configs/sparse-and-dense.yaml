@@ -1,3 +1,4 @@
+# Does the lasso or ridge suit a problem with many inputs?
 # The lasso wins when 2 of 45 inputs matter, and ridge when all of them do.
 experiment: lambda-sweep
 features: 45

@@ -1,4 +1,5 @@
-# A deep decision tree fits the noise, and irrelevant inputs make it worse. Needs the sklearn extra.
+# How deep should a decision tree be?
+# A deep tree fits the noise, and irrelevant inputs make it worse.
 experiment: lambda-sweep
 learner: sklearn.tree.DecisionTreeRegressor
 params: {max_depth: "1:12"}

@@ -1,4 +1,5 @@
-# A quadratic against a tenth-order polynomial, both fitted to the same 15 points.
+# Can the model that contains the target lose to one that does not?
+# A quadratic and a tenth-order polynomial are fitted to the same 15 points.
 # These are the built-in defaults of `regcli twolearners`.
 experiment: twolearners
 seed: 0

@@ -1,4 +1,5 @@
-# When half the inputs are in units 100 times smaller, no λ suits them all until they are scaled.
+# Why should inputs be standardised before they are penalised?
+# When half of them are in units 100 times smaller, no λ suits them all until they are scaled.
 experiment: lambda-sweep
 features: 20
 relevant: 20

@@ -1,4 +1,5 @@
-# How many of 40 points to hold out? Few judge badly, and many leave too few to learn from.
+# How many of 40 points should be held out for validation?
+# Too few judge badly, and too many leave too little to learn from.
 experiment: select
 selector: [holdout, loo, oracle]
 validation_size: [1, 2, 4, 6, 8, 12, 16, 20, 24, 28, 32, 36]

@@ -1,4 +1,5 @@
-# The default map again, but with weight decay on H10.
+# Does weight decay cure overfitting?
+# This is the default map again, but with weight decay on H10.
 experiment: heatmap
 contenders:
   - {degree: 2}                # in the place of the simple model

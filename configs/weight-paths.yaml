@@ -1,4 +1,5 @@
-# One data set, fitted at every λ: its weights, fits, priors and constraints.
+# What does λ do to the weights of one fit?
+# One data set is fitted at every λ, by ridge and by the lasso.
 # These are the built-in defaults of `regcli weight-paths`.
 experiment: weight-paths
 seed: 0

@@ -5,18 +5,8 @@ from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any, NamedTuple
 
-from regcli.config.experiments import EXPERIMENTS as EXPERIMENTS
 from regcli.config.experiments import Trait, names_with
 from regcli.config.kinds import Kind
-
-COMPARISONS = ("twolearners", "heatmap")
-SWEEPS = ("lambda-sweep", "learning-curve", "degree-sweep", "early-stopping")
-SIMULATIONS = (*COMPARISONS, *SWEEPS, "bias-variance", "weight-paths", "select", "explore")
-ONE_DATA_SET = ("weight-paths", "fit")
-
-
-def other_than(*names: str) -> tuple[str, ...]:
-    return tuple(name for name in EXPERIMENTS if name not in names)
 
 
 class Need(NamedTuple):
@@ -32,13 +22,13 @@ class Setting:
 
     kind: Kind
     help: str
-    trait: Trait | tuple[str, ...] = Trait.NONE  # which an experiment must have to take the setting
+    trait: Trait = Trait.NONE  # which an experiment must have to take the setting
     need: Need | None = None
 
     @property
     def commands(self) -> tuple[str, ...]:
         """The names of the experiments that take the setting."""
-        return self.trait if isinstance(self.trait, tuple) else names_with(self.trait)
+        return names_with(self.trait)
 
     def applies(self, section: object) -> bool:
         return self.need is None or self.need.holds(section)
@@ -73,11 +63,3 @@ def in_effect(section: object, experiment: str) -> dict[str, Any]:
         if setting.applies(section)
     }
     return {key: value for key, value in values.items() if value not in (None, (), "")}
-
-
-class Preset(NamedTuple):
-    settings: Any
-    panels: Any
-
-
-PRESETS = {name: Preset(each.defaults, each.panels) for name, each in EXPERIMENTS.items()}

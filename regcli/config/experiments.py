@@ -224,7 +224,7 @@ _DECLARED = (
             "lambda": "log:0.01:100:41",
             "qf": "15",
             "sigma2": "0.5",
-            "selector": "holdout,cv,loo,one-se,evidence,in-sample,oracle",
+            "selector": "holdout,holdout-no-refit,cv,loo,one-se,evidence,in-sample,oracle",
         },
         many_input_defaults=_wide_lambda,
     ),

@@ -40,9 +40,6 @@ def settings_taken_by(experiment: str) -> dict[str, Setting]:
     return {key: setting for section in sections for key, setting in declared(section, experiment).items()}
 
 
-keys_of = settings_taken_by
-
-
 def read_layer(
     entries: Entries, experiment: str, section: type | None = None, default: bool = False
 ) -> Layer:

@@ -1,4 +1,4 @@
-"""What every experiment gives to the layer that runs it, and how its module is found."""
+"""What every experiment gives to the layer that runs it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -29,10 +29,6 @@ class Study(NamedTuple):
     plans: Sequence[Plan]
     report: Callable[[Sequence[Arrays]], Report]
     workload: Workload = Workload()  # what is done outside the plans
-
-
-def module_of(experiment: str) -> str:
-    return EXPERIMENTS[experiment].module
 
 
 def prepare(config: Config, save_trials: bool = False) -> Study:

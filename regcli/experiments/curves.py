@@ -1,16 +1,18 @@
-"""A table as curves along one key: the lowest point of each, and where two of them cross."""
+"""A table as curves along one key: the lowest point of each, how that moves, and where two curves cross."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from regcli.config.settings import Panel
-from regcli.experiments.columns import all_keys, interval, rounding, strength_keys
-from regcli.montecarlo.query import Z95
+from regcli.experiments.columns import all_keys, strength_keys
+from regcli.experiments.estimates import Estimates, Interval, rounding
 from regcli.tables.table import Bools, Floats, Ints, Table, length, only, split, starts, take, varying
 
 
 class Curves(NamedTuple):
+    """The way in which a panel's table divides into curves along one key."""
+
     panel: Panel
     along: str
 
@@ -45,60 +47,90 @@ class Curves(NamedTuple):
     def split(self, table: Table, most: int) -> list[Table]:
         return split(table, self.starts(table), most)
 
-    def optimum(self, table: Table, measure: str, step_se: Floats | None = None) -> Table:
-        """Return each curve's lowest ok point, with the range of points that cannot be told from it.
-
-        `step_se` is the standard error of the change from the row before, where that is known.
-        """
-        along, firsts = self.along, self.starts(table)
+    def optimum(self, table: Table, measure: str) -> Table:
+        """Return each sorted curve's lowest ok point, and the run of points that cannot be told from it."""
+        along, keys, firsts = self.along, self.keys(table), self.starts(table)
         sizes = np.diff(firsts, append=length(table))
-        value, se, status = table[measure], table[f"{measure}_se"], table["status"]
-        ok = np.where(status == "ok", value, np.inf)
-        lowest = np.minimum.reduceat(ok, firsts)
-        found, level = np.isfinite(lowest), np.repeat(lowest + rounding(lowest), sizes)
-        # Of points that differ by rounding alone, take the first, which does not depend on the processor.
-        best = np.minimum.reduceat(np.where(ok <= level, np.arange(len(ok)), len(ok)), firsts)
-        unknown = (status != "ok") & (interval(table, measure)[0] < level)
-        doubt = np.logical_or.reduceat(unknown, firsts)
+        estimates = Estimates.of(table, measure)
+        best = _lowest_rows(estimates, firsts, sizes)
+        found, own_best = estimates.ok[best], np.repeat(best, sizes)
 
-        # The standard error of a sum is at most the sum of its terms', however they are correlated.
-        own, apart = np.repeat(best, sizes), se + np.repeat(se[best], sizes)
-        if step_se is not None:
-            known, gaps = np.cumsum(np.nan_to_num(step_se)), np.cumsum(np.isnan(step_se))
-            apart = np.where(gaps == gaps[own], np.minimum(apart, np.abs(known - known[own])), apart)
-        close = np.where(unknown | (ok <= level + Z95 * np.nan_to_num(apart)), table[along], np.nan)
+        level = estimates.take(own_best)
+        close = ~(estimates.minus(level).low > rounding(level.value))
+        ceiling = np.where(level.ok, level.value, np.inf)
+        doubt = np.logical_or.reduceat(~estimates.ok & (estimates.interval.low < ceiling), firsts)
+        stretch = np.cumsum(~close)  # constant along each unbroken run of close points
+        near = np.where(close & (stretch == stretch[own_best]), table[along], np.nan)
 
-        keys = self.keys(table)
-        chosen = [along, *(key for key in strength_keys(self.panel) if key in keys)]
         result = take(keys, best)
-        for key in chosen:
-            kept = found | np.isfinite(result.get(key, np.nan))
-            result[key] = table[key][best] if kept.all() else np.where(kept, table[key][best], np.nan)
+        for key in (along, *only(keys, strength_keys(self.panel))):
+            known = found | np.isfinite(result.get(key, np.nan))
+            result[key] = _only_where(known, table[key][best])
         for end, pick in (("low", np.fmin), ("high", np.fmax)):
-            ends = np.where(found, pick.reduceat(close, firsts), np.nan)
+            ends = np.where(found, pick.reduceat(near, firsts), np.nan)
             result[f"{along}_{end}"] = ends.astype(result[along].dtype)
         if along in ("lambda", "budget"):
             result["lambda_over_n"] = result["lambda"] / result["n"]
         return result | {
-            measure: np.where(found, value[best], np.where(doubt, np.nan, np.inf)),
-            f"{measure}_se": np.where(found, se[best], np.nan),
-            "status": np.array(["infinite", "unresolved", "ok"], object)[np.where(found, 2, doubt)],
+            measure: np.select([found, doubt], [estimates.value[best], np.nan], np.inf),
+            f"{measure}_se": np.where(found, estimates.se[best], np.nan),
+            f"{measure}_influence": estimates.influence[best],
+            "status": np.select([found, doubt], ["ok", "unresolved"], "infinite").astype(object),
             "at_edge": found & ((best == firsts) | (best == firsts + sizes - 1)),
             "could_be_lower": doubt,
         }
 
+    def median_optimum(self, table: Table) -> Table:
+        """Return the lowest median of each curve that has a median at every point, and where it lies."""
+        best = self.optimum(table, "e_out_median")
+        complete = np.logical_and.reduceat(table["e_out_median_status"] != "", self.starts(table))
+        columns = {
+            f"{self.along}_by_median{end}": best[f"{self.along}{end}"] for end in ("", "_low", "_high")
+        }
+        columns |= only(best, ["e_out_median", "e_out_median_se"])
+        return {name: _only_where(complete, column) for name, column in columns.items()}
 
-def crossings(n: Floats, value: Floats, low: Floats, high: Floats) -> Table:
+
+def _lowest_rows(estimates: Estimates, firsts: Ints, sizes: Ints) -> Ints:
+    """Return the row of each curve's lowest ok estimate, or its first row if none is ok."""
+    value = np.where(estimates.ok, estimates.value, np.inf)
+    least = np.repeat(np.minimum.reduceat(value, firsts), sizes)
+    # Of points that differ by rounding alone, take the first, which does not depend on the processor.
+    rows = np.where(value <= least + rounding(least), np.arange(len(value)), len(value))
+    return np.minimum.reduceat(rows, firsts)
+
+
+def _only_where(known: Bools, column: Floats) -> Floats:
+    """Empty the other cells. Whole numbers keep their type if there are none to empty."""
+    return column if known.all() else np.where(known, column, np.nan)
+
+
+def direction(low: Floats, high: Floats) -> Literal["rises", "falls", "level", "mixed"]:
+    """Say how some series move, given the ends of their ranges as (series, points).
+
+    A move counts only between two points whose ranges do not overlap.
+    """
+    rises = (low > np.minimum.accumulate(high, axis=1)).any()
+    falls = (high < np.maximum.accumulate(low, axis=1)).any()
+    if rises:
+        return "mixed" if falls else "rises"
+    return "falls" if falls else "level"
+
+
+def crossings(n: tuple[int, ...], gap: Interval) -> Table:
     """Find the N from which a difference stays below 0: by its estimate, at the earliest and at the latest.
 
-    The estimates and the ends of their intervals are (N, series).
+    The differences are in the order N, series.
     """
-    below = {"": (value < 0) & np.isfinite(np.maximum(high, 0)), "_low": ~(low >= 0), "_high": high < 0}
-    return {f"complex_wins_from_n{end}": holds_from(n, holds) for end, holds in below.items()}
+    return {
+        "complex_wins_from_n": holds_from(n, (gap.value < 0) & (gap.high < np.inf)),
+        "complex_wins_from_n_low": holds_from(n, ~(gap.low >= 0)),
+        "complex_wins_from_n_high": holds_from(n, gap.high < 0),
+    }
 
 
-def holds_from(n: Floats, holds: Bools) -> Floats:
+def holds_from(n: tuple[int, ...], holds: Bools) -> Floats:
     """Return, for each series, the N from which something holds to the end of the grid; NaN if none."""
-    streak = np.logical_and.accumulate(holds[::-1]).sum(axis=0)
+    streak = np.logical_and.accumulate(holds.reshape(len(n), -1)[::-1]).sum(axis=0)
     first: Floats = np.append(n, np.nan)[len(n) - streak]
     return first

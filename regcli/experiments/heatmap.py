@@ -1,6 +1,7 @@
 """`heatmap`: where the complex model does worse than the simple one."""
 
-from collections.abc import Callable
+import math
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -9,20 +10,14 @@ from numpy.typing import NDArray
 
 from regcli.config.settings import Config, Panel
 from regcli.experiments.base import Report, Study
-from regcli.experiments.columns import (
-    extras,
-    headline,
-    interval,
-    key_columns,
-    measures,
-    settled,
-)
-from regcli.experiments.curves import crossings, holds_from
+from regcli.experiments.columns import key_columns, task_measures
+from regcli.experiments.curves import crossings, direction, holds_from
+from regcli.experiments.estimates import Estimates, Interval, bare_values, headline
 from regcli.experiments.simulation import Inquiry, simulate
-from regcli.experiments.wording import crossing_phrase, rival_names, shared_by_rivals, stated
+from regcli.experiments.wording import CAUSES, named, rival_names, shared_by_rivals, span, with_median
 from regcli.montecarlo.query import Answer, Query
-from regcli.tables.table import Floats, Row, Table, evenly, labelled, length, only, row, stack, take
-from regcli.tables.words import aligned, listed, number, setting
+from regcli.tables.table import Row, Table, evenly, labelled, length, only, row, stack, take
+from regcli.tables.words import aligned, counted, listed, number, setting
 
 MEASURES = {"mean": "overfit", "median": "overfit_median", "win-rate": "win_rate"}
 # The value at which neither model is better.
@@ -31,18 +26,28 @@ LEVELS = {"mean": 0.0, "median": 0.0, "win-rate": 0.5}
 TIE = 1e-14
 MOST_ROWS = 6  # of the finding's table, along one grid
 AVERAGE = "overfit_average"
+# What each verdict says of the complex model against the simple one.
+CLAIMS = {
+    "simple": "does worse than",
+    "complex": "does better than",
+    "a tie": "ties with",
+    "too close to call": "is too close to call against",
+    "unknown": "cannot be compared with",
+}
 
 
 def prepare(config: Config, save_trials: bool) -> Study:
     inquiries = []
     for panel in config.panels:
-        average = (AVERAGE,) * (panel.method == "plain" and panel.statistic == "mean")
-        queries = [
-            Query(pair, (MEASURES[panel.statistic], *average, *_each(panel))) for pair in _pairs(panel)
-        ]
-        # `trials.csv` is made from the first query, which must then have every model.
-        every = [Query(panel, ())] * (save_trials and len(queries) > 1)
-        inquiries.append(Inquiry((*every, *queries), partial(_report, panel)))
+        names = [MEASURES[panel.statistic], *_measures_of_each(panel)]
+        if panel.statistic == "mean":
+            names.append(AVERAGE)
+        queries = [Query(pair, tuple(names)) for pair in _pairs(panel)]
+        if save_trials and len(queries) > 1:
+            queries.insert(
+                0, Query(panel, ())
+            )  # trials.csv comes from the first query, and needs every model
+        inquiries.append(Inquiry(tuple(queries), partial(_report, panel)))
     return simulate(config, inquiries, save_trials)
 
 
@@ -66,17 +71,17 @@ def pair_names(panel: Panel) -> list[str]:
     return [simple, others[0] if len(others) == 1 else "the larger model"]
 
 
-def place_of(panel: Panel, one: Row) -> str:
+def place_of(panel: Panel, cell: Row) -> str:
     """Name a row by the columns that vary."""
-    names = {key: panel.model_key if key == "complex" else key for key in map_grids(panel) if key in one}
-    return ", ".join(setting(name, one[key]) for key, name in names.items())
+    keys = (key for key in map_grids(panel) if key in cell)
+    return ", ".join(named(panel, panel.model_key if key == "complex" else key, cell[key]) for key in keys)
 
 
-def _each(panel: Panel) -> tuple[str, ...]:
+def _measures_of_each(panel: Panel) -> list[str]:
     """Name the measures that are given for each of the two models."""
     if panel.statistic == "mean":
-        return ("e_out", *extras(panel))
-    return tuple(name for name in extras(panel) if name == "separable")
+        return ["e_out", *task_measures(panel)]
+    return [name for name in task_measures(panel) if name == "separable"]
 
 
 def _table(panel: Panel, answer: Answer) -> Table:
@@ -86,10 +91,9 @@ def _table(panel: Panel, answer: Answer) -> Table:
         rivals |= dict(zip(("simple_name", "complex_name"), rival_names(panel), strict=True))
     # The win rate has two fits, of which the simple one is first.
     table = keys | labelled(rivals, take(headline(answer, MEASURES[panel.statistic]), slice(length(keys))))
-    table |= measures(answer, [AVERAGE])
-    for name in filter(answer.estimates.__contains__, _each(panel)):
-        simple, complex_ = settled(answer.estimates[name])
-        table |= {f"{name}_simple": simple.ravel(), f"{name}_complex": complex_.ravel()}
+    table |= bare_values(answer, [AVERAGE])
+    for name, values in bare_values(answer, _measures_of_each(panel)).items():
+        table[f"{name}_simple"], table[f"{name}_complex"] = values.reshape(2, -1)
     return table
 
 
@@ -97,112 +101,135 @@ def _report(panel: Panel, *answers: Answer) -> Report:
     table = stack([_table(panel, answer) for answer in answers[-len(_pairs(panel)) :]])
     if len(answers) > 1:
         table = take(table, np.argsort(table["n"], kind="stable"))
+    sentences = [_overview(panel, table), _median_sentence(panel, table)]
     if len(panel.n) == 1:
-        return Report({"heatmap": table}, _finding(panel, table, table, _values))
-    n = np.array(panel.n, float)
-    found = crossings(n, *(each.reshape(len(n), -1) for each in excess(panel, table)))
-    if AVERAGE in table:
-        found["average_wins_from_n"] = holds_from(n, table[AVERAGE].reshape(len(n), -1) < -TIE)
-    found = (
-        take(
-            only(table, (panel.target_key, "sigma2", *["complex"] * ("complex" in map_grids(panel)))),
-            slice(length(found)),
-        )
-        | found
-    )
-    return Report({"heatmap": table, "crossings": found}, _finding(panel, table, found, _crossings))
-
-
-def _finding(
-    panel: Panel, table: Table, rows: Table, lay_out: Callable[[Panel, Table], str]
-) -> tuple[str, ...]:
-    shared, shown = shared_by_rivals(panel), _sample(panel, rows)
-    sentence = _sentence(panel, table) + f" Both use {listed(shared)}." * bool(shared)
+        tables, rows, lay_out = {"heatmap": table}, table, _values_table
+    else:
+        rows, lay_out = _crossings(panel, table), _crossings_table
+        tables = {"heatmap": table, "crossings": rows}
+        sentences += [_lesson(panel, rows, key) for key in ("sigma2", panel.target_key)]
+    if shared := shared_by_rivals(panel):
+        sentences.append(f"Both use {listed(shared)}.")
+    shown = _sample(panel, rows)
+    summary = lay_out(panel, shown)
     if length(shown) < length(rows):
-        sentence += f" Here are {length(shown)} of the {length(rows):,} settings."
-    return sentence, lay_out(panel, shown)
+        summary += f"\n    ({length(shown)} of the {length(rows):,} settings)"
+    return Report(tables, (" ".join(filter(None, sentences)), summary))
+
+
+def _crossings(panel: Panel, table: Table) -> Table:
+    """Return, for each setting but N, the N from which the complex model wins."""
+    found = crossings(panel.n, excess(panel, table))
+    if AVERAGE in table:
+        found["average_wins_from_n"] = holds_from(panel.n, table[AVERAGE] < -TIE)
+    keys = [panel.target_key, "sigma2"]
+    if "complex" in map_grids(panel):
+        keys.append("complex")
+    return take(only(table, keys), slice(length(found))) | found
 
 
 def _sample(panel: Panel, rows: Table) -> Table:
     """Keep a few values of each grid: its two ends and, if there is room, some between."""
-    grids = {key: grid for key, grid in map_grids(panel).items() if key in rows}
     if length(rows) <= MOST_ROWS:
         return rows
+    grids = {key: grid for key, grid in map_grids(panel).items() if key in rows}
     count = max(MOST_ROWS // len(grids), 2)
     for key, grid in grids.items():
         rows = take(rows, np.isin(rows[key], np.array(grid)[evenly(len(grid), count)]))
     return rows
 
 
-def excess(panel: Panel, table: Table) -> tuple[Floats, Floats, Floats]:
-    """Return how far each row favours the simple model, with the two ends of its interval."""
-    measure, level = MEASURES[panel.statistic], LEVELS[panel.statistic]
-    value, low, high = (
-        np.where(np.abs(each - level) < TIE, 0, each - level)
-        for each in (table[measure], *interval(table, measure))
-    )
-    return value, low, high
+def excess(panel: Panel, table: Table, statistic: str = "") -> Interval:
+    """Return how far each row favours the simple model, by the panel's statistic unless one is named."""
+    statistic = statistic or panel.statistic
+    gaps = (end - LEVELS[statistic] for end in Estimates.of(table, MEASURES[statistic]).interval)
+    return Interval(*(np.where(np.abs(gap) < TIE, 0, gap) for gap in gaps))
 
 
-def verdicts(panel: Panel, table: Table) -> NDArray[Any]:
+def verdicts(panel: Panel, table: Table, statistic: str = "") -> NDArray[Any]:
     """Say of each row which model is better, as far as its interval allows."""
-    _, low, high = excess(panel, table)
-    tests = [low > 0, high < 0, (low == 0) & (high == 0), table["status"] == "ok"]
-    words = np.array(["simple", "complex", "a tie", "too close to call", "unknown"], object)
-    return words.take(np.select(tests, [0, 1, 2, 3], 4))
+    _, low, high = excess(panel, table, statistic)
+    tests = [low > 0, high < 0, (low == 0) & (high == 0), np.isfinite(low) & np.isfinite(high)]
+    return np.select(tests, list(CLAIMS)[:-1], "unknown")
 
 
-def _sentence(panel: Panel, table: Table) -> str:
+def _overview(panel: Panel, table: Table) -> str:
     (simple, complex_), found = pair_names(panel), verdicts(panel, table)
-    claims = {
-        "simple": f"{complex_} does worse than {simple}",
-        "complex": f"{complex_} does better than {simple}",
-        "a tie": f"{simple} and {complex_} tie",
-        "too close to call": f"{simple} and {complex_} are too close to call",
-        "unknown": f"this run cannot tell whether {simple} or {complex_} is better",
-    }
-    kinds = [kind for kind in claims if (found == kind).any()]
-    lead = {"mean": "", "median": "by the median, ", "win-rate": "by the win rate, "}[panel.statistic]
-    if len(kinds) == 1:
-        return f"{lead}{claims[kinds[0]]}{' at every setting' * (len(found) > 1)}."
-    sentence = f"{claims[kinds[0]]} at some settings"
-    rest = {
-        "a tie": "they tie",
-        "too close to call": "they are too close to call",
-        "unknown": "this run cannot tell which is better",
-    }
-    if kinds[:2] == ["simple", "complex"]:
-        along_n = found.reshape(len(panel.n), -1)
-        cured = np.logical_or.accumulate(along_n == "complex")
-        more_data = not (cured & (along_n == "simple")).any() and ((along_n[0] == "simple") & cured[-1]).any()
-        sentence += ", and better at others"
-        if more_data:
-            sentence = f"{complex_} can do worse than {simple} with few points, and better with more"
-        kinds = [kind for kind in kinds if kind not in ("complex", "too close to call")]
-    places = ("At some other settings" if sentence.endswith("settings") else "At some settings", "At others")
-    further = (f" {places[index > 0]} {rest[kind]}." for index, kind in enumerate(kinds[1:]))
-    return f"{lead}{sentence}.{''.join(further)}"
+    lead = "" if panel.statistic == "mean" else f"by the {panel.statistic.replace('-', ' ')}, "
+    counts = Counter(found.tolist())
+    if len(counts) == 1:
+        return f"{lead}{complex_} {CLAIMS[found[0]]} {simple}{' at every setting' if len(found) > 1 else ''}."
+    worse, better = (found.reshape(len(panel.n), -1) == kind for kind in ("simple", "complex"))
+    overtaken = np.logical_or.accumulate(better)
+    if (worse[0] & overtaken[-1]).any() and not (worse & overtaken).any():
+        return f"{lead}{complex_} can do worse than {simple} with few points, and better with more."
+    claims = [f"{claim} {simple} at {counts[kind]:,}" for kind, claim in CLAIMS.items() if counts[kind]]
+    return f"{lead}of the {len(found):,} settings, {complex_} {listed(claims)}."
 
 
-def _values(panel: Panel, table: Table) -> str:
+def _median_sentence(panel: Panel, table: Table) -> str:
+    """Say where the median gives a verdict that an infinite or uncertain mean does not."""
+    if panel.statistic != "mean":
+        return ""
+    by_median = verdicts(panel, table, "median")
+    counts = Counter(by_median[by_median != verdicts(panel, table)].tolist())
+    names = dict(zip(("simple", "complex"), pair_names(panel), strict=True))
+    claims = [f"{name} at {counted(counts[kind], 'setting')}" for kind, name in names.items() if counts[kind]]
+    return f"Unlike the mean, the median favours {listed(claims)}." if claims else ""
+
+
+def _lesson(panel: Panel, found: Table, key: str) -> str:
+    """Say that the complex model needs more points as a key grows, if it does so from its easiest value."""
+    grids = {name: grid for name, grid in map_grids(panel).items() if name != "n"}
+    if key not in grids:
+        return ""
+    needed = {}  # (series, values of the key), infinite where the grid of N ends too soon
+    for end in ("", "_low", "_high"):
+        cube = np.nan_to_num(found[f"complex_wins_from_n{end}"], nan=np.inf).reshape(
+            *map(len, grids.values())
+        )
+        needed[end] = np.moveaxis(cube, list(grids).index(key), -1).reshape(-1, len(grids[key]))
+    start = 0
+    if direction(needed["_low"], needed["_high"]) != "rises":
+        start = needed[""].argmin(axis=1).max()
+    if direction(needed["_low"][:, start:], needed["_high"][:, start:]) != "rises":
+        return ""
+    lead = f"From {setting(key, grids[key][start])} on, {CAUSES[key]}" if start else CAUSES[key].capitalize()
+    return f"{lead} means that {pair_names(panel)[1]} needs more points to win."
+
+
+def _values_table(panel: Panel, table: Table) -> str:
     simple, complex_ = pair_names(panel)
-    name = f"win rate of {simple}"
-    if panel.statistic != "win-rate":
-        name = f"{panel.statistic} E_out({complex_}) − E_out({simple})"
-    found, lines = verdicts(panel, table).tolist(), [["", name, "better", "sample average"]]
-    for index in range(length(table)):
-        value, better = stated(table, MEASURES[panel.statistic], index), found[index]
-        better = {"simple": simple, "complex": complex_}.get(better, better)
+    heading = f"{panel.statistic} E_out({complex_}) − E_out({simple})"
+    if panel.statistic == "win-rate":
+        heading = f"win rate of {simple}"
+    lines = [["", heading, "better", "sample average"]]
+    for index, verdict in enumerate(verdicts(panel, table)):
+        value = with_median(table, MEASURES[panel.statistic], index)
+        better = {"simple": simple, "complex": complex_}.get(verdict, verdict)
         average = number(table[AVERAGE][index]) if AVERAGE in table else ""
         lines.append([place_of(panel, row(table, index)), value, better, average])
     return aligned(lines)
 
 
-def _crossings(panel: Panel, table: Table) -> str:
-    lines = [["", f"N from which {pair_names(panel)[1]} is better", "by the sample averages"]]
-    for index in range(length(table)):
-        one = row(table, index)
-        average = f"{one['average_wins_from_n']:.0f}" if "average_wins_from_n" in one else ""
-        place = place_of(panel, one)
-        lines.append([place, crossing_phrase(one, panel.n), average.replace("nan", f"not by {panel.n[-1]}")])
+def _crossings_table(panel: Panel, table: Table) -> str:
+    lines = [["", f"points that {pair_names(panel)[1]} needs to win", "by the sample averages"]]
+    for cell in (row(table, index) for index in range(length(table))):
+        average = ""
+        if "average_wins_from_n" in cell:
+            needed = cell["average_wins_from_n"]
+            average = f"more than {panel.n[-1]}" if math.isnan(needed) else f"{needed:.0f}"
+        lines.append([place_of(panel, cell), _points_needed(cell, panel.n), average])
     return aligned(lines)
+
+
+def _points_needed(cell: Row, n: tuple[int, ...]) -> str:
+    """Give the N from which the complex model wins, as far as it is known."""
+    first, low, high = (cell[f"complex_wins_from_n{end}"] for end in ("", "_low", "_high"))
+    if math.isnan(low):
+        return f"more than {n[-1]}"
+    if math.isnan(high) and low == n[-1]:
+        return f"about {n[-1]}"
+    if math.isnan(high):
+        return "unknown" if low == n[0] else f"{low:.0f} or more"
+    return f"{n[0]} or fewer" if high == n[0] else f"{first:.0f}{span(cell, 'complex_wins_from_n')}"

@@ -6,7 +6,6 @@ A flag overrides a panel's setting, which overrides the top level of the file, w
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from regcli.config.drawing import Drawing
 from regcli.config.entries import Entries, Entry, from_python
@@ -38,7 +37,8 @@ def resolve(
     # This imports NumPy, which neither --help nor a mistyped value should have to wait for.
     from regcli.experiments.sections import resolve_fit, resolve_panels
 
-    run = arguments(top, Config) | {"experiment": chosen.name}
+    run = arguments(top, Config)
+    run["experiment"] = chosen.name
     if chosen.has(Trait.SIMULATES):
         run["panels"] = resolve_panels(chosen, from_file, from_flags)
     else:
@@ -59,9 +59,3 @@ def _experiment(command: str | None, entries: Entries, path: Path | None) -> Exp
     if entry and asked not in (None, named):
         raise entry.refuse(f"this is a config for {named}, not {asked}; use regcli run or regcli {named}")
     return EXPERIMENTS[named]
-
-
-def count_cells(panel: Any, experiment: str) -> int:
-    from regcli.experiments import checks
-
-    return checks.count_cells(EXPERIMENTS[experiment], panel)

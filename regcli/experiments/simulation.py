@@ -10,76 +10,79 @@ from regcli.config.errors import InputError
 from regcli.config.settings import Config, Panel
 from regcli.experiments.base import Report, Study
 from regcli.experiments.columns import key_columns
+from regcli.experiments.estimates import saved_columns
 from regcli.experiments.wording import rival_names
 from regcli.montecarlo.planner import Planner
 from regcli.montecarlo.quantiles import QuantilePlan
 from regcli.montecarlo.query import Answer, Query
-from regcli.tables.table import Arrays, Table, labelled, length, stack, take
-from regcli.tables.words import listed, percent
+from regcli.tables.table import Arrays, Table, Tables, labelled, length, only, stack, take
+from regcli.tables.words import counted, listed, percent
 
 MOST_SAVED_TRIALS = 5_000_000  # rows of trials.csv: about 500 MB at 100 bytes a row
 MOST_KEPT_TRIALS = 20_000_000  # trials × estimates in memory: 320 MB for E_in and E_out
 SEPARABLE = ("separable", "separable_simple", "separable_complex")
-DOUBTS = {
-    "infinite": "infinite",
-    "at-least": "only bounded from below",
-    "unresolved": "unknown",
-}
-SIGNS = {"±": "± is one standard error", "≥": "≥ is a 95 % lower bound"}
+DOUBTS = {"infinite": "infinite", "at-least": "only a lower bound", "unresolved": "unknown"}
+SIGNS = {"±": "± is one standard error", "≥": "≥ is a 95 % lower bound", "<": "< is a 95 % upper bound"}
 
 
 class Inquiry(NamedTuple):
-    """One panel's queries, its own first, and how their answers become its tables and finding."""
+    """One panel's queries, its main one first, and how their answers become its tables and finding."""
 
     queries: tuple[Query, ...]
-    report: Callable[..., Report]  # takes one answer a query
+    report: Callable[..., Report]  # takes one answer for each query
 
 
 class PanelTables(NamedTuple):
     """One panel's rows of every table."""
 
     panel: Panel
-    tables: dict[str, Table]
+    tables: Tables
+
+
+def stacked(pieces: Sequence[Tables]) -> Tables:
+    """Join the tables of the same name end to end."""
+    stems = dict.fromkeys(stem for piece in pieces for stem in piece)
+    return {stem: stack([piece[stem] for piece in pieces if stem in piece]) for stem in stems}
+
+
+def all_labelled(labels: dict[str, object], tables: Tables) -> Tables:
+    """Put the same constant columns before each table."""
+    return {stem: labelled(labels, saved_columns(table)) for stem, table in tables.items()}
 
 
 def combine(config: Config, reports: Sequence[Report]) -> Report:
-    """Stack the tables under a `panel` column, and head each panel's first sentence with its title."""
-    pieces: dict[str, list[Table]] = {}
-    finding: list[str] = []
+    """Give the panels' reports the form that is saved: one table of each name, with a `panel` column."""
+    pieces, finding = [], []
     for panel, report in zip(config.panels, reports, strict=True):
-        for stem, table in report.tables.items():
-            pieces.setdefault(stem, []).append(labelled({"panel": panel.title}, table))
+        pieces.append(all_labelled({"panel": panel.title}, report.tables))
         finding += [f"{panel.title}: {report.finding[0]}", *filter(None, report.finding[1:])]
-    return Report({stem: stack(tables) for stem, tables in pieces.items()}, tuple(finding))
+    return Report(stacked(pieces), tuple(finding))
 
 
-def by_panel(config: Config, tables: dict[str, Table]) -> Iterator[PanelTables]:
+def by_panel(config: Config, tables: Tables) -> Iterator[PanelTables]:
     """Read a run's saved tables panel by panel. A table with no rows for a panel is left out."""
     for panel in config.panels:
         own = {}
         for stem, table in tables.items():
-            rows = (table["panel"] == panel.title).nonzero()[0]
+            rows = np.flatnonzero(table["panel"] == panel.title)
             if len(rows):
                 own[stem] = take(table, slice(rows[0], rows[-1] + 1))
         yield PanelTables(panel, own)
-
-
-Part, parts = PanelTables, by_panel
 
 
 def simulate(
     config: Config,
     inquiries: Sequence[Inquiry],
     save_trials: bool,
-    across: Callable[[Report], Report] = lambda whole: whole,
+    compare_panels: Callable[[list[Report]], list[Report]] = list,
 ) -> Study:
-    """Plan the panels together. `across` adds to the report what takes more than one panel to see."""
+    """Plan the panels together. `compare_panels` adds what takes more than one panel's report to see."""
     queries = []
     for inquiry in inquiries:
-        own, *others = inquiry.queries
-        if save_trials and "trials" not in own.measures:
-            own = replace(own, measures=(*own.measures, "trials"))
-        queries += [own, *others]
+        main, *others = inquiry.queries
+        if save_trials and "trials" not in main.measures:
+            main = replace(main, measures=(*main.measures, "trials"))
+        queries += [main, *others]
     planner = Planner(queries, config)
     _check_size(planner, config, save_trials)
 
@@ -92,14 +95,7 @@ def simulate(
             reports.append(inquiry.report(*answered))
             if save_trials:
                 reports[-1].tables["trials"] = _trials(panel, answered[0])
-        whole = across(combine(config, reports))
-        precise = all(answer.precise for answer in answers)
-        trials = max(answer.trials for answer in answers)
-        table, text = whole.tables[config.experiment], "".join(whole.finding)
-        signs = listed([words for sign, words in SIGNS.items() if f"{sign} " in text])
-        notes = (_doubts(config, table), _separable(table), _precision(config, trials, precise), signs)
-        closing = " ".join(f"{note}." for note in notes if note)
-        return replace(whole, finding=tuple(filter(None, (*whole.finding, closing))), precise=precise)
+        return _with_notes(config, combine(config, compare_panels(reports)), answers)
 
     return Study(planner.plans, report)
 
@@ -110,12 +106,9 @@ def _check_size(planner: Planner, config: Config, save_trials: bool) -> None:
         problem = f"trials.csv would have {planner.kept:,} rows, and the limit is {MOST_SAVED_TRIALS:,}"
         raise InputError(f"--save-trials: {problem}; {remedy}")
     # A plan for quantiles holds every trial of its cells until it ends, even if none of them is saved.
-    held = [
-        plan.job.cells * (config.trials or plan.trials)
-        for plan in planner.plans
-        if isinstance(plan, QuantilePlan)
-    ]
-    if (kept := max([planner.kept, *held])) > MOST_KEPT_TRIALS:
+    ranking = (plan for plan in planner.plans if isinstance(plan, QuantilePlan))
+    kept = max([planner.kept, *(plan.job.cells * (config.trials or plan.trials) for plan in ranking)])
+    if kept > MOST_KEPT_TRIALS:
         problem = f"this run would keep {kept:,} errors of single trials in memory"
         raise InputError(f"trials: {problem}, and the limit is {MOST_KEPT_TRIALS:,}; {remedy}")
 
@@ -124,33 +117,32 @@ def _trials(panel: Panel, answer: Answer) -> Table:
     names = {"contender": np.array(rival_names(panel))} if panel.contenders else {}
     keys = key_columns(panel, names | answer.fits)
     trial, row = np.indices((len(answer.samples["e_out"]), length(keys))).reshape(2, -1)
-    errors = {name: answer.samples[name].ravel() for name in ("e_in", "e_out")}
-    return take(keys, row) | {"trial": trial + 1} | errors
+    errors = only(answer.samples, ["e_in", "e_out", "e_val"])
+    return take(keys, row) | {"trial": trial + 1} | {name: each.ravel() for name, each in errors.items()}
+
+
+def _with_notes(config: Config, report: Report, answers: Sequence[Answer]) -> Report:
+    """End the finding with a paragraph that says how far its numbers can be trusted."""
+    table, text = report.tables[config.experiment], "".join(report.finding)
+    notes = [_doubts(config, table)]
+    separable = np.fmax.reduce([0, *map(np.fmax.reduce, only(table, SEPARABLE).values())])
+    if separable:
+        notes.append(f"Up to {percent(separable)} of the data sets are separable, and need a penalty")
+    precise, trials = all(each.precise for each in answers), max(each.trials for each in answers)
+    if config.max_se and precise:
+        notes.append(f"Every ok estimate reached max_se = {config.max_se:g}, in at most {trials:,} trials")
+    elif config.max_se:
+        notes.append(f"The run stopped at {trials:,} trials, before every ok estimate reached max_se")
+    notes.append(listed([words for sign, words in SIGNS.items() if f"{sign} " in text]))
+    closing = " ".join(f"{note}." for note in notes if note)
+    return replace(report, finding=tuple(filter(None, (*report.finding, closing))), precise=precise)
 
 
 def _doubts(config: Config, table: Table) -> str:
-    """Say which kinds of main estimate are not ok, and why."""
-    doubtful = table["status"] != "ok"
-    kinds = dict.fromkeys(zip(table["status"][doubtful], table["reason"][doubtful], strict=True))
-    reasons: dict[str, list[str]] = {}
-    for status, reason in kinds:
-        reasons.setdefault(DOUBTS[status], []).append(reason)
-    claims = [f"{doubt} ({'; or '.join(words)})" for doubt, words in reasons.items()]
-    share = "every main estimate is" if doubtful.all() else "some main estimates are"
-    return f"In {config.experiment}.csv, {share} {', or '.join(claims)}" if claims else ""
-
-
-def _separable(table: Table) -> str:
-    shares = [np.fmax.reduce(column) for name, column in table.items() if name in SEPARABLE]
-    most = np.fmax.reduce([0, *shares])
-    return f"Up to {percent(most)} of the data sets are separable, and need a penalty" if most else ""
-
-
-def _precision(config: Config, trials: int, precise: bool) -> str:
-    if config.max_se is None:
-        return ""
-    if precise:
-        return f"Every ok estimate reached max_se = {config.max_se:g}, in at most {trials:,} trials"
-    return (
-        f"The run stopped at {trials:,} trials, before every ok estimate reached max_se = {config.max_se:g}"
-    )
+    """Count the rows whose main estimate is not ok, and give the reasons."""
+    claims = []
+    for status, doubt in DOUBTS.items():
+        if reasons := table["reason"][table["status"] == status].tolist():
+            claims.append(f"{doubt} in {len(reasons):,} ({'; or '.join(dict.fromkeys(reasons))})")
+    lead = f"Of {counted(length(table), 'row')} in {config.experiment}.csv, the main estimate is"
+    return f"{lead} {listed(claims)}" if claims else ""

@@ -2,45 +2,34 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from regcli.config.declaration import declared
-from regcli.config.drawing import SHOWN
-from regcli.config.errors import InputError
-from regcli.config.learner import LearnerSettings
+from regcli.config.experiments import EXPERIMENTS
 from regcli.config.settings import Config, Panel
+from regcli.experiments import learning_curves
 from regcli.experiments.base import Report, Study
 from regcli.experiments.columns import (
-    Probe,
     all_keys,
-    extras,
     grid_of,
-    headline,
-    interval,
+    grid_places,
     key_columns,
     main_measure,
-    measures,
     scenario_keys,
+    task_measures,
 )
-from regcli.experiments.curves import Curves, crossings
+from regcli.experiments.curves import Curves
 from regcli.experiments.defaults import RIVAL_LAMBDAS, STOPPING_RIVAL
-from regcli.experiments.simulation import Inquiry, parts, simulate
-from regcli.experiments.sweep_findings import crossing_sentence, e_in_of, learning_finding, optimum_finding
-from regcli.experiments.wording import described, takes_degree
+from regcli.experiments.estimates import Estimates, bare_values, headline, measures
+from regcli.experiments.simulation import Inquiry, by_panel, simulate
+from regcli.experiments.sweep_findings import e_in_of, learning_finding, optimum_finding
 from regcli.learners.base import LinearModel
 from regcli.learners.registry import strengths_of
 from regcli.montecarlo.job import models_of
 from regcli.montecarlo.query import Answer, Query
-from regcli.montecarlo.trial import single_trial
-from regcli.problems.registry import make_problem
-from regcli.tables.table import Floats, Ints, Table, evenly, labelled, length, only, row, stack, take, varying
+from regcli.tables.table import Floats, Table, length, only, take
 
-PARTS = ("bias", "variance")
-MOST_TARGETS = 3  # degrees whose deterministic noise is drawn, in each panel
-MOST_CROSSED = 8  # learning curves of a panel that are compared
 VC_DELTA = 0.05  # the chance that the VC bound fails
 
 
@@ -52,13 +41,13 @@ class Sweep(NamedTuple):
 
     @property
     def along(self) -> str:
-        panel = self.panel
-        fixed = {"learning-curve": "n", "degree-sweep": panel.model_key, "early-stopping": "steps"}
-        if self.experiment in fixed:
-            return fixed[self.experiment]
+        """The key along which the curves run."""
+        panel, varies = self.panel, EXPERIMENTS[self.experiment].varies
         keys = list(strengths_of(panel))
-        if self.experiment == "bias-variance":
+        if varies is None:
             keys = [panel.model_key, *keys, *reversed(scenario_keys(panel))]
+        elif varies != "strength":
+            return panel.model_key if varies == "size" else varies
         elif "lambda" in keys:
             return "lambda"
         return max(keys, key=lambda key: len(grid_of(panel, key)), default="lambda")
@@ -76,85 +65,73 @@ class Sweep(NamedTuple):
         return e_in_of(self.measure)
 
     @property
-    def further(self) -> tuple[str, ...]:
+    def further(self) -> list[str]:
         """The measures beside E_in and E_out."""
         if self.panel.statistic == "median":
-            return tuple(name for name in extras(self.panel) if name == "separable")
-        names = ("e_aug", *PARTS * (self.panel.task == "regression"), "d_eff", "nonzero", *extras(self.panel))
-        # The median is for where the mean is infinite.
-        return ("e_out_median",) * (self.experiment == "degree-sweep") + names
-
-    def column(self, shown: str) -> str | None:
-        """Return the column that `--show` means by a name, if this panel has it."""
-        bounded = shown == "vc_bound" and self.panel.task == "classification" and "d_eff" in self.further
-        return self.e_in if shown == "e_in" else shown if shown in self.further or bounded else None
+            return [name for name in task_measures(self.panel) if name == "separable"]
+        # The size of the model is where the mean and the median most often disagree.
+        names = ["e_out_median"] if EXPERIMENTS[self.experiment].varies == "size" else []
+        names.append("e_aug")
+        if self.panel.task == "regression":
+            names += ["bias", "variance"]
+        return [*names, "d_eff", "nonzero", *task_measures(self.panel)]
 
     @property
     def query(self) -> Query:
-        steps = ("e_out_step",) * (self.measure == "e_out" and self.along not in scenario_keys(self.panel))
-        return Query(
-            self.panel,
-            (self.e_in, self.measure, *self.further, *steps, *["lambda"] * bool(self.panel.budget)),
-        )
+        names = [self.e_in, self.measure, *self.further, "influence"]
+        if self.panel.budget:
+            names.append("lambda")
+        return Query(self.panel, tuple(names))
 
-    def tables(self, answer: Answer) -> tuple[Table, Table]:
-        """Return the table of errors, curve by curve, and each curve's best point."""
+    def table(self, answer: Answer) -> Table:
+        """Return the table of errors, curve by curve."""
         panel = self.panel
         table = only(key_columns(panel, answer.fits), all_keys(panel))
-        fit = np.arange(length(table)) // (length(table) // length(answer.fits))
         if panel.budget:
-            equivalent = measures(answer, ["lambda"], se=False)["lambda"]
+            equivalent = bare_values(answer, ["lambda"])["lambda"]
             table["lambda"] = np.where(np.isnan(table["budget"]), table["lambda"], equivalent)
-        table |= (
-            measures(answer, [self.e_in]) | headline(answer, self.measure) | measures(answer, self.further)
-        )
-        if self.column("vc_bound"):
-            table |= _vc_bounds(panel, table, fit)
+        table |= measures(answer, [self.e_in]) | headline(answer, self.measure)
+        table |= measures(answer, self.further)
+        if panel.task == "classification" and "d_eff" in self.further:
+            table |= _vc_bounds(panel, table)
         if self.along == "n" and panel.task == "regression":
-            table["deterministic_noise"] = _deterministic_noise(panel, table)
-        steps = (
-            answer.estimates["e_out_step"].se.ravel() if "e_out_step" in answer.estimates else fit * np.nan
-        )
-        table = self.curves.sorted(table | {"fit": fit, "step_se": steps})
-        # The engine pairs each fit with the one before it in its own order, which may not be the curve's.
-        paired = np.diff(table.pop("fit"), prepend=-2) == 1
-        step_se = np.where(paired, table.pop("step_se"), np.nan)
-        return table, self.curves.optimum(table, self.measure, step_se)
-
-
-def check_shown(config: Config) -> None:
-    sweeps = [Sweep(config.experiment, panel) for panel in config.panels]
-    for name in config.drawing.show:
-        known = [each for each in SHOWN if any(sweep.column(each) for sweep in sweeps)]
-        if name not in known:
-            raise InputError(f'show: this run has no column "{name}"; choose from {", ".join(known)}')
+            table["deterministic_noise"] = learning_curves.deterministic_noise(panel, table)
+        return self.curves.sorted(table)
 
 
 def prepare(config: Config, save_trials: bool) -> Study:
-    check_shown(config)
-    inquiries = []
+    varies, inquiries = EXPERIMENTS[config.experiment].varies, []
     for panel in config.panels:
         sweep = Sweep(config.experiment, panel)
         queries = [sweep.query]
-        if config.experiment == "early-stopping":
+        if varies == "steps":
             ridge = replace(
                 panel, learner=(STOPPING_RIVAL,), lambda_=RIVAL_LAMBDAS, steps=(), rate=None, params=()
             )
-            queries.append(Query(ridge, (sweep.measure,)))
+            queries.append(Query(ridge, (sweep.measure, "influence")))
         inquiries.append(Inquiry(tuple(queries), partial(_report, sweep, config.seed)))
-    return simulate(config, inquiries, save_trials, partial(_with_crossings, config))
+    if varies == "n":
+        return simulate(config, inquiries, save_trials, partial(learning_curves.with_crossings, config))
+    return simulate(config, inquiries, save_trials)
 
 
 def _report(sweep: Sweep, seed: int, answer: Answer, ridge: Answer | None = None) -> Report:
-    table, best = sweep.tables(answer)
+    curves, table = sweep.curves, sweep.table(answer)
+    best = curves.optimum(table, sweep.measure)
+    if sweep.panel.statistic == "mean":
+        best |= curves.median_optimum(table)
     if ridge is not None:
         best |= _ridge_beside(sweep, best, ridge)
     tables = {sweep.experiment: table, "optimum": best}
     if sweep.along != "n":
-        return Report(tables, optimum_finding(sweep.curves, table, best))
-    if np.isfinite(table.get("deterministic_noise", np.nan)).any() and sweep.panel.model_key == "degree":
-        tables["target"] = _target(sweep.panel, seed)
-    return Report(tables, learning_finding(sweep.curves, table))
+        return Report(tables, optimum_finding(curves, table, best))
+    if np.isfinite(table.get("deterministic_noise", np.nan)).any() and not sweep.panel.many_inputs:
+        tables["target"] = learning_curves.target_table(sweep.panel, seed)
+    return Report(tables, learning_finding(curves, table))
+
+
+def named_curves(config: Config, tables: dict[str, Table]) -> list[learning_curves.NamedCurve]:
+    return learning_curves.named_curves(by_panel(config, tables))
 
 
 def vc_bound(n: Floats, dimension: Floats) -> Floats:
@@ -163,98 +140,24 @@ def vc_bound(n: Floats, dimension: Floats) -> Floats:
     return np.where(np.isnan(dimension), np.nan, np.sqrt(8 / n * (np.log(4 / VC_DELTA) + growth)))
 
 
-def _vc_bounds(panel: Panel, table: Table, fit: Ints) -> Table:
-    """The sign of a weighted sum of k terms has a VC dimension of k."""
+def _vc_bounds(panel: Panel, table: Table) -> Table:
+    """The sign of a weighted sum of k terms has a VC dimension of k. The rows are in the engine's order."""
     models = models_of(panel)
     terms = [len(model.gamma) if isinstance(model.learner, LinearModel) else np.nan for model in models]
-    nominal = np.repeat(terms, [model.fits for model in models])[fit]
+    by_fit = np.repeat(terms, [model.fits for model in models])
+    nominal = by_fit.repeat(length(table) // len(by_fit))
     effective = np.where(table["d_eff_status"] == "ok", table["d_eff"], np.nan)
     return {"vc_bound": vc_bound(table["n"], nominal), "vc_bound_effective": vc_bound(table["n"], effective)}
 
 
-def _places(panel: Panel, table: Table, keys: list[str]) -> tuple[Ints, ...]:
-    """Return where on its grid each row's value of each key is."""
-    return tuple(np.searchsorted(grid_of(panel, key), table[key]) for key in keys)
-
-
-def _deterministic_noise(panel: Panel, table: Table) -> Floats:
-    problem, sizes = make_problem(panel, panel.target_sizes), panel.values(panel.model_key)
-    noise = np.full(length(table), np.nan)
-    for name in filter(lambda name: takes_degree(name, panel), panel.learner):
-        by_size = np.array([problem.deterministic_noise(problem.basis(panel, int(size))) for size in sizes])
-        rows = table["learner"] == name
-        noise[rows] = by_size[_places(panel, take(table, rows), [panel.model_key, panel.target_key])]
-    return noise
-
-
 def _ridge_beside(sweep: Sweep, best: Table, answer: Answer) -> Table:
-    """Return the best of ridge in the scenario of each curve of descent."""
+    """Return ridge at its best λ in the scenario of each curve, and by how much the best stop is worse."""
     panel, measure, curves = sweep.panel, sweep.measure, Curves(sweep.panel, "lambda")
-    ridge = curves.optimum(
-        curves.sorted(key_columns(panel, answer.fits) | headline(answer, measure)), measure
-    )
+    table = curves.sorted(key_columns(panel, answer.fits) | headline(answer, measure))
     keys = [panel.model_key, *scenario_keys(panel)]
-    rows = np.ravel_multi_index(_places(panel, best, keys), [len(grid_of(panel, key)) for key in keys])
-    return {f"ridge_{name}": ridge[name][rows] for name in ("lambda", measure, f"{measure}_se", "at_edge")}
-
-
-def _target(panel: Panel, seed: int) -> Table:
-    """Return the first trial's target, beside the closest that each model can come to it."""
-    degrees = tuple(panel.degree[index] for index in evenly(len(panel.degree), MOST_TARGETS))
-    light = replace(panel, learner=Panel.learner, degree=degrees, budget=(), params=())  # no fit is used
-    one = single_trial(light, seed, 0, panel.n[0], panel.qf[-1], panel.sigma2[0])
-    probe, pieces = Probe.of(one), []
-    for model in (fitted.model for fitted in one.fitted):
-        curves = {"target": one.target_at(probe.at), "best": one.best_approximation(model, probe.at)}
-        pieces.append(labelled({"degree": model.size, "qf": panel.qf[-1]}, {"x": probe.x} | curves))
-    return stack(pieces)
-
-
-def named_curves(config: Config, tables: dict[str, Table]) -> list[tuple[Panel, str, Table]]:
-    """Return a few learning curves of each panel, each with a name that tells it from the others."""
-    found = [
-        (part.panel, curve)
-        for part in parts(config, tables)
-        for curve in Curves(part.panel, "n").split(part.tables["learning-curve"], MOST_CROSSED)
-    ]
-    firsts = stack([take(Curves(panel, "n").keys(curve), slice(1)) for panel, curve in found])
-    keys = [key for key in varying(firsts) if key not in scenario_keys(found[0][0])]
-    names = [described(panel, row(curve, 0), keys) for panel, curve in found]
-    return [(panel, name or panel.title, curve) for (panel, curve), name in zip(found, names, strict=True)]
-
-
-def _with_crossings(config: Config, whole: Report) -> Report:
-    """Add where each learning curve crosses the one before it, among those of the same problem."""
-    if config.experiment != "learning-curve":
-        return whole
-    groups: dict[object, list[tuple[Panel, str, Table]]] = {}
-    for panel, name, curve in named_curves(config, whole.tables):
-        others = (
-            declared(Panel).keys() - declared(LearnerSettings).keys() - {"title", panel.target_key, "sigma2"}
-        )
-        problem = (
-            *(getattr(panel, key) for key in sorted(others)),
-            curve[panel.target_key][0],
-            curve["sigma2"][0],
-        )
-        groups.setdefault(problem, []).append((panel, name, curve))
-    pieces = []
-    for (_, simple, first), (panel, complex_, second) in (
-        pair for each in groups.values() for pair in pairwise(each)
-    ):
-        measure = main_measure(panel)
-        (low, high), (other_low, other_high) = interval(second, measure), interval(first, measure)
-        with np.errstate(invalid="ignore"):
-            gaps = second[measure] - first[measure], low - other_high, high - other_low
-        keys = row(only(second, ["panel", panel.target_key, "sigma2"]), 0)
-        found = crossings(second["n"].astype(float), *(gap[:, None] for gap in gaps))
-        if length(second) > 1:
-            pieces.append((panel, labelled(keys | {"simple_name": simple, "complex_name": complex_}, found)))
-    if not pieces:
-        return whole
-    pieces.sort(key=lambda piece: config.panels.index(piece[0]))
-    sentences = (
-        crossing_sentence(panel, row(table, 0), len(groups) > 1) for panel, table in pieces[:MOST_CROSSED]
-    )
-    tables = whole.tables | {"crossings": stack([table for _, table in pieces])}
-    return replace(whole, tables=tables, finding=(*whole.finding, " ".join(sentences)))
+    places = [grid_places(panel, best, key) for key in keys]
+    rows = np.ravel_multi_index(places, [len(grid_of(panel, key)) for key in keys])
+    ridge = take(curves.optimum(table, measure), rows)
+    columns = {f"ridge_{name}": ridge[name] for name in ("lambda", measure, f"{measure}_se", "at_edge")}
+    gap = Estimates.of(best, measure).minus(Estimates.of(ridge, measure))
+    return columns | {"ridge_gain": gap.value, "ridge_gain_low": gap.low, "ridge_gain_high": gap.high}

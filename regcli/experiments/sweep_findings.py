@@ -1,215 +1,252 @@
-"""What the tables of a sweep say."""
+"""What the tables of a sweep say. A finding's first sentence follows its panel's title and a colon."""
 
 import math
-from functools import partial
 
 import numpy as np
 
 from regcli.config.settings import Panel
-from regcli.experiments.columns import interval, main_measure, rounding, scenario_grids, scenario_keys
-from regcli.experiments.curves import Curves
-from regcli.experiments.wording import best_key, best_phrase, comparison, described, span, stated
-from regcli.tables.table import Floats, Row, Table, evenly, length, row, take, varying
-from regcli.tables.words import aligned, number, setting, settings, symbol
+from regcli.experiments.columns import main_measure, scenario_grids, scenario_keys
+from regcli.experiments.curves import Curves, direction
+from regcli.experiments.estimates import Estimates, rounding
+from regcli.experiments.wording import (
+    CAUSES,
+    HEADINGS,
+    best_key,
+    best_phrase,
+    comparison,
+    described,
+    named,
+    noun,
+    span,
+    stated,
+    with_median,
+)
+from regcli.tables.table import Bools, Table, evenly, length, row, take, varying
+from regcli.tables.words import aligned, number, setting
 
 MOST_ROWS = 8  # of a finding's table
+SAMPLED_ROWS = 4  # of a single curve, beside its best point
 BESIDE = ("e_out_average", "balanced_error")  # shown beside E_out, where a run has them
-HEADS = {
-    **{"e_in": "E_in", "e_out": "E_out", "e_in_median": "median E_in", "e_out_median": "median E_out"},
-    **{"e_out_average": "sample average", "bias": "bias", "variance": "variance"},
-    "balanced_error": "balanced error",
-}
+SUBJECTS = {"e_out": "E_out", "e_out_median": "the median E_out"}
 
 
-def noun(key: str) -> str:
-    return f"number of {key}" if key in ("steps", "features") else symbol(key)
-
-
-def optimum_finding(curves: Curves, table: Table, best: Table) -> tuple[str, ...]:
-    panel, along, measure = curves.panel, curves.along, main_measure(curves.panel)
-    keys = varying(curves.keys(best))
-    names = [described(panel, row(best, index), keys) for index in evenly(length(best), MOST_ROWS)]
-    if length(table) == length(best):  # nothing was swept
-        if length(table) == 1:
-            return (f"{HEADS[measure]} is {stated(table, measure)}.",)
-        claim = comparison(table, measure, _names(panel, table, keys), HEADS[measure])
-        return f"{claim}.", rows_table(table, keys, panel, [measure, *BESIDE])
-    sentences = [_answer(curves, best, keys), *_ridge(best, measure)]
-    pieces = curves.split(table, MOST_ROWS)
-    if along == panel.model_key:
-        sentences += list(filter(None, map(partial(_second_descent, along), pieces, names)))[:1]
-    if length(best) == 1 and "ridge_lambda" not in best:
-        lowest = np.flatnonzero(table[measure] == best[measure][0])[:1]
-        rows = take(table, np.union1d(evenly(length(table), 4), lowest))
-        key = best_key(panel, row(table, 0), along)
-        return " ".join(sentences), rows_table(rows, [key], panel, [e_in_of(measure), measure, *BESIDE])
-    heads = [f"best {noun(along)}", f"{HEADS[measure]} there", "balanced error there", "ridge's best"]
-    lines = [["", *heads, "lowest sample average", "note"]]
-    for name, index, curve in zip(names, evenly(length(best), MOST_ROWS), pieces, strict=True):
-        lines.append([name, *_best_point(curves, take(best, slice(index, index + 1)), curve)])
-    if any("(" in line[1] for line in lines[1:]):
-        sentences.append("Values in brackets cannot be told from the best.")
-    if len(names) < length(best):
-        sentences.append(f"These are {len(names)} of the {length(best):,} curves.")
-    return " ".join(filter(None, sentences)), aligned(lines)
-
-
-def _best_point(curves: Curves, best: Table, curve: Table) -> list[str]:
-    """Return the cells that describe one curve's best point."""
-    measure, point = main_measure(curves.panel), row(best, 0)
-    key, known = best_key(curves.panel, row(curve, 0), curves.along), point["status"] == "ok"
-    place = (number(point[key]) if key == curves.along else setting(key, point[key])) + span(point, key)
-    notes = {"end of the grid": point["at_edge"], "may be lower elsewhere": point["could_be_lower"]}
-    at = np.argmax(curve[key] == point[key])
-    return [
-        place if known else "unknown",
-        stated(best, measure),
-        stated(curve, "balanced_error", at) if known and "balanced_error" in curve else "",
-        _ridge_best(best, measure),
-        _average(curve, key),
-        "; ".join(words for words, holds in notes.items() if holds and known),
-    ]
+def e_in_of(measure: str) -> str:
+    """Name the in-sample counterpart of e_out or e_out_median."""
+    return measure.replace("out", "in")
 
 
 def _names(panel: Panel, table: Table, keys: list[str]) -> list[str]:
     return [described(panel, row(table, index), keys) for index in range(length(table))]
 
 
-def _answer(curves: Curves, best: Table, keys: list[str]) -> str:
+def _rows_table(panel: Panel, table: Table, keys: list[str], columns: list[str]) -> str:
+    """Lay out some measures of a few rows, which are named by these keys."""
+    shown = take(table, evenly(length(table), MOST_ROWS))
+    columns = [name for name in columns if name in table]
+    lines = [["", *(HEADINGS[name] for name in columns)]]
+    for index, name in enumerate(_names(panel, shown, keys)):
+        lines.append([name, *(with_median(shown, column, index) for column in columns)])
+    return aligned(lines) + _left_out(length(table), "rows")
+
+
+def _left_out(count: int, things: str) -> str:
+    return f"\n    ({MOST_ROWS} of the {count:,} {things})" if count > MOST_ROWS else ""
+
+
+def _verdict(panel: Panel, table: Table, keys: list[str]) -> str:
+    """Give the E_out of a single row, or say which of several rows has the lowest."""
+    measure = main_measure(panel)
+    if length(table) == 1:
+        return f"{SUBJECTS[measure]} is {with_median(table, measure)}"
+    return comparison(table, measure, _names(panel, table, keys), HEADINGS[measure])
+
+
+def optimum_finding(curves: Curves, table: Table, best: Table) -> tuple[str, ...]:
+    """Say where each curve is lowest, and what moves that point."""
     panel, along, measure = curves.panel, curves.along, main_measure(curves.panel)
+    keys = varying(curves.keys(best))
+    if length(table) == length(best):  # nothing was swept
+        summary = _rows_table(panel, table, keys, [measure, *BESIDE]) if length(table) > 1 else ""
+        return f"{_verdict(panel, table, keys)}.", summary
+
+    pieces = curves.split(table, MOST_ROWS)
+    shown = take(best, evenly(length(best), MOST_ROWS))
+    names = _names(panel, shown, keys)
+    sentences = [_one_optimum(curves, best) if length(best) == 1 else _many_optima(curves, best, keys)]
+    sentences += [_median_sentence(curves, best), _ridge_sentence(best)]
+    if along == panel.model_key:
+        peaks = (_double_descent(curves, piece, name) for piece, name in zip(pieces, names, strict=True))
+        sentences.append(next(filter(None, peaks), ""))
+
+    if length(best) == 1 and "ridge_lambda" not in best:
+        marked = np.isin(table[along], best.get(f"{along}_by_median", []))
+        marked |= (table[measure] == best[measure]) & (table["status"] == "ok")
+        rows = take(table, np.union1d(evenly(length(table), SAMPLED_ROWS), np.flatnonzero(marked)[:2]))
+        key = best_key(panel, row(table, 0), along)
+        summary = _rows_table(panel, rows, [key], [e_in_of(measure), measure, *BESIDE])
+    else:
+        cells = [_best_point(curves, take(shown, slice(at, at + 1)), each) for at, each in enumerate(pieces)]
+        lines = [[name, *line.values()] for name, line in zip(names, cells, strict=True)]
+        summary = aligned([["", *cells[0]], *lines]) + _left_out(length(best), "curves")
+        if length(best) > 1 and (shown[f"{along}_low"] < shown[f"{along}_high"]).any():
+            sentences.append("Values in brackets cannot be told from the best.")
+    return " ".join(filter(None, sentences)), summary
+
+
+def _best_point(curves: Curves, best: Table, curve: Table) -> dict[str, str]:
+    """Return the cells that describe one curve's best point, by their headings."""
+    panel, along, measure, point = curves.panel, curves.along, main_measure(curves.panel), row(best, 0)
+    key, known = best_key(panel, row(curve, 0), along), point["status"] == "ok"
+    notes = {"end of the grid": point["at_edge"], "may be lower elsewhere": point["could_be_lower"]}
+    place = by_median = balanced = ridge = average = ""
+    if known:
+        place = _value(curves, key, point[key]) + span(point, key)
+    if known and "balanced_error" in curve:
+        balanced = stated(curve, "balanced_error", np.argmax(curve[key] == point[key]))
+    if _median_differs(along, best)[0]:
+        by_median = f"{stated(best, 'e_out_median')} at {named(panel, along, point[f'{along}_by_median'])}"
+    if math.isfinite(point.get("ridge_lambda", math.nan)):
+        ridge = f"{stated(best, f'ridge_{measure}')} at λ = {number(point['ridge_lambda'])}"
+        notes["ridge is at the end of its grid"] = point["ridge_at_edge"]
+    if not np.isnan(curve.get("e_out_average", np.nan)).all():
+        index = np.nanargmin(curve["e_out_average"])
+        average = f"{stated(curve, 'e_out_average', index)} at {named(panel, key, curve[key][index])}"
+    return {
+        f"best {noun(panel, along)}": place,
+        f"{HEADINGS[measure]} there": stated(best, measure),
+        "balanced error there": balanced,
+        "lowest median": by_median,
+        "ridge's best": ridge,
+        "lowest sample average": average,
+        "note": "; ".join(words for words, holds in notes.items() if holds and known),
+    }
+
+
+def _value(curves: Curves, key: str, value: float) -> str:
+    """Give a best value as a bare number, unless it needs its key or its unit to be understood."""
+    bare = key == curves.along and noun(curves.panel, key) in (key, "λ", f"number of {key}")
+    return number(value) if bare else named(curves.panel, key, value, 3)
+
+
+def _one_optimum(curves: Curves, best: Table) -> str:
+    panel, along, measure, point = curves.panel, curves.along, main_measure(curves.panel), row(best, 0)
+    if point["status"] != "ok":
+        return _no_optimum(curves, best)
+    sentence = f"{SUBJECTS[measure]} is lowest at {best_phrase(panel, point, along, ranged=False)}"
+    if point["could_be_lower"]:
+        sentence += ", among the values where it could be estimated"
+    if point["at_edge"]:
+        sentence += ". That is an end of the grid"
+    if span(point, along):
+        first, last = (_value(curves, along, point[f"{along}_{end}"]) for end in ("low", "high"))
+        sentence += f". Values from {first} to {last} cannot be told from it"
+    return f"{sentence}."
+
+
+def _no_optimum(curves: Curves, best: Table) -> str:
+    statistic, swept = curves.panel.statistic, noun(curves.panel, curves.along)
+    if (best["status"] == "infinite").all():
+        return f"the {statistic} E_out is infinite at every {swept} on the grid."
+    return f"the {statistic} E_out could not be estimated at any {swept} on the grid."
+
+
+def _many_optima(curves: Curves, best: Table, keys: list[str]) -> str:
+    panel, swept = curves.panel, noun(curves.panel, curves.along)
     if not (best["status"] == "ok").any():
-        return f"no {HEADS[measure]} could be estimated, so no best {noun(along)} can be named."
-    if length(best) == 1:
-        point = row(best, 0)
-        among = " of those that could be estimated" * point["could_be_lower"]
-        sentence = f"{HEADS[measure]} is lowest at {best_phrase(panel, point, along, ranged=False)}{among}"
-        sentence += ", which is an end of the grid" * point["at_edge"]
-        close = span(point, along).strip(" ()")
-        return f"{sentence}." + f" Values from {close} cannot be told from it." * bool(close)
-    if not set(keys) & set(scenario_keys(panel)):
-        claim = comparison(best, measure, _names(panel, best, keys), HEADS[measure])
-        among = " of those that could be estimated" * bool(best["could_be_lower"].any())
-        return f"with each at its best {noun(along)}{among}, {claim}."
-    text = " ".join(filter(None, (_trend(curves, best, key) for key in scenario_grids(panel))))
-    return f"a{text[1:]}" if text else f"the best {noun(along)} of each curve is below."
+        return _no_optimum(curves, best)
+    if set(keys).isdisjoint(scenario_keys(panel)):
+        among = " among those that could be estimated" if best["could_be_lower"].any() else ""
+        means = {name: column for name, column in best.items() if name != f"{main_measure(panel)}_median"}
+        return f"with each at its best {swept}{among}, {_verdict(panel, means, keys)}."
+    trends = filter(None, (_trend(curves, best, key) for key in scenario_grids(panel)))
+    return f"{'; '.join(trends) or f'the best {swept} of each curve is in the table'}."
 
 
 def _trend(curves: Curves, best: Table, key: str) -> str:
-    """Say how the best point moves along one key of the scenario, if every series agrees."""
+    """Say how the best point moves along one key of the scenario, if no series moves the other way."""
     along, across = curves.along, Curves(curves.panel, key)
     ends = {end: best[f"{along}{end}"].astype(float) for end in ("", "_low", "_high")}
     series = across.sorted(curves.keys(best) | ends)
     value, low, high, n = (series[name].reshape(len(across.starts(series)), -1) for name in (*ends, "n"))
-    name = "λ*" if along == "lambda" else f"the best {noun(along)}"
-    claims = {name: _direction(value, low, high)}
-    if (key, along) == ("n", "lambda"):
-        claims["λ*/N"] = _direction(value / n, low / n, high / n)
-    said = ", while ".join(f"{name} {claim}" for name, claim in claims.items() if claim)
-    return f"As {symbol(key)} grows, {said}." if said else ""
-
-
-def _direction(value: Floats, low: Floats, high: Floats) -> str:
-    """A move counts only where two ranges do not overlap. The arrays are (series, points)."""
-    if np.isnan(value).any():
+    move, swept = direction(low, high), f"the best {noun(curves.panel, along)}"
+    if np.isnan(value).any() or move == "mixed":
         return ""
-    rises = (low > np.minimum.accumulate(high, axis=1)).any(axis=1)
-    falls = (high < np.maximum.accumulate(low, axis=1)).any(axis=1)
-    if not (rises | falls).any():
-        return f"stays at {number(value[0, 0])}" if not np.ptp(value) else "shows no clear change"
-    if not ((rises & ~falls).all() or (falls & ~rises).all()):
-        return "moves both ways" if (rises & falls).all() else ""
-    ends = f" from {number(value[0, 0])} to {number(value[0, -1])}" * (len(value) == 1)
-    return f"{'rises' if rises.any() else 'falls'}{ends}"
+    if move != "level":
+        claim = f"{CAUSES[key]} {'raises' if move == 'rises' else 'lowers'} {swept}"
+        if len(value) == 1:
+            first, last = (
+                f"{_value(curves, along, value[0, at])} at {setting(key, series[key][at])}" for at in (0, -1)
+            )
+            claim += f", from {first} to {last}"
+    elif np.ptp(value):
+        claim = f"{CAUSES[key]} does not clearly change {swept}"
+    else:
+        claim = f"{CAUSES[key]} leaves {swept} at {_value(curves, along, value[0, 0])}"
+    if (key, along) == ("n", "lambda") and direction(low / n, high / n) == "falls":
+        claim += ", while λ/N falls"
+    return claim
 
 
-def _ridge(best: Table, measure: str) -> list[str]:
-    if "ridge_lambda" not in best or not np.isfinite(best[measure] + best[f"ridge_{measure}"]).all():
-        return []
-    (low, high), (ridge_low, ridge_high) = interval(best, measure), interval(best, f"ridge_{measure}")
-    if (better := (ridge_high < low).all()) or (high < ridge_low).all():
-        return [f"Ridge at its best λ {'beats' if better else 'loses to'} the best stop."]
-    close = ((ridge_high >= low) & (high >= ridge_low)).all()
-    return ["The best stop and ridge at its best λ are too close to call."] * int(close)
+def _median_differs(along: str, best: Table) -> Bools:
+    """Say of each curve whether the best values by the mean and by the median have none in common."""
+    if f"{along}_by_median" not in best:
+        return np.zeros(length(best), bool)
+    low, high = best[f"{along}_by_median_low"], best[f"{along}_by_median_high"]
+    overlap = (low <= best[f"{along}_high"]) & (best[f"{along}_low"] <= high)
+    return np.asarray(np.isfinite(low) & ~overlap)
 
 
-def _ridge_best(best: Table, measure: str) -> str:
-    if not np.isfinite(lam := best.get("ridge_lambda", [np.nan])[0]):
+def _median_sentence(curves: Curves, best: Table) -> str:
+    along = curves.along
+    if not _median_differs(along, best).any():
         return ""
-    edge = ", the end of its grid" if best["ridge_at_edge"][0] else ""
-    return f"{stated(best, f'ridge_{measure}')} at λ = {number(lam)}{edge}"
+    sentence = "The median E_out is lowest where the table says."
+    if length(best) == 1:
+        place = best_phrase(curves.panel, {along: best[f"{along}_by_median"][0]}, along)
+        sentence = f"The median E_out is lowest at {place}, where it is {stated(best, 'e_out_median')}."
+    if (best["status"] == "ok").any():
+        sentence += " The median describes a typical data set, while a few unlucky ones can raise the mean."
+    return sentence
 
 
-def _average(curve: Table, key: str) -> str:
-    if np.isnan(curve.get("e_out_average", np.nan)).all():
+def _ridge_sentence(best: Table) -> str:
+    if "ridge_gain" not in best or not np.isfinite(best["ridge_gain"]).all():
         return ""
-    index = np.nanargmin(curve["e_out_average"])
-    return f"{stated(curve, 'e_out_average', index)} at {setting(key, curve[key][index])}"
+    wins, loses = best["ridge_gain_low"] > 0, best["ridge_gain_high"] < 0
+    if wins.all() or loses.all():
+        return f"Ridge at its best λ {'beats' if wins.all() else 'loses to'} the best stop."
+    return "" if (wins | loses).any() else "The best stop and ridge at its best λ are too close to call."
 
 
-def _second_descent(along: str, curve: Table, name: str) -> str:
-    low, high = interval(curve, "e_out_median")
+def _double_descent(curves: Curves, curve: Table, name: str) -> str:
+    _, low, high = Estimates.of(curve, "e_out_median").interval
     peak = int(np.argmax(low))
-    # Twice both ends, so that a slow rise and fall is not called a peak.
+    # The peak must be twice as high as both ends, so that a slow rise and fall is not called one.
     if not low[peak] > 2 * max(high[0], high[-1]):
         return ""
-    place, lead = setting(along, curve[along][peak]), f"For {name}, the" if name else "The"
-    return f"{lead} median of E_out peaks near {place} and then falls again: a double descent."
-
-
-def e_in_of(measure: str) -> str:
-    return measure.replace("out", "in")
-
-
-def rows_table(table: Table, keys: list[str], panel: Panel, columns: list[str]) -> str:
-    """Lay out some measures of a few rows, which are named by these keys."""
-    columns = [name for name in columns if name in table]
-    lines = [
-        [described(panel, row(table, index), keys), *(stated(table, name, index) for name in columns)]
-        for index in evenly(length(table), MOST_ROWS)
-    ]
-    return aligned([["", *(HEADS[name] for name in columns)], *lines])
+    place = named(curves.panel, curves.along, curve[curves.along][peak])
+    lead = f"For {name}, the" if name else "The"
+    return f"{lead} median E_out peaks near {place} and then falls again: a double descent."
 
 
 def learning_finding(curves: Curves, table: Table) -> tuple[str, ...]:
+    """Say where the learning curves end, and how low a single one can ever go."""
     panel, measure = curves.panel, main_measure(curves.panel)
     last, keys = take(table, table["n"] == panel.n[-1]), varying(curves.keys(table))
     columns = [e_in_of(measure), measure, *BESIDE, "bias", "variance"]
+    sentence = f"at N = {panel.n[-1]}, {_verdict(panel, last, keys)}."
     if length(last) > 1:
-        claim = comparison(last, measure, _names(panel, last, keys), HEADS[measure])
-        return f"at N = {panel.n[-1]}, {claim}.", rows_table(last, keys, panel, columns)
-    sentence = f"at N = {panel.n[-1]}, {HEADS[measure]} is {stated(last, measure)}."
+        return sentence, _rows_table(panel, last, keys, columns)
     floor = last.get("deterministic_noise", [np.nan])[0] + panel.sigma2[0]
     if floor > rounding(1):  # the noise is a difference of two mean squares near 1
-        sentence += (
-            f" No amount of data brings the mean below {number(floor)}: σ² plus the deterministic noise."
-        )
-    return sentence, rows_table(take(table, evenly(length(table), 4)), ["n"], panel, columns)
+        sentence += f" No amount of data brings the mean below {number(floor)}, which is σ² plus the"
+        sentence += " deterministic noise (the part of the target that the model cannot represent)."
+    return sentence, _rows_table(panel, take(table, evenly(length(table), SAMPLED_ROWS)), ["n"], columns)
 
 
-def crossing_sentence(panel: Panel, crossing: Row, placed: bool) -> str:
-    simple, complex_ = crossing["simple_name"], crossing["complex_name"]
-    low, high = (crossing[f"complex_wins_from_n_{end}"] for end in ("low", "high"))
-    if math.isnan(low):
-        claim = f"{complex_} has not overtaken {simple} by N = {panel.n[-1]}"
-    elif math.isnan(high):
-        claim = f"This run cannot tell whether {complex_} has overtaken {simple} by N = {panel.n[-1]}"
-    elif low == panel.n[0]:
-        claim = f"{complex_} is better than {simple} from N = {high:.0f} on"
-    else:
-        before = panel.n[panel.n.index(low) - 1]
-        claim = (
-            f"{complex_} overtakes {simple} between N = {before} and N = {high:.0f}, where the curves cross"
-        )
-    place = f" ({settings(crossing, [panel.target_key, 'sigma2'])})" * placed
-    return f"{claim}{place}."
-
-
-def split_finding(curves: Curves, table: Table) -> tuple[str, ...]:
-    """Say which row has the lowest E_out, beside each row's bias and variance."""
+def bias_variance_finding(curves: Curves, table: Table) -> tuple[str, ...]:
+    """Say which row has the lowest E_out, beside each row's bias² and variance."""
     panel = curves.panel
     keys = varying(curves.keys(table) | {curves.along: table[curves.along]})
-    sentence = f"E_out is {stated(table, 'e_out')}"
-    if length(table) > 1:
-        sentence = comparison(table, "e_out", _names(panel, table, keys), "E_out")
-    summary = rows_table(table, keys, panel, ["bias", "variance", "e_out", "e_out_average"])
-    return f"{sentence}, which is σ² + bias + variance.", summary
+    sentence = f"{_verdict(panel, table, keys)}. E_out is the sum of σ², bias² and variance."
+    return sentence, _rows_table(panel, table, keys, ["bias", "variance", "e_out", "e_out_average"])

@@ -6,45 +6,41 @@ import numpy as np
 
 from regcli.config.settings import Config, Panel
 from regcli.experiments.base import Report, Study
-from regcli.experiments.columns import (
-    data_points,
-    errors,
-    extras,
-    fit_curves,
-    headline,
-    key_columns,
-    measures,
-    scenario_grids,
-    scenario_keys,
-    statuses,
-)
-from regcli.experiments.simulation import Inquiry, simulate
-from regcli.experiments.wording import lowest, rival_names, stated
+from regcli.experiments.columns import key_columns, scenario_grids, scenario_keys, task_measures
+from regcli.experiments.estimates import bare_values, headline, lowest, measures, rounding
+from regcli.experiments.pictures import data_points, errors, fit_curves, statuses
+from regcli.experiments.simulation import Inquiry, all_labelled, simulate, stacked
+from regcli.experiments.wording import rival_names, stated
 from regcli.montecarlo.query import Answer, Query
 from regcli.montecarlo.samples import centile, histogram, running, typical_trial
 from regcli.montecarlo.trial import single_trial
-from regcli.tables.table import Floats, Table, evenly, labelled, length, only, row, split, stack, starts, take
+from regcli.tables.table import (
+    Floats,
+    Table,
+    Tables,
+    evenly,
+    length,
+    only,
+    row,
+    split,
+    starts,
+    take,
+)
 from regcli.tables.words import aligned, listed, percent, plus_minus, settings
 
 MOST_SCENARIOS = 4  # of a panel's grids, that are pictured and described
-# In the table's order; true where a standard error is given.
-ORDER_STATISTICS = {
-    "e_in_median": False,
-    "e_out_q05": False,
-    "e_out_q25": False,
-    "e_out_median": True,
-    "e_out_q75": False,
-    "e_out_q95": False,
-    "win_rate": True,
-    "tie_rate": False,
-}
+# In the table's order. Only the median of E_out and the win rate are given with a standard error.
+ORDER_STATISTICS = ("e_in_median", "e_out_q05", "e_out_q25", "e_out_median", "e_out_q75", "e_out_q95")
+WITH_ERROR = ("e_out_median", "win_rate")
+RANKS = (*ORDER_STATISTICS, "win_rate", "tie_rate")
+HEADINGS = {"e_out_median": "median E_out", "e_out": "mean E_out", "e_out_average": "sample average"}
 
 
 def prepare(config: Config, save_trials: bool) -> Study:
-    queries = [
-        Query(panel, (*ORDER_STATISTICS, "e_out", "trials", *extras(panel))) for panel in config.panels
-    ]
-    inquiries = [Inquiry((query,), partial(_report, config, query.panel)) for query in queries]
+    inquiries = []
+    for panel in config.panels:
+        query = Query(panel, (*RANKS, "e_out", "trials", *task_measures(panel)))
+        inquiries.append(Inquiry((query,), partial(_report, config, panel)))
     return simulate(config, inquiries, save_trials)
 
 
@@ -52,80 +48,88 @@ def _report(config: Config, panel: Panel, answer: Answer) -> Report:
     names = rival_names(panel)
     table = key_columns(panel, {"contender": np.array(names)} | answer.fits)
     table = only(table, scenario_keys(panel)) | table
-    for name, se in ORDER_STATISTICS.items():
-        table |= measures(answer, [name], se)
-    table |= headline(answer, "e_out") | measures(answer, extras(panel))
+    for name in RANKS:
+        table |= measures(answer, [name]) if name in WITH_ERROR else bare_values(answer, [name])
+    table |= headline(answer, "e_out") | measures(answer, task_measures(panel))
     table = take(table, np.arange(length(table)).reshape(len(names), -1).T.ravel())  # rivals side by side
 
-    e_out = answer.samples["e_out"].reshape(*answer.samples["e_out"].shape[:2], -1)
+    e_out = answer.samples["e_out"].reshape(*answer.samples["e_out"].shape[:2], -1)  # (trials, rivals, cells)
     scenarios = split(table, starts(only(table, scenario_keys(panel))), MOST_SCENARIOS)
     pictures = []
     finding: list[str] = []
-    for rows, index in zip(scenarios, evenly(e_out.shape[2], MOST_SCENARIOS), strict=True):
-        pictures.append(_picture(config, panel, rows, e_out[:, :, index]))
-        place = settings(row(rows, 0), scenario_grids(panel))
-        lead = f"{'At' if finding else 'at'} {place}, " if place else ""
-        rule = "as asked" if config.trial else "whose gap in E_out is the median of all"
-        shown = f"The figure shows one of them, trial {pictures[-1]['trial']['trial'][0]}, {rule}."
-        finding += [f"{lead}{_sentence(rows, len(e_out))}. {shown}", _summary(rows)]
-    tables = {stem: stack([picture[stem] for picture in pictures]) for stem in pictures[0]}
-    return Report({"twolearners": table} | tables, tuple(finding))
+    for rivals, index in zip(scenarios, evenly(e_out.shape[2], MOST_SCENARIOS), strict=True):
+        trial = config.trial - 1 if config.trial else typical_trial(e_out[:, :, index])
+        pictures.append(_picture(panel, config.seed, trial, rivals, e_out[:, :, index]))
+        sentence = _sentence(rivals, len(e_out))
+        if place := settings(row(rivals, 0), scenario_grids(panel)):
+            sentence = f"{'At' if finding else 'at'} {place}, {sentence}"
+        rule = "" if config.trial else ", where the gap between the rivals is typical"
+        finding += [f"{sentence}. The figure shows data set {trial + 1}{rule}.", _summary(rivals)]
+    return Report({"twolearners": table} | stacked(pictures), tuple(finding))
 
 
-def _picture(config: Config, panel: Panel, rivals: Table, e_out: Floats) -> dict[str, Table]:
+def _picture(panel: Panel, seed: int, index: int, rivals: Table, e_out: Floats) -> Tables:
     """Tabulate one trial and the spread of all trials in one scenario; `e_out` is (trials, rivals)."""
     scenario = row(only(rivals, scenario_keys(panel)), 0)
-    trial = typical_trial(e_out) if config.trial is None else config.trial - 1
     size, sigma2, n = scenario.values()
-    one = single_trial(panel, config.seed, trial, n, size, sigma2)
-    pieces: dict[str, list[Table]] = {"trial": [], "fits": [], "distribution": [], "running": []}
-    # Where separable data sets are too many for a median, they are too many for a histogram.
+    trial = single_trial(panel, seed, index, n, size, sigma2)
+    # Where too many data sets are separable for a median, there is no histogram either.
     e_out = np.where(np.isnan(rivals["e_out_median"]) & (rivals.get("separable", 0) > 0), np.nan, e_out)
-    for name, fitted, every in zip(rivals["contender"], one.fitted, e_out.T, strict=True):
-        shown = {"trial": np.array([trial + 1])} | errors(one, fitted)
-        own = {
-            "trial": shown | {"e_out_centile": centile(every, shown["e_out"])} | statuses(fitted),
-            "fits": fit_curves(one, fitted, 0),
-            "distribution": histogram(every, log=panel.task == "regression"),
-            "running": running(every),
+    pieces = []
+    for name, fitted, all_errors in zip(rivals["contender"], trial.fitted, e_out.T, strict=True):
+        shown = {"trial": np.array([index + 1])} | errors(trial, fitted)
+        tables = {
+            "trial": shown | {"e_out_centile": centile(all_errors, shown["e_out"])} | statuses(fitted),
+            "fits": fit_curves(trial, fitted, 0),
+            "distribution": histogram(all_errors, log=panel.task == "regression"),
+            "running": running(all_errors),
         }
-        for stem, table in own.items():
-            pieces[stem].append(labelled({"contender": name}, table))
-    tables = {stem: stack(each) for stem, each in pieces.items()} | data_points(one)
-    return {stem: labelled(scenario, table) for stem, table in tables.items()}
+        pieces.append(all_labelled({"contender": name}, tables))
+    return all_labelled(scenario, stacked(pieces) | data_points(trial))
 
 
-def win_rate(rows: Table, index: int, error: bool = True) -> str:
+def win_rate(rivals: Table, index: int, error: bool = True) -> str:
     """Give a rival's win rate in per cent, with or without its error."""
-    if "tie_rate" in rows and rows["tie_rate"][index] == 1:
+    rival = row(rivals, index)
+    if rival.get("tie_rate") == 1:
         return "ties"
-    rate, se = (100 * rows[name][index] for name in ("win_rate", "win_rate_se"))
-    return (
-        f"{plus_minus(rate, se)} %"
-        if se > 0 and error
-        else percent(rate / 100).replace("unresolved", "unknown")
-    )
+    if np.isnan(rival["win_rate"]):
+        return "unknown"
+    if error and rival["win_rate_se"] > 0:
+        return f"{plus_minus(100 * rival['win_rate'], 100 * rival['win_rate_se'])} %"
+    return percent(rival["win_rate"])
 
 
-def _sentence(rows: Table, trials: int) -> str:
-    sets, ties = f"{trials:,} data sets", np.fmax.reduce(rows.get("tie_rate", np.zeros(1)), initial=0)
-    if np.isnan(rows["win_rate"]).any():
-        return f"the {sets} cannot tell which rival wins most often"
-    leaders = lowest({"losses": -rows["win_rate"], "losses_se": rows["win_rate_se"]}, "losses")
-    names = listed([rows["contender"][index] for index in leaders])
-    if ties == 1 and len(leaders) > 1:
-        return f"{names} tie on every one of the {sets}"
-    shared = f", where ties ({percent(ties)}) are shared" * bool(ties)
-    if len(leaders) > 1:
-        return f"which of {names} wins most of the {sets} is too close to call{shared}"
-    return f"the lowest E_out goes to {names} on {win_rate(rows, leaders[0])} of {sets}{shared}"
+def _sentence(rivals: Table, trials: int) -> str:
+    data_sets, ties = f"{trials:,} data sets", rivals["tie_rate"].max()
+    if np.isnan(rivals["win_rate"]).any():
+        return f"the {data_sets} cannot tell which rival wins most often"
+    leaders = lowest({"losses": -rivals["win_rate"], "losses_se": rivals["win_rate_se"]}, "losses")
+    names = listed([rivals["contender"][index] for index in leaders])
+    shared = f", where ties ({percent(ties)}) are shared" if ties else ""
+    if len(leaders) == 1:
+        rate = win_rate(rivals, leaders[0])
+        return f"{names} has the lowest E_out on {rate} of {data_sets}{shared}{_lesson(rivals, leaders[0])}"
+    if ties == 1:
+        return f"{names} tie on every one of the {data_sets}"
+    return f"which of {names} wins most of the {data_sets} is too close to call{shared}"
 
 
-def _summary(rows: Table) -> str:
-    columns = {"e_out_median": "median E_out", "e_out": "mean E_out", "e_out_average": "sample average"}
-    columns = {name: head for name, head in columns.items() if name in rows}
-    lines = [
-        [name, win_rate(rows, index), *(stated(rows, column, index) for column in columns)]
-        for index, name in enumerate(rows["contender"])
-    ]
-    return aligned([["", "wins", *columns.values()], *lines])
+def _lesson(rivals: Table, winner: int) -> str:
+    """Name the rival that loses although its E_in is the lowest, which is the definition of overfitting."""
+    e_in = rivals["e_in_median"]
+    closest = np.argmin(e_in)
+    if e_in[closest] + rounding(e_in[closest]) < e_in[winner]:
+        return (
+            f". {rivals['contender'][closest]} fits the points more closely but predicts worse: it overfits"
+        )
+    return ""
+
+
+def _summary(rivals: Table) -> str:
+    columns = [name for name in HEADINGS if name in rivals]
+    lines = [["", "wins", "median E_in", *(HEADINGS[name] for name in columns)]]
+    for index, name in enumerate(rivals["contender"]):
+        values = (stated(rivals, column, index) for column in ("e_in_median", *columns))
+        lines.append([name, win_rate(rivals, index), *values])
+    return aligned(lines)

@@ -5,19 +5,11 @@ import numpy as np
 from regcli.config.errors import InputError
 from regcli.config.settings import Config, Panel
 from regcli.experiments.base import Report, Study
-from regcli.experiments.columns import (
-    Probe,
-    all_keys,
-    data_points,
-    errors,
-    fit_curves,
-    scenario_keys,
-    statuses,
-    tidy,
-)
+from regcli.experiments.columns import all_keys, scenario_keys, tidy
 from regcli.experiments.curves import Curves
+from regcli.experiments.pictures import Probe, data_points, errors, fit_curves, statuses
 from regcli.experiments.simulation import combine
-from regcli.experiments.wording import described
+from regcli.experiments.wording import described, stated
 from regcli.learners.base import Fault, LinearModel, WeightPath
 from regcli.learners.registry import keys_of
 from regcli.montecarlo.job import fits_table, models_of
@@ -32,7 +24,7 @@ from regcli.montecarlo.trial import (
     telling_pair,
 )
 from regcli.tables.table import Ints, Table, evenly, labelled, length, only, row, stack, take, varying
-from regcli.tables.words import aligned, counted, listed, number, settings
+from regcli.tables.words import aligned, counted, listed, settings
 
 SHOWN_FITS = 4  # both ends of the path, the best, and one more
 MOST_LAMBDAS = 3  # at which descent's path along its steps is drawn
@@ -47,36 +39,34 @@ def prepare(config: Config) -> Study:
     def report(_results: object) -> Report:
         trial = config.trial or 1
         whole = combine(config, [_report(panel, config.seed, trial) for panel in config.panels])
-        caveat = (
-            f"This is one data set, trial {trial}. Others give other numbers, which lambda-sweep averages."
-        )
+        caveat = f"This is data set {trial} alone. To average over many data sets, use lambda-sweep."
         return Report(whole.tables, (*whole.finding, caveat))
 
     return Study((), report)
 
 
-def _report(panel: Panel, seed: int, trial: int) -> Report:
+def _report(panel: Panel, seed: int, trial_number: int) -> Report:
     size, sigma2, n = panel.target_sizes[0], panel.sigma2[0], panel.n[0]
     scenario = dict(zip(scenario_keys(panel), (size, sigma2, n), strict=True))
-    one = single_trial(panel, seed, trial - 1, n, size, sigma2)
-    models = [_path(panel, one, fitted) for fitted in one.fitted]
-    both = list(zip(one.fitted, models, strict=True))
+    trial = single_trial(panel, seed, trial_number - 1, n, size, sigma2)
+    models = [_path(panel, trial, fitted) for fitted in trial.fitted]
+    both = list(zip(trial.fitted, models, strict=True))
     tables = {
-        "weight-paths": labelled(scenario | {"trial": trial}, stack(models)),
+        "weight-paths": labelled(scenario | {"trial": trial_number}, stack(models)),
         "weights": stack([_weights(panel, fitted, path) for fitted, path in both]),
-        "fits": stack([fit for fitted, path in both for fit in _fits(panel, one, fitted, path)]),
-    } | data_points(one)
-    if panel.loss != "logistic" and (pieces := _two_weights(panel, one)):
+        "fits": stack([fit for fitted, path in both for fit in _fits(panel, trial, fitted, path)]),
+    } | data_points(trial)
+    if panel.loss != "logistic" and (pieces := _two_weights(panel, trial)):
         tables["two-weights"] = stack(pieces)
     return Report(tables, _finding(panel, models))
 
 
-def _path(panel: Panel, one: Trial, fitted: Fitted) -> Table:
+def _path(panel: Panel, trial: Trial, fitted: Fitted) -> Table:
     model, path, data = fitted.model, fitted.path, fitted.data
     assert isinstance(model.learner, LinearModel) and isinstance(path, WeightPath)
     learner, lam, weights = model.learner, path.lam[0], path.weights[0]
     valid = path.fault[0] == Fault.NONE
-    results = errors(one, fitted) | {
+    results = errors(trial, fitted) | {
         "omega": learner.omega(weights, model.gamma),
         "d_eff": learner.effective_parameters(data, path)[0],
         "nonzero": np.count_nonzero(weights, axis=1),
@@ -84,9 +74,9 @@ def _path(panel: Panel, one: Trial, fitted: Fitted) -> Table:
     if fitted.log_loss is not None:
         results["log_loss"] = fitted.log_loss
     table = tidy(panel, fits_table(panel, (model,))) | {"lambda": lam}
-    table |= (
-        results if valid.all() else {name: np.where(valid, value, np.nan) for name, value in results.items()}
-    )
+    if not valid.all():
+        results = {name: np.where(valid, value, np.nan) for name, value in results.items()}
+    table |= results
     if learner.is_ridge:
         table["condition"] = condition_numbers(data, lam)
     if learner.prior and (variance := _likelihood_variance(panel)):
@@ -128,24 +118,24 @@ def _shown(path: Table) -> Ints:
     return valid[places]
 
 
-def _fits(panel: Panel, one: Trial, fitted: Fitted, path: Table) -> list[Table]:
+def _fits(panel: Panel, trial: Trial, fitted: Fitted, path: Table) -> list[Table]:
     model, pieces = fitted.model, []
     numbered = paths_of(panel, path | {"index": np.arange(length(path))})
     for index in np.concatenate([rows["index"][_shown(rows)] for rows in numbered]):
         fit = row(path, index)
-        table = fit_curves(one, fitted, index)
+        table = fit_curves(trial, fitted, index)
         if fit.get("prior") == "Gaussian" and model.learner.is_ridge:
-            probe = Probe.of(one)
+            probe = Probe.of(trial)
             terms = probe.read(model.features(probe.at[None])[0].T).T
             table["fit_sd"] = posterior_sd(fitted.data, terms, fit["lambda"], panel.sigma2[0])
         pieces.append(labelled({key: fit[key] for key in all_keys(panel) if key in fit}, table))
     return pieces
 
 
-def _two_weights(panel: Panel, one: Trial) -> list[Table]:
+def _two_weights(panel: Panel, trial: Trial) -> list[Table]:
     """Tabulate the constraint set of each learner that can be given a budget."""
     pieces = []
-    for name, fitted in zip(panel.learner, one.fitted, strict=True):
+    for name, fitted in zip(panel.learner, trial.fitted, strict=True):
         learner, pair = fitted.model.learner, telling_pair(fitted.data)
         if "budget" not in keys_of(name) or panel.processed or pair is None:
             continue
@@ -160,27 +150,22 @@ def _two_weights(panel: Panel, one: Trial) -> list[Table]:
     return pieces
 
 
-def _finding(panel: Panel, models: list[Table]) -> tuple[str, ...]:
+def _finding(panel: Panel, paths: list[Table]) -> tuple[str, ...]:
     """Give each learner's best fit between the two ends of its path."""
     claims, lines = [], [["", "", "E_in", "E_out", "non-zero weights", "d_eff"]]
-    for path in models:
+    for path in paths:
         name, valid = described(panel, row(path, 0), ["learner"]), take(path, path["status"] == "ok")
-        reasons = listed(sorted(set(path["reason"].tolist()) - {""}))
-        lost = f" (with {counted(length(path) - length(valid), 'fit')} unresolved: {reasons})" * bool(reasons)
-        if not length(valid):
-            claims.append(f"{name} has no fit{lost}")
-            continue
-        curves, best = Curves.of_strength(panel, path), int(np.argmin(valid["e_out"]))
-        keys = [*varying(curves.keys(path)), curves.along]
-        place = settings(row(valid, best), keys)
-        claims.append(
-            f"{name} {'does best' if length(valid) > 1 else 'was fitted'}{' at ' * bool(place)}{place}{lost}"
-        )
-        for index in sorted({0, best, length(valid) - 1}):
-            fit = row(valid, index)
-            numbers = (
-                number(fit[key]) if fit[key] == fit[key] else ""
-                for key in ("e_in", "e_out", "nonzero", "d_eff")
-            )
-            lines.append([name * (index == 0), settings(fit, keys), *numbers])
+        claim = f"{name} has no fit"
+        if length(valid):
+            curves, best = Curves.of_strength(panel, path), int(np.argmin(valid["e_out"]))
+            keys = [*varying(curves.keys(path)), curves.along]
+            claim = f"{name} does best" if length(valid) > 1 else f"{name} was fitted"
+            if place := settings(row(valid, best), keys):
+                claim += f" at {place}"
+            for index in sorted({0, best, length(valid) - 1}):
+                values = (stated(valid, measure, index) for measure in ("e_in", "e_out", "nonzero", "d_eff"))
+                lines.append(["" if index else name, settings(row(valid, index), keys), *values])
+        if reasons := sorted(set(path["reason"].tolist()) - {""}):
+            claim += f" (with {counted(length(path) - length(valid), 'fit')} unresolved: {listed(reasons)})"
+        claims.append(claim)
     return f"on this data set {listed(claims)}.", aligned(lines) if len(lines) > 1 else ""

@@ -3,47 +3,99 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 
+from regcli.bases.registry import basis_class, make_basis
 from regcli.config.learner import LearnerSettings
 from regcli.config.settings import Panel
-from regcli.experiments.columns import interval, rounding, status_of, strength_keys
+from regcli.experiments.columns import strength_keys
+from regcli.experiments.estimates import ROUNDING, Estimates, rounding
+from regcli.experiments.estimates import lowest as lowest
 from regcli.learners.registry import learner_class, strengths_of
 from regcli.tables.table import Row, Table, take
-from regcli.tables.words import distinct, listed, number, plus_minus, setting
+from regcli.tables.words import distinct, listed, number, plus_minus, setting, symbol
+
+MOST_NAMED = 4  # rows that a sentence lists by name
+HEADINGS = {
+    "e_in": "E_in",
+    "e_out": "E_out",
+    "e_in_median": "median E_in",
+    "e_out_median": "median E_out",
+    "e_out_average": "sample average",
+    "bias": "bias²",
+    "variance": "variance",
+    "balanced_error": "balanced error",
+}
+# What a larger value of a scenario's key means.
+CAUSES = {
+    "sigma2": "more noise",
+    "qf": "a more complex target",
+    "relevant": "a target with more inputs",
+    "n": "more data",
+}
 
 
 def stated(table: Table, measure: str, index: int | np.integer = 0) -> str:
-    """Give one row's estimate with its error, or as far as its status allows."""
-    one = take(table, slice(index, index + 1))
-    value, status = float(one[measure][0]), status_of(one, measure)[0]
-    if status == "at-least":
+    """Give one row's estimate with its error, or as much as its status allows."""
+    estimate = Estimates.of(take(table, slice(index, index + 1)), measure)
+    value, low, high = (float(column[0]) for column in estimate.interval)
+    if estimate.status[0] == "at-least":
         return f"≥ {number(value)}"
     if math.isnan(value):
-        return "unknown" if status else ""
-    if abs(value) < rounding(0):
+        return "unknown" if estimate.status[0] else ""
+    if max(-low, high) < ROUNDING:
         return "0"
-    return plus_minus(value, one[f"{measure}_se"][0]) if f"{measure}_se" in one else number(value)
+    if measure in ("bias", "variance") and low < 0:
+        return f"< {number(high, 2)}"
+    return plus_minus(value, estimate.se[0]) if f"{measure}_se" in table else number(value)
 
 
-def lowest(table: Table, measure: str) -> list[int]:
-    """Return the rows that may have the lowest value, from the lowest estimate up."""
-    low, high = interval(table, measure)
-    rows = np.flatnonzero(low <= high.min() + rounding(high.min()))
-    return sorted(rows.tolist(), key=lambda row: (not np.isfinite(high[row]), table[measure][row]))
+def with_median(table: Table, measure: str, index: int | np.integer = 0) -> str:
+    """Give one row's estimate and, if it is a mean that is infinite or uncertain, the median beside it."""
+    one, median = take(table, slice(index, index + 1)), f"{measure}_median"
+    if median in one and Estimates.of(one, median).ok[0] and not Estimates.of(one, measure).ok[0]:
+        return f"{stated(one, measure)} (median {stated(one, median)})"
+    return stated(one, measure)
 
 
 def comparison(table: Table, measure: str, names: Sequence[str], what: str) -> str:
-    """Say which row is lowest, or which cannot be told apart."""
+    """Say which row is lowest, or which cannot be told apart. Add the median's verdict if it is another."""
+    claim, median = _ranking(table, measure, names, what), f"{measure}_median"
+    if median not in table or not Estimates.of(table, median).ok.all():
+        return claim
+    by_median = _ranking(table, median, names, f"median {what.removeprefix('mean ')}")
+    if not Estimates.of(table, measure).ok[lowest(table, measure)].any():
+        return by_median
+    agree = set(lowest(table, measure)) & set(lowest(table, median))
+    return claim if agree and Estimates.of(table, measure).ok.all() else f"{claim}, and {by_median}"
+
+
+def _ranking(table: Table, measure: str, names: Sequence[str], what: str) -> str:
     rows = lowest(table, measure)
-    who = listed([names[row] for row in rows]) if len(rows) <= 4 else "several"
+    leaders = Estimates.of(table, measure).take(rows)
+    who = listed([names[row] for row in rows]) if len(rows) <= MOST_NAMED else "several"
     if len(rows) == 1:
         return f"{who} has the lowest {what}"
-    if not np.isfinite(interval(table, measure)[1][rows]).all():
+    if not leaders.ok.all():
         return f"this run cannot tell which has the lowest {what}"
-    tied = np.ptp(table[measure][rows]) <= rounding(table[measure][rows]).max()
+    tied = np.ptp(leaders.value) <= rounding(leaders.value).max()
     return f"{who} {'tie' if tied else 'are too close to call'} for the lowest {what}"
+
+
+def named(settings: LearnerSettings, key: str, value: Any, digits: int = 4) -> str:
+    """Put one setting into words, such as "λ = 0.5", "H10" or "24 bumps"."""
+    if key == "degree" and not basis_class(settings).polynomial:
+        return make_basis(settings, int(value)).describe()
+    return setting(key, value, digits)
+
+
+def noun(panel: Panel, key: str) -> str:
+    """Name a key in a sentence, such as "λ", "degree" or "number of steps"."""
+    if key == "degree" and not basis_class(panel).polynomial:
+        return "size"
+    return f"number of {key}" if key in ("steps", "features") else symbol(key)
 
 
 def best_key(panel: Panel, best: Row, along: str) -> str:
@@ -55,9 +107,11 @@ def best_key(panel: Panel, best: Row, along: str) -> str:
 def best_phrase(panel: Panel, best: Row, along: str, ranged: bool = True) -> str:
     """Name the best point of a curve, with the range of points that cannot be told from it."""
     key = best_key(panel, best, along)
-    forms = {"lambda": "λ* = {}", "degree": "degree {}", "steps": "step {}"}
-    phrase = forms[key].format(number(best[key])) if key in forms else setting(key, best[key], 3)
-    return f"{phrase}{span(best, key) * ranged}"
+    forms = {"lambda": "λ* = {}", "steps": "step {}"}
+    if basis_class(panel).polynomial:
+        forms["degree"] = "degree {}"
+    phrase = forms[key].format(number(best[key])) if key in forms else named(panel, key, best[key], 3)
+    return phrase + span(best, key) if ranged else phrase
 
 
 def span(row: Row, key: str) -> str:
@@ -66,70 +120,57 @@ def span(row: Row, key: str) -> str:
     return f" ({number(low)} to {number(high)})" if low < high else ""
 
 
-def crossing_phrase(row: Row, n: Sequence[float]) -> str:
-    """Give the N from which the complex model wins, as far as it is known."""
-    first, low, high = (row[f"complex_wins_from_n{end}"] for end in ("", "_low", "_high"))
-    if math.isnan(low):
-        return f"not by {n[-1]}"
-    if math.isnan(high):
-        return "unknown" if low == n[0] else f"not before {low:.0f}"
-    return f"{first:.0f}{span(row, 'complex_wins_from_n')}{' or less' * bool(high == n[0])}"
-
-
 def takes_degree(learner: str, settings: LearnerSettings) -> bool:
-    """Say whether a learner, named as in a table, is given polynomial terms."""
+    """Say whether a learner, named as in a table, is given the terms of a basis."""
     kind = next((learner_class(name) for name in settings.learner if name == learner), None)
     return not (kind and kind.takes_inputs)
 
 
 def described(panel: Panel, row: Row, keys: Iterable[str]) -> str:
-    """List some of a row's settings, but for a degree that means nothing to its learner."""
-    hidden = () if takes_degree(row.get("learner", panel.learner[0]), panel) else ("degree",)
-    return ", ".join(
-        filter(None, (setting(key, row[key]) for key in keys if key in row and key not in hidden))
-    )
+    """List some of a row's settings, leaving out a degree that means nothing to its learner."""
+    sized = takes_degree(row.get("learner", panel.learner[0]), panel)
+    words = (named(panel, key, row[key]) for key in keys if key in row and (sized or key != "degree"))
+    return ", ".join(filter(None, words))
 
 
 def rival_names(panel: Panel, short: bool = False) -> list[str]:
     """Name the fits of `twolearners` and `heatmap`; `short` names leave out `shared_by_rivals`."""
-    parts, shared = _rival_parts(panel), shared_by_rivals(panel) if short else []
-    titles = [rival.title for rival in panel.contenders] or [""] * len(parts)
-    names = []
-    for title, (size, learner, *words) in zip(titles, parts, strict=True):
-        head = f"{size} {learner * (learner not in shared)}".strip()
-        tail = listed([word for word in words if word not in shared])
+    shared, names = shared_by_rivals(panel) if short else [], []
+    for rival in _rivals(panel):
+        size = named(rival, panel.model_key, rival.values(panel.model_key)[0])
+        if not panel.many_inputs and not takes_degree(rival.learner[0], rival):
+            size = ""
+        learner, *others = _traits_of(rival, panel)
+        head = size if learner in shared else f"{size} {learner}".strip()
+        tail = listed([word for word in others if word not in shared])
+        title = getattr(rival, "title", "") if panel.contenders else ""
         names.append(title or " with ".join(filter(None, (head, tail))) or learner)
     return distinct(names)
 
 
 def shared_by_rivals(panel: Panel) -> list[str]:
     """List the learner and the strengths that all rivals have in common."""
-    first, *others = (parts[1:] for parts in _rival_parts(panel))
+    first, *others = (_traits_of(rival, panel) for rival in _rivals(panel))
     return [word for word in first if word and all(word in other for other in others)]
 
 
-def _rival_parts(panel: Panel) -> list[list[str]]:
+def _rivals(panel: Panel) -> Sequence[LearnerSettings]:
     key = panel.model_key
-    rivals: Sequence[LearnerSettings] = panel.contenders or [
-        panel.with_values({key: (size,)}) for size in panel.values(key)
-    ]
-    return [_parts_of(key, rival, rivals) for rival in rivals]
+    return panel.contenders or [panel.with_values({key: (size,)}) for size in panel.values(key)]
 
 
-def _parts_of(model_key: str, rival: LearnerSettings, rivals: Sequence[LearnerSettings]) -> list[str]:
-    """Return a rival's size, its learner, its strengths and whatever else sets it apart."""
-    strengths, (learner,) = strengths_of(rival), rival.learner
-    words = [
-        setting(key, rival.values(key)[0])
-        for key in strengths
-        if (key, rival.values(key)) != ("lambda", (0,))
-    ]
-    for field in filter(lambda field: field.compare, fields(LearnerSettings)):
-        key, value = field.name, getattr(rival, field.name)
-        plain = not isinstance(field.default, tuple) and key != "title" and value != field.default
-        if plain and any(getattr(other, key) != value for other in rivals):
-            words.append(setting(key, value))
-    sized = model_key != "degree" or takes_degree(learner, rival)
-    size = setting(model_key, rival.values(model_key)[0]) if sized else ""
-    named = setting("learner", learner) * (rival.learner != LearnerSettings.learner)
-    return [size, named, *words]
+def _traits_of(rival: LearnerSettings, panel: Panel) -> list[str]:
+    """Name a rival's learner unless it is the default, its strengths, and whatever else sets it apart."""
+    words = ["" if rival.learner == LearnerSettings.learner else setting("learner", rival.learner[0])]
+    for key in strengths_of(rival):
+        if (key, rival.values(key)) != ("lambda", (0,)):
+            words.append(setting(key, rival.values(key)[0]))
+    for field in fields(LearnerSettings):
+        value = getattr(rival, field.name)
+        differs = any(getattr(other, field.name) != value for other in panel.contenders)
+        is_option = field.compare and not isinstance(field.default, tuple)
+        # A basis other than polynomials is already named with the rival's size.
+        named_already = field.name == "basis" and not basis_class(rival).polynomial
+        if is_option and differs and value != field.default and not named_already:
+            words.append(setting(field.name, value))
+    return words
