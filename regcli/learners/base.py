@@ -202,7 +202,6 @@ class TailTheory:
     """How a learner's fits relate to least squares, whose moments are known. One entry a strength."""
 
     effective_lambda: Floats  # the ridge λ that damps weak directions about as much; 0 is least squares
-    shrinks_free_terms: bool = False  # whether that holds for terms with γ = 0 too
     most_terms: Floats | None = None  # the penalised terms that a fit may use, if not all
 
 

@@ -14,10 +14,10 @@ from regcli.learners.logistic import Logistic
 from regcli.learners.penalised import Penalised, Penalty, Solver
 from regcli.learners.ridge import Ridge
 from regcli.learners.solvers.active_set import minimise_l1
-from regcli.learners.solvers.algebra import column_norms, largest, reciprocal, triangular_inverse
+from regcli.learners.solvers.algebra import largest, reciprocal
 from regcli.learners.solvers.continuation import WarmPath, descend_to
 from regcli.learners.solvers.homotopy import lasso_path
-from regcli.learners.solvers.quadratic import GRAM_CONDITION, reduce
+from regcli.learners.solvers.quadratic import reduce
 from regcli.tables.table import Floats, Ints
 
 
@@ -46,31 +46,6 @@ class Lasso(Penalised):
             return super().cost(points, terms)
         knots = min(points, terms)
         return terms * (knots**2 / 2500 + knots / 25 + self.fits / 50)
-
-    def paths(self, data: Data, ys: Floats) -> WeightPath:
-        """Solve at once for every y whose weights keep the signs s that least squares gives them.
-
-        Those are w = (ZᵀZ)⁻¹·(Zᵀy − λ·γ·s/2), so they share one factorisation of their design.
-        """
-        (_, scenarios, rows), lam = ys.shape, self.grid["lambda"]
-        if self.penalty.l1_share < 1 or scenarios == 1 or rows <= len(data.gamma):
-            return super().paths(data, ys)
-        rotation, upper = np.linalg.qr(data.z)
-        ys = ys @ rotation
-        with np.errstate(all="ignore"):
-            inverse = triangular_inverse(upper)
-            conditioned = largest(column_norms(upper) * column_norms(inverse.mT)) ** 2 < GRAM_CONDITION
-            unpenalised = ys @ inverse.mT
-            pull = np.copysign(data.gamma / 2, unpenalised)
-            weights = unpenalised[:, :, None] - lam[:, None] * (pull @ (inverse @ inverse.mT))[:, :, None]
-            signs_hold = (weights * pull[:, :, None] >= 0).all(axis=(2, 3))
-        path = WeightPath.of(weights.reshape(-1, *weights.shape[2:]), lam)
-        unsolved = np.flatnonzero(~(signs_hold & conditioned[:, None]))
-        if len(unsolved):
-            trial, scenario = np.divmod(unsolved, scenarios)
-            rest = self.path(Data(upper[trial], ys[trial, scenario], data.gamma, data.points))
-            path.weights[unsolved], path.fault[unsolved] = rest.weights, rest.fault
-        return path
 
     def solver(self, data: Data) -> Solver:
         reduced, share = reduce(data), self.penalty.l1_share

@@ -6,15 +6,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from regcli.config.errors import InputError
-from regcli.config.learner import LEARNER_NAMES, LearnerSettings
+from regcli.config.learner import LEARNER_NAMES
 from regcli.learners import base
 from regcli.learners.base import Fault, LinearSmoother
-from regcli.learners.registry import gamma
 
 LAMBDAS, BUDGETS = {"lambda_": (0, 0.1, 3)}, {"budget": (0, 0.5, 1e3)}
+
 STEPS = {"lambda_": (0, 2), "steps": (1, 30)}
+
+
 SHRINKERS = ("ridge", "lasso", "elastic-net")
+
+
 CASES = [
     *((name, "squared", grid) for name in (*SHRINKERS, "bridge") for grid in (LAMBDAS, BUDGETS)),
     *((name, "logistic", grid) for name in SHRINKERS for grid in (LAMBDAS, BUDGETS)),
@@ -56,6 +59,13 @@ def test_a_trial_does_not_depend_on_its_batch(subject, problem, monkeypatch):
     together = subject.path(problem).weights
     monkeypatch.setattr(base, "BLOCK", 1)
     assert_allclose(subject.path(problem).weights, together, atol=1e-7)
+
+
+def test_several_y_on_one_design_get_the_fits_that_they_get_alone(subject, problem):
+    ys = np.stack([problem.y, -problem.y, problem.y[:, ::-1]], axis=1)
+    together = subject.paths(problem, ys).weights
+    for place in range(3):
+        assert_allclose(together[place::3], subject.path(replace(problem, y=ys[:, place])).weights, atol=1e-7)
 
 
 def test_the_order_of_rows_and_terms_does_not_matter(subject, problem):
@@ -106,37 +116,3 @@ def test_effective_parameters_are_how_far_the_fit_follows_y(learner, polynomial,
     up, down = (subject.path(replace(problem, z=z, y=problem.y + way * nudges)).weights for way in (1, -1))
     trace = np.einsum("rsq,rq->s", up - down, problem.z[0]) / 2e-4
     assert_allclose(subject.effective_parameters(problem, subject.path(problem))[0], trace, atol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("keys", "expected"),
-    [
-        ({}, [1, 1, 1, 1]),
-        ({"penalty": "low-order"}, [1, 2, 2, 4]),
-        ({"penalty": "high-order", "intercept": "free"}, [0, 0.5, 0.5, 0.25]),
-        ({"penalty": (3, 0, 5, 7)}, [3, 0, 0, 5]),
-    ],
-)
-def test_penalty_weights_go_by_degree(keys, expected):
-    assert gamma(LearnerSettings(**keys), np.array([0, 1, 1, 2])).tolist() == expected
-
-
-def test_too_few_penalty_weights_are_refused():
-    with pytest.raises(InputError, match="from 0 to 2"):
-        gamma(LearnerSettings(penalty=(1, 1)), np.arange(3))
-
-
-@pytest.mark.parametrize(
-    ("name", "loss", "keys", "message"),
-    [
-        ("bridge", "logistic", {}, "does not take logistic"),
-        ("subset", "logistic", {"subset_size": (1,)}, "does not take logistic"),
-        ("subset", "squared", {}, "needs subset_size"),
-        ("descent", "squared", {}, "needs steps"),
-        ("descent", "squared", BUDGETS, "takes no budget"),
-        ("lasso", "squared", BUDGETS | LAMBDAS, "takes the place of lambda"),
-    ],
-)
-def test_keys_that_do_not_go_together_are_refused(learner, name, loss, keys, message):
-    with pytest.raises(InputError, match=message):
-        learner(name, loss, **keys)

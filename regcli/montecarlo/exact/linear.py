@@ -37,14 +37,6 @@ class LinearFits:
                 self._chained[key] = self._as_chain(models, n, measure, sizes)
             yield self._chained[key].get(model) or measure(OneSize.of(model, self.columns, n), sizes)
 
-    def of(self, model: Model) -> Iterator[tuple[slice, Fit]]:
-        """Yield some of the sizes at a time, and the fits at them."""
-        if self._job.nested(model):
-            yield slice(None), Nested(model.size, self._projection)
-            return
-        for place, n in enumerate(self._job.sizes.tolist()):
-            yield slice(place, place + 1), OneSize.of(model, self.columns, n)
-
     def faults(self, fit: Fit) -> Faults:
         """Return a fit's faults at each noise level, or once if they are the same at all."""
         noisy, noiseless = fit.fault[..., None], fit.noiseless_fault[..., None]

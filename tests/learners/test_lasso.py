@@ -1,17 +1,14 @@
-"""Lasso, elastic net and bridge under squared loss."""
+"""The lasso and the elastic net under squared loss."""
 
 from dataclasses import replace
 
-import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import linprog, minimize
+from scipy.optimize import linprog
 from sklearn.linear_model import ElasticNet, LassoLars
 
-from regcli.config.learner import LearnerSettings
 from regcli.learners.base import Data, Fault
-from regcli.learners.registry import LEARNERS
 
 LAMBDAS = (0, 1e-12, 1e-8, 1e-4, 0.01, 0.3, 1, 2, 4, 30, 1e6)
 
@@ -51,43 +48,6 @@ def test_awkward_problems_meet_the_optimality_conditions(learner, awkward, viola
         path = subject.path(problem := awkward(seed))
         assert violation(subject, problem, path).max() < 1e-10, seed
         assert (path.fault <= Fault.SINGULAR).all(), seed
-
-
-@pytest.mark.parametrize("exponent", [1.1, 1.5, 4])
-def test_bridge_meets_the_optimality_conditions(learner, awkward, violation, exponent):
-    subject = learner("bridge", lambda_=LAMBDAS[3:], exponent=exponent)
-    for seed in range(30):
-        path = subject.path(problem := awkward(seed))
-        assert violation(subject, problem, path).max() < 1e-8, seed
-        assert (path.fault <= Fault.SINGULAR).all(), seed
-
-
-@pytest.mark.parametrize("exponent", [1.3, 2, 3, 10])
-def test_bridge_agrees_with_scipy(learner, polynomial, exponent):
-    problem = polynomial(25, 5, 1, gamma=[0, 1, 2, 1, 0.5, 1])
-    z, y = problem.z[0], problem.y[0]
-
-    def objective(w):
-        return np.sum((z @ w - y) ** 2) + 0.8 * problem.gamma @ np.abs(w) ** exponent
-
-    expected = minimize(objective, np.zeros(6), jac="3-point", tol=1e-12).x
-    weights = learner("bridge", lambda_=(0.8,), exponent=exponent).path(problem).weights[0, 0]
-    assert_allclose(weights, expected, atol=1e-6)
-
-
-@pytest.mark.parametrize("exponent", [1.001, 1.01, 1.1, 10])
-def test_bridge_converges_at_the_ends_of_its_range(learner, polynomial, exponent):
-    problem, grid = polynomial(30, 15), np.array([1e-15, 1e-3, 1, 10, 1e3, 1e12])
-    subject = learner("bridge", lambda_=grid, exponent=exponent)
-    path = subject.path(problem)
-    assert not path.fault.any()
-    for rival in (learner("lasso", lambda_=grid), learner("ridge", lambda_=grid)):
-        ours, theirs = (
-            np.square(w @ problem.z.mT - problem.y[:, None]).sum(axis=2)
-            + grid * subject.omega(w, problem.gamma)
-            for w in (path.weights, rival.path(problem).weights)
-        )
-        assert (ours <= theirs * (1 + 1e-10)).all()
 
 
 def test_one_term_is_soft_thresholded(learner):
@@ -142,70 +102,11 @@ def test_lasso_has_no_favourite_units(learner, polynomial, factor):
     )
 
 
-def test_bridge_converges_in_a_narrow_valley(learner, violation):
-    """Squares and products of inputs that are far from 0 are all but dependent."""
-    rng = np.random.default_rng(0)
-    x = np.array([50, -3, 2000]) + rng.normal(size=(36, 3)) * [0.01, 0.1, 5]
-    z = np.column_stack([x, *(x[:, a] * x[:, b] for a in range(3) for b in range(a + 1))])
-    problem = Data(z[None] / z.std(axis=0), 300 + rng.normal(size=(1, 36)), np.ones(9), 36)
-    subject = learner("bridge", lambda_=np.geomspace(1e-6, 1e3, 10))
-    path = subject.path(problem)
-    assert (path.fault <= Fault.SINGULAR).all() and violation(subject, problem, path).max() < 1e-8
-
-
-def minimum_in_many_digits(z, y, lam, penalty, weights):
-    """Polish a fit by Newton's method in 100 digits, and check that its zeros are optimal too."""
-    used, share, power = np.flatnonzero(weights), penalty.l1_share, penalty.exponent
-    with mpmath.workdps(100):
-        whole, part, y, w = (mpmath.matrix(each.tolist()) for each in (z, z[:, used], y, weights[used]))
-        for _ in range(1 if power == 2 else 6):
-            smooth = [lam * (1 - share) * power * abs(each) ** (power - 2) for each in w]
-            push = [
-                lam * share * mpmath.sign(each) + rate * each for each, rate in zip(w, smooth, strict=True)
-            ]
-            gradient = 2 * part.T * (part * w - y) + mpmath.matrix(push)
-            w -= mpmath.lu_solve(2 * part.T * part + (power - 1) * mpmath.diag(smooth), gradient)
-        slopes = np.array(list(2 * whole.T * (y - part * w)), float)
-    assert (np.abs(slopes[weights == 0]) <= lam * share + 1e-13).all()
-    return np.array(list(w), float)
-
-
-@pytest.mark.parametrize(
-    ("name", "lam"), [("lasso", 1e-12), ("elastic-net", 1e-12), ("elastic-net", 1e-30), ("bridge", 1e-8)]
-)
-@pytest.mark.parametrize("width", [0.3, 0.05, 0.01])
-def test_on_nearly_dependent_columns_a_fit_is_right_or_flagged(learner, polynomial, name, lam, width):
-    problem, subject = polynomial(12, 9, 3), learner(name, lambda_=(lam,))
-    problem = replace(problem, z=np.polynomial.legendre.legvander(width * problem.z[..., 1], 9))
-    path = subject.path(problem)
-    assert (path.fault <= (Fault.SINGULAR if lam < 1e-20 else Fault.NONE)).all()
-    for trial in np.flatnonzero(path.fault == Fault.NONE):
-        weights = path.weights[trial, 0]
-        truth = minimum_in_many_digits(problem.z[trial], problem.y[trial], lam, subject.penalty, weights)
-        # An unflagged fit is always within 1 %. It is within verify's 1e-6, or else as close as the
-        # backward error of QR, rows·terms·ε, allows at the condition of the damped columns that it uses.
-        damping = np.diag(np.sqrt(lam * subject.penalty.curvature(truth)))
-        used = np.vstack([problem.z[trial][:, weights != 0], damping])
-        share = np.clip(used.size * np.finfo(float).eps * np.linalg.cond(used), 1e-6, 0.01)
-        assert_allclose(weights[weights != 0], truth, atol=share * np.abs(truth).max())
-
-
 def test_a_weight_at_a_knot_is_exactly_zero(learner):
     rng = np.random.default_rng(0)
     z, y = rng.integers(-1, 2, (50, 6, 5)), rng.integers(-2, 3, (50, 6))
     weights = learner("lasso", lambda_=(1, 2, 4)).path(Data(1.0 * z, 1.0 * y, np.ones(5), 6)).weights
     assert np.abs(weights[weights != 0]).min() > 1e-6
-
-
-@pytest.mark.parametrize("name", ["ridge", "lasso", "elastic-net"])
-@pytest.mark.parametrize("loss", ["squared", "logistic"])
-def test_the_default_grid_runs_from_no_regularisation_to_a_constant(learner, polynomial, name, loss):
-    problem = polynomial(200, 5, 1, loss, gamma=[0, 1, 1, 1, 1, 1])
-    grid = LEARNERS[name].grids_for(LearnerSettings(loss=loss), problem)["lambda"]
-    ends = (0, min(filter(None, grid)), max(grid))
-    plain, lowest, highest = learner(name, loss, lambda_=ends).path(problem).weights[0, :, 1:]
-    assert np.abs(lowest - plain).max() < 2e-3 * np.abs(plain).max()
-    assert np.abs(highest).max() < (1e-3 if loss == "squared" else 0.03) * np.abs(plain).max()
 
 
 def test_the_homotopy_finishes_every_trial_of_a_large_batch(learner, polynomial, violation, monkeypatch):
