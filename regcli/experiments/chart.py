@@ -24,13 +24,13 @@ from regcli.experiments.columns import (
     grid_of,
     main_measure,
     scenario_keys,
-    status_of,
     strength_keys,
 )
 from regcli.experiments.curves import Curves
+from regcli.experiments.estimates import status_of
 from regcli.experiments.simulation import by_panel
 from regcli.experiments.sweep import Sweep
-from regcli.experiments.wording import described, stated
+from regcli.experiments.wording import described, with_median
 from regcli.selection.registry import make_selector
 from regcli.tables.table import Ints, Row, Table, Tables, evenly, length, only, row, starts, take, varying
 from regcli.tables.words import aligned, number, symbol
@@ -383,7 +383,7 @@ def drawn_table(config: Config, tables: Tables) -> str:
                 for count, index in enumerate(evenly(length(each.rows), most)):
                     name = "" if count else ", ".join(filter(None, words))
                     at = [_setting_cell(each.rows, name, index) for name in inputs]
-                    lines.append([name, *at, *(_measure_cell(each.rows, name, index) for name in plot.y)])
+                    lines.append([name, *at, *(with_median(each.rows, name, index) for name in plot.y)])
         blocks.append(aligned(lines))
     longest = max(length(each.rows) for plot in plots for each in plot.series)
     some = f", at {most} of the {longest:,} points of a curve" if longest > most else ""
@@ -397,11 +397,3 @@ def _head(plot: Plot, name: str) -> str:
 def _setting_cell(rows: Table, name: str, index: int) -> str:
     value = rows[name][index] if name in rows else np.nan
     return "" if np.isnan(value) else number(value, 4)
-
-
-def _measure_cell(rows: Table, name: str, index: int) -> str:
-    """State an estimate, with its median if the mean is infinite or withheld."""
-    text, median = stated(rows, name, index), f"{name}_median"
-    if status_of(rows, name)[index] != "ok" and median in rows and np.isfinite(rows[median][index]):
-        return f"{text} (median {stated(rows, median, index)})"
-    return text

@@ -9,8 +9,9 @@ from regcli.config.drawing import Drawing
 from regcli.config.settings import Config
 from regcli.experiments.chart import LEAST_POINTS, Chart, chart_of
 from regcli.experiments.columns import all_keys, scenario_keys
+from regcli.experiments.estimates import lowest
 from regcli.experiments.simulation import PanelTables, by_panel
-from regcli.experiments.wording import lowest, stated
+from regcli.experiments.wording import with_median
 from regcli.plots.chart import paint
 from regcli.plots.curves import draw_band, draw_data, draw_fit
 from regcli.plots.labels import caption, joined, selection_note, title_of, words
@@ -106,5 +107,5 @@ def _rounded(table: Table, measure: str) -> str:
     """Round an estimate, or give it with its error if that is more than a few per cent."""
     value, se = table[measure][0], table[f"{measure}_se"][0]
     if not (se < 0.03 * value or se < 0.001 < value):
-        return stated(table, measure)
+        return with_median(table, measure)
     return f"{value:.{2 if value > 0.095 else 3}f}" if value < 10 else number(value)

@@ -39,9 +39,11 @@ from regcli.plots.slide import Slide
 from regcli.plots.theme import DASHED, DOTTED, GREY, PALETTE, pen
 from regcli.selection.registry import make_selector
 from regcli.tables.table import Tables
+from regcli.tables.words import listed, number, setting
 
 # Colours tell the series apart, and these the measures of one series.
 DASHES: Sequence[Any] = ("-", DASHED, (0, (6, 1.5, 1, 1.5)), (0, (8, 3)), (0, (2, 3)))
+MOST_NOTES = 4  # sentences under the figure
 Annotate = Callable[[Cell, Plot], None]
 
 
@@ -78,7 +80,7 @@ def paint(
         slide = Slide(depth * len(plots))
     else:
         slide = Slide(depth * len(plots), len(plots) if side_by_side else depth)
-    slide.note = selection_note(chart.shown, chart.total, "bars" if bars else "curves")
+    notes = [selection_note(chart.shown, chart.total, "bars" if bars else "curves")]
 
     for index, plot in enumerate(plots):
         cells = slide.cells[index :: len(plots)] if side_by_side else slide.cells[index * depth :][:depth]
@@ -92,6 +94,7 @@ def paint(
                 _draw_curves(cell, plot, measures)
                 if annotate and main_measure(plot.panel) in measures:
                     annotate(cell, plot)
+                notes.append(_median_note(cell, plot, measures[0]))
             else:
                 draw_bars(cell, plot, measures[0], named=cell is cells[0], log=bool(log_y))
             if cell is not cells[0]:
@@ -100,6 +103,7 @@ def paint(
         if cells[0].title:  # Bars are headed by their measure.
             title, subtitle = cells[0].title, joined(title, subtitle)
         cells[0].title, cells[0].subtitle = title, subtitle
+    slide.note = joined(*list(filter(None, notes))[:MOST_NOTES], by=" ")
     slide.share_subtitles()
     return slide
 
@@ -132,6 +136,22 @@ def _heading(plot: Plot) -> tuple[str, str]:
 
 def _fixed(plot: Plot, series: Series) -> list[str]:
     return [key for key in series.settings if key not in plot.by and key not in plot.place]
+
+
+def _median_note(cell: Cell, plot: Plot, measure: str) -> str:
+    """Give the first median that stands in for a mean, of each curve whose medians are all above the axes."""
+    found: dict[float, list[str]] = {}
+    for series in plot.series:
+        curve = Curve.of(series.rows, plot.x, measure)
+        medians, x = curve.filled.value[curve.replaced], curve.x[curve.replaced]
+        if len(medians) and np.isfinite(x[0]) and medians.min() > cell.axes.get_ylim()[1]:
+            name = name_of(plot, series) or caption(plot.panel, plot.place, plot.place, options=False)
+            found.setdefault(x[0], []).append(joined(number(medians[0]), name, by=" for "))
+    sentences = (
+        f"At {setting(plot.x, x)}, the median {measure_name(measure)} is {listed(values)}."
+        for x, values in found.items()
+    )
+    return joined(*sentences, by=" ")
 
 
 def _curve(plot: Plot, series: Series, measure: str) -> Curve:
@@ -173,7 +193,7 @@ def _scale_y(
         frame_log(cell, peers, 1e3 * middle, 1e-6 * middle)
     elif main in measures and plot.along not in ("sigma2", panel.target_key):
         # E_out has a lowest point that must be legible, while its ends may rise without limit.
-        peers = [curve for other in every if _comparable(plot, other) for curve in _framed(other, main)]
+        peers = [curve for other in every if _comparable(plot, other) for curve in _framed(other, main, 0.5)]
         if "balanced_error" in measures:
             peers += _framed(plot, "balanced_error")
         frame_errors(cell, peers, curves, rise, may_be_log=log is None)
@@ -181,13 +201,17 @@ def _scale_y(
         frame(cell, curves, may_be_log=log is None)
 
 
-def _framed(plot: Plot, measure: str) -> list[Curve]:
-    """Return what the y axis should hold of a measure. Choosing by E_in may be too far off to fit in."""
+def _framed(plot: Plot, measure: str, share: float = 0) -> list[Curve]:
+    """Return what the y axis should hold of a measure. Choosing by E_in may be too far off to fit in.
+
+    Medians count where they stand in for more than this share of a curve.
+    """
     if measure not in plot.y:
         return []
     series = [each for each in plot.series if not _is_naive(each)] or plot.series
     quartiles = _quartiles(series[0], measure)
-    return [_curve(plot, each, name).filled for each in series for name in quartiles or [measure]]
+    curves = [_curve(plot, each, name) for each in series for name in quartiles or [measure]]
+    return [curve.filled if curve.replaced.mean() > share else curve for curve in curves]
 
 
 def _is_naive(series: Series) -> bool:
@@ -239,7 +263,7 @@ def _draw_curves(cell: Cell, plot: Plot, measures: list[str]) -> None:
             if (curve.status == "").all():
                 continue
             line = draw_curve(cell, curve, colour, dash, width)
-            draw_medians(cell, curve, colour, measure_name(measure), numbered=not place)
+            draw_medians(cell, curve, colour, measure_name(measure))
             if quartiles := _quartiles(series, measure):
                 low, high = (series.rows[name] for name in quartiles)
                 draw_band(cell, curve.x, low, high, colour, 0.15)

@@ -11,14 +11,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from regcli.experiments.columns import status_of
+from regcli.experiments.estimates import status_of
 from regcli.montecarlo.query import Z95
 from regcli.plots.layout import Cell
-from regcli.plots.placing import around, between
+from regcli.plots.placing import between
 from regcli.plots.scales import linear_scale, log_scale, tamed
 from regcli.plots.theme import BACKGROUND, DASHED, DOTTED, GREY, INK, PALETTE, Look, dot, marks, pen, thick
 from regcli.tables.table import Bools, Floats, Table, starts, take
-from regcli.tables.words import number
 
 COLOURS = {
     **dict.fromkeys(["e_in", "e_in_median"], PALETTE[0]),
@@ -189,28 +188,20 @@ def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: f
     return line
 
 
-def draw_medians(cell: Cell, curve: Curve, colour: str, name: str, numbered: bool = True) -> None:
-    """Draw the median, as open squares on a dotted line, where the mean is infinite or withheld.
-
-    A lone median above the axes is written out, if it is to be `numbered`.
-    """
-    if curve.median is None or not (replaced := curve.replaced).any():
+def draw_medians(cell: Cell, curve: Curve, colour: str, name: str) -> None:
+    """Draw the median, as open squares on a dotted line, where the mean is infinite or withheld."""
+    replaced = curve.replaced
+    if curve.median is None or not (curve.median.value[replaced] <= cell.axes.get_ylim()[1]).any():
         return
-    x, y = curve.x, tamed(cell.axes, curve.median.ok)
+    y, marked = tamed(cell.axes, curve.median.ok), np.flatnonzero(replaced)
     look = pen(colour, 0.7, DOTTED, marker="s", ms=dot(0.8), mfc=BACKGROUND, mew=thick(0.45))
-    top, marked = cell.axes.get_ylim()[1], np.flatnonzero(replaced)
-    if np.isnan(x).all():  # a fit to which the swept key does not apply
-        cell.axes.axhline(y[0], **look)
-    elif len(marked) == 1 and y[marked[0]] > top:
-        if numbered:
-            text = f"median {number(curve.median.value[marked[0]], 2)}"
-            cell.note(text, around(cell.axes, x[marked[0]], top), color=colour, size="x-small")
-        return
-    else:
-        # A median that stands in for much of a curve is drawn wherever it is known, to show its shape.
-        shown = np.where(replaced | (replaced.mean() > 0.2), y, np.nan)
-        cell.plot(x, shown, look | {"markevery": marked[:: 1 + len(marked) // 15].tolist()})
     cell.explain(f"median {name}", look)
+    if np.isnan(curve.x).all():  # a fit to which the swept key does not apply
+        cell.axes.axhline(y[0], **look)
+        return
+    # A median that stands in for much of a curve is drawn wherever it is known, to show its shape.
+    shown = y if replaced.mean() > 0.2 else np.where(replaced, y, np.nan)
+    cell.plot(curve.x, shown, look | {"markevery": marked[:: 1 + len(marked) // 15].tolist()})
 
 
 def draw_statuses(cell: Cell, curves: Sequence[Curve], colours: Sequence[str], of: str = "") -> None:

@@ -15,7 +15,7 @@ from regcli.config.settings import Config, Panel
 from regcli.experiments.columns import scenario_grids, scenario_keys
 from regcli.experiments.heatmap import AVERAGE, LEVELS, MEASURES, TIE, excess, map_grids, pair_names, place_of
 from regcli.experiments.simulation import by_panel
-from regcli.experiments.wording import shared_by_rivals, stated
+from regcli.experiments.wording import shared_by_rivals, with_median
 from regcli.montecarlo.query import Z95
 from regcli.plots.curves import Curve, draw_curve, draw_medians, draw_statuses
 from regcli.plots.labels import AUTOMATIC, axis_label, caption, joined, rival_labels, selection_note, title_of
@@ -71,7 +71,9 @@ class MapView:
         panel, grids = self.panel, scenario_grids(self.panel)
         fixed = caption(panel, row(self.table, 0), (key for key in scenario_keys(panel) if key not in grids))
         shared = [word for word in shared_by_rivals(panel) if word not in fixed.split(", ")]
-        estimate = "" if self.keys else f"the estimate is {stated(self.table, MEASURES[panel.statistic])}"
+        estimate = (
+            "" if self.keys else f"the estimate is {with_median(self.table, MEASURES[panel.statistic])}"
+        )
         return joined(joined(*shared, fixed), estimate, by="; ")
 
 

@@ -7,7 +7,7 @@ from regcli.bases.registry import basis_class
 from regcli.config.settings import Panel
 from regcli.experiments.chart import Plot, Series, is_error, series_name
 from regcli.experiments.wording import described, rival_names, takes_degree
-from regcli.learners.registry import learner_class, strengths_of
+from regcli.learners.registry import STRENGTHS, learner_class, strengths_of
 from regcli.plots.text import maths
 from regcli.tables.table import Row
 from regcli.tables.words import setting, symbol
@@ -71,7 +71,7 @@ def joined(*texts: str, by: str = ", ") -> str:
 def axis_label(panel: Panel, key: str) -> str:
     if key == "degree":
         return basis_class(panel).axis_label()
-    strength = strengths_of(panel).get(key)
+    strength = (STRENGTHS | strengths_of(panel)).get(key)
     return (strength.label or key) if strength else maths(LABELS.get(key, key))
 
 
@@ -96,10 +96,10 @@ def measures_label(panel: Panel, measures: Sequence[str]) -> str:
         return maths(MEASURES[first][1]) + unit
     if key != first and key in (*strengths_of(panel), panel.model_key):
         return f"Median and quartiles of {symbol(key)}"
-    if first in (*LABELS, *strengths_of(panel)):
+    if first in (*LABELS, *STRENGTHS, *strengths_of(panel)):
         return axis_label(panel, first)
     name = measure_name(first)
-    return name.capitalize() if name.replace(" ", "").isalpha() else name
+    return name.capitalize() if re.fullmatch("[a-z ]+", name) else name
 
 
 def error_label(panel: Panel) -> str:

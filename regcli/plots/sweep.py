@@ -9,8 +9,9 @@ from regcli.config.drawing import Drawing
 from regcli.config.settings import Config, Panel
 from regcli.experiments.chart import Chart, Plot, Series, chart_of
 from regcli.experiments.columns import main_measure
+from regcli.experiments.learning_curves import named_curves
 from regcli.experiments.simulation import by_panel
-from regcli.experiments.sweep import Sweep, named_curves
+from regcli.experiments.sweep import Sweep
 from regcli.experiments.wording import best_phrase
 from regcli.plots.chart import main_figure, paint, series_colours
 from regcli.plots.curves import Curve, draw_band, draw_curve, draw_target, peaks
@@ -155,7 +156,7 @@ def _draw_crossing(cell: Cell, series: Series, config: Config, tables: Tables) -
     if length(found) != 1 or length(in_panel) != length(own):
         return
     crossing, name = row(found, 0), found["simple_name"][0]
-    namesakes = (rows for _, each, rows in named_curves(config, tables) if each == name)
+    namesakes = (rows for _, each, rows in named_curves(by_panel(config, tables)) if each == name)
     rows = next(rows for rows in namesakes if length(matching(rows, scenario)))
     typed = name in {each.title for each in config.panels}
     line = draw_curve(cell, Curve.of(rows, "n", measure), GREY, width=0.55)
