@@ -50,14 +50,15 @@ def _unshrunk(model: Model, n: int) -> Iterator[tuple[Ints, Bools]]:
     theory = inner.tail_theory(model.gamma, n, model.basis.row_bound)
     if theory is None:
         return
-    free, penalised = terms[model.gamma == 0], terms[model.gamma > 0]
-    most = np.minimum(_most_terms(model, theory), learner.settings.screen or len(terms))
-    if not learner.settings.screen:
-        yield free, np.ones(model.fits, bool)
-    # A fit that chooses its terms can take the lowest or the highest.
-    for count in np.unique(most[theory.effective_lambda == 0]):
-        for chosen in penalised[:count], penalised[len(penalised) - count :]:
-            yield np.union1d(free, chosen), (theory.effective_lambda == 0) & (most == count)
+    screen, unpenalised = learner.settings.screen, theory.effective_lambda == 0
+    always = terms == 0 if screen else model.gamma == 0  # the terms that no fit leaves out
+    most, others = np.minimum(_most_terms(model, theory), screen or len(terms)), terms[~always]
+    yield terms[always & (model.gamma == 0)], np.ones(model.fits, bool)
+    for count in np.unique(most[unpenalised]):
+        # A fit that chooses its terms can take the lowest or the highest, unless all choices tie.
+        if count >= len(others) or count + always.sum() < n:
+            for chosen in others[:count], others[::-1][:count]:
+                yield np.union1d(terms[always], chosen), unpenalised & (most == count)
     # Scaling makes a term that hardly varies look ordinary, so that no finite penalty holds its weight down.
     if learner.settings.standardises and n > 1 and terms[-1] > 0:
         for term in 1, terms[-1]:

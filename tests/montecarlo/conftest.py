@@ -11,7 +11,7 @@ def ask():
     """Put one question to the engine; λ is 0 unless it is given."""
 
     def answer(measures, **settings):
-        unpenalised = {} if {"budget", "subset_size"} & set(settings) else {"lambda_": 0}
+        unpenalised = {} if {"budget", "subset_size", "params"} & set(settings) else {"lambda_": 0}
         config = resolve("select" if "selector" in settings else "lambda-sweep", None, unpenalised | settings)
         planner = Planner([Query(config.panels[0], tuple(measures.split()))], config)
         return planner.answers(run_plans(planner.plans, jobs=1))[0]

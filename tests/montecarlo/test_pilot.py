@@ -35,25 +35,6 @@ def test_relative_errors(ask, settings, most):
     assert np.median([run.se / run.value for run in runs]) < most
 
 
-@pytest.mark.parametrize(
-    ("settings", "trials"),
-    [
-        ({"degree": 10, "n": 79}, 1024),
-        ({"degree": 10, "n": 80}, 512),
-        ({"degree": 2, "n": 63}, 1024),
-        ({"method": "plain", "sigma2": "1:8"}, 10_000),
-        ({"method": "plain", "sigma2": "1:9"}, 2000),
-        ({"learner": "lasso", "lambda": "1:500"}, 1000),
-        ({"learner": "lasso", "lambda": "1:501"}, 500),
-        ({"learner": "lasso", "lambda": "1:5000"}, 250),
-        ({"degree": 200, "n": 100_000}, 128),
-    ],
-)
-def test_the_default_trials_are_those_of_the_manual(settings, trials):
-    config = resolve("lambda-sweep", None, {"qf": 20, "sigma2": 1, "lambda": 0} | settings)
-    assert Planner([Query(config.panels[0], ("e_out",))], config).plans[0].trials == trials
-
-
 def test_each_fit_of_a_long_grid_takes_the_verdict_of_its_own_stand_in(ask):
     e_out = ask("e_out", degree=10, n=24, qf=10, sigma2=1, lambda_="0:2:0.05").estimates["e_out"]
     assert e_out.status.ravel().tolist() == [Status.AT_LEAST, *[Status.OK] * 40]

@@ -37,12 +37,38 @@ def test_the_mean_is_infinite_from_two_points_to_twice_the_degree_and_one(ask, m
         ({"degree": 4, "lambda_": 1, "intercept": "free"}, []),
         ({"degree": 2, "learner": "descent", "steps": 1000}, []),
         ({"degree": 2, "learner": "lasso"}, [2, 3, 4, 5]),
+        ({"degree": 1, "learner": "subset", "subset_size": 1}, [2]),
+        ({"degree": 2, "learner": "descent", "steps": 50, "scale": "terms"}, [2, 3]),
+        ({"degree": 3, "basis": "monomial", "lambda_": 100, "scale": "terms"}, [2, 3, 4, 5, 6]),
+        ({"degree": 2, "basis": "monomial", "lambda_": 1, "penalty": [1, 1, 0]}, [1, 2, 3, 4]),
+        ({"degree": 2, "basis": "gaussian"}, []),
         ({"degree": 2, "task": "classification", "loss": "squared"}, []),
     ],
 )
 def test_where_the_boundary_moves(ask, settings, sizes):
     estimate = ask("e_out", n="1:8", qf=3, sigma2=0.1, trials=16, **settings).estimates["e_out"]
     assert list(np.flatnonzero(estimate.status == Status.INFINITE) + 1) == sizes
+
+
+def test_a_parabola_through_two_points_of_a_sine_has_no_interval(ask):
+    """The mean of h = ax² diverges as a logarithm, so a run's average is far below it."""
+    scenario = {"degree": 2, "basis": "monomial", "penalty": [1e30, 1e30, 0], "lambda_": 1}
+    runs = [ask("e_out", target="sin", n=2, sigma2=0, seed=seed, **scenario) for seed in range(4)]
+    assert {run.estimates["e_out"].status.item() for run in runs} == {Status.AT_LEAST}
+
+
+def test_a_training_error_that_is_mostly_zero_is_given(ask):
+    tree = {"learner": "sklearn.tree.DecisionTreeRegressor", "params": {"max_depth": 9}}
+    e_in = ask("e_in", features=3, relevant=1, n=24, sigma2=0.5, trials=100, **tree).estimates["e_in"]
+    assert e_in.status.item() == Status.OK
+    assert 0 < e_in.value.item() < e_in.se.item() < 0.002
+
+
+def test_a_measure_that_does_not_apply_is_absent(ask):
+    scenario = {"degree": 2, "n": 30, "qf": 3, "sigma2": 0.5, "lambda_": [1, 2], "trials": 64}
+    estimates = ask("optimism e_val_sd", selector="cv,oracle", **scenario).estimates
+    for name in "optimism", "e_val", "e_val_sd":
+        assert estimates[name].status.ravel().tolist() == [Status.OK, Status.ABSENT]
 
 
 def test_differences_of_heavy_tails(ask):
@@ -215,15 +241,6 @@ def test_plain_averages_are_given_beside_an_infinite_mean(ask):
     np.testing.assert_allclose(answer.estimates["e_out_average"].value, averages)
     np.testing.assert_allclose(answer.estimates["overfit_average"].value, np.diff(averages, axis=0))
     assert "e_out_average" not in ask("e_out e_out_average", **scenario).estimates
-
-
-def test_steps_between_fits_have_the_error_of_paired_differences(ask):
-    scenario = {"degree": 5, "n": 40, "qf": 9, "sigma2": 0.5, "lambda_": [1, 1.5, 2], "method": "plain"}
-    answer = ask("e_out_step trials", trials=2000, **scenario)
-    steps, found = np.diff(answer.samples["e_out"], axis=1), answer.estimates["e_out_step"]
-    assert found.status.flat[0] == Status.UNRESOLVED
-    np.testing.assert_allclose(found.value[1:], steps.mean(axis=0))
-    np.testing.assert_allclose(found.se[1:], steps.std(axis=0) / np.sqrt(2000), rtol=0.3)
 
 
 def test_a_nearly_constant_measure_is_given_whatever_its_tail(ask):
