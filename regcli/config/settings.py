@@ -138,8 +138,11 @@ class Panel(LearnerSettings):
         tuple[str, ...], Setting(Words(tuple(SELECTORS)), "Ways of choosing.", Trait.SELECTS)
     ] = ()
     folds: Annotated[
-        int, Setting(whole(2, MAX_N), "Folds of cross-validation.", Trait.SELECTS, _selector_reading("folds"))
-    ] = 10
+        tuple[int, ...],
+        Setting(
+            Grid(whole(2, MAX_N)), "Folds of cross-validation.", Trait.SELECTS, _selector_reading("folds")
+        ),
+    ] = (10,)
     leak: Annotated[
         bool,
         Setting(

@@ -1,4 +1,4 @@
-"""`select`: ways of choosing λ without knowing the target, tried on the same data sets."""
+"""`select`: ways of choosing a model without knowing the target, tried on the same data sets."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,27 +8,46 @@ import numpy as np
 from regcli.config.settings import Config, Panel
 from regcli.experiments.base import Report, Study
 from regcli.experiments.columns import (
-    headline,
-    interval,
     key_columns,
     main_measure,
-    measures,
     scenario_grids,
     scenario_keys,
     strength_keys,
     tidy,
 )
+from regcli.experiments.estimates import Estimates, headline, lowest, measures
 from regcli.experiments.simulation import Inquiry, simulate
-from regcli.experiments.wording import comparison, lowest, stated
+from regcli.experiments.wording import comparison, noun, stated, with_median
 from regcli.montecarlo.query import Answer, Query
 from regcli.montecarlo.samples import choice_quantiles
-from regcli.tables.table import Floats, Row, Table, length, only, row, split, starts, take, varying
-from regcli.tables.words import aligned, percent, setting, settings, symbol
+from regcli.selection.registry import SIZE_KEYS, make_selector
+from regcli.tables.table import (
+    Bools,
+    Floats,
+    Row,
+    Table,
+    evenly,
+    length,
+    only,
+    row,
+    split,
+    starts,
+    take,
+    varying,
+)
+from regcli.tables.words import aligned, percent, setting, settings
 
-MOST_SCENARIOS = 3  # of a panel's grids, that are described
-MOST_SIZES = 12  # of validation sets, that are listed
-YARDSTICKS = ("oracle", "in-sample")
+MOST_SCENARIOS = 3  # that the finding describes
+MOST_ROWS = 40  # of one printed table
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
+# The measures that follow the statistic, beside E_out, with their headings.
+OF_SELECTOR = {"regret": "regret", "e_val": "own estimate", "optimism": "optimism"}
+# If this share of the choices is at the ends of a grid, one end has 5 %, which cuts off the quantiles above.
+OFTEN = 0.1
+
+
+def prepare(config: Config, save_trials: bool) -> Study:
+    return simulate(config, list(map(_inquiry, config.panels)), save_trials)
 
 
 def choices(panel: Panel) -> tuple[str, ...]:
@@ -37,52 +56,69 @@ def choices(panel: Panel) -> tuple[str, ...]:
 
 
 def selector_name(one: Row) -> str:
-    size = one.get("validation_size", np.nan)
-    return str(one["selector"]) if np.isnan(size) else f"{one['selector']} of {size:.0f}"
-
-
-def prepare(config: Config, save_trials: bool) -> Study:
-    return simulate(config, list(map(_inquiry, config.panels)), save_trials)
+    """Name a row's selector, as in "loo", "holdout of 6" or "cv with 5 folds"."""
+    if np.isfinite(one.get("validation_size", np.nan)):
+        return f"{one['selector']} of {one['validation_size']:.0f}"
+    if np.isfinite(one.get("folds", np.nan)):
+        return f"{one['selector']} with {one['folds']:.0f} folds"
+    return str(one["selector"])
 
 
 def _inquiry(panel: Panel) -> Inquiry:
-    queries = [Query(panel, (main_measure(panel), *_further(panel), "chosen"))]
+    queries = [Query(panel, (main_measure(panel), *_further_measures(panel), "chosen", "influence"))]
     if panel.loss == "logistic" and 0 in panel.lambda_:
         # Selectors pass over a candidate with no finite fit, so such data sets are counted apart.
-        queries.append(Query(replace(panel, selector=(), validation_size=(), lambda_=(0.0,)), ("separable",)))
+        unpenalised = replace(panel, selector=(), validation_size=(), lambda_=(0.0,))
+        queries.append(Query(unpenalised, ("separable",)))
     return Inquiry(tuple(queries), partial(_report, panel))
 
 
-def _further(panel: Panel) -> tuple[str, ...]:
-    classes = ("balanced_error",) * (panel.task == "classification")
-    return ("regret", "optimism", *classes) + ("log_loss",) * (panel.loss == "logistic")
+def _suffix(panel: Panel) -> str:
+    """Return what follows a measure's name under the panel's statistic."""
+    return main_measure(panel).removeprefix("e_out")
+
+
+def _further_measures(panel: Panel) -> list[str]:
+    """Name the measures beside the main one. Medians cost nothing more, so they come with the means."""
+    names = []
+    if panel.statistic == "mean":
+        names += ["e_out_median", *OF_SELECTOR]
+    names += [*(f"{name}_median" for name in OF_SELECTOR), "e_val_sd"]
+    if panel.task == "classification":
+        names.append("balanced_error")
+    if panel.loss == "logistic":
+        names.append("log_loss")
+    return names
 
 
 def _report(panel: Panel, answer: Answer, unpenalised: Answer | None = None) -> Report:
     assert answer.chosen is not None
     keys = key_columns(panel, answer.fits)
     keys = only(keys, scenario_keys(panel)) | keys
-    shares = answer.chosen.reshape(length(keys), -1)
-    table = keys | headline(answer, main_measure(panel)) | measures(answer, _further(panel))
+    shares = answer.chosen.reshape(length(keys), -1)  # (rows, candidates)
+    table = keys | headline(answer, main_measure(panel))
+    table |= measures(answer, _further_measures(panel))
     if unpenalised is not None:
         table["separable"] = np.resize(unpenalised.estimates["separable"].value.max(axis=0), length(keys))
-    table |= _spread(only(answer.candidates, choices(panel)), shares)
+    table |= _spread_of_choices(only(answer.candidates, choices(panel)), shares)
     if len(panel.learner) > 1:
         table |= {_share(name): shares @ (answer.candidates["learner"] == name) for name in panel.learner}
-    order = np.arange(length(keys)).reshape(length(answer.fits), -1).T.ravel()  # selectors side by side
-    table = take(table, order)
-    place, candidate = shares[order].nonzero()
-    chosen = take(keys, order[place]) | take(tidy(panel, answer.candidates), candidate)
-    chosen["share"] = shares[order[place], candidate]
-    return Report({"select": table, "chosen": chosen}, _finding(panel, table))
+
+    # The engine's rows go selector by selector, and the table has a scenario's selectors side by side.
+    order = np.arange(length(keys)).reshape(length(answer.fits), -1).T.ravel()
+    table, keys, shares = take(table, order), take(keys, order), shares[order]
+    rows, candidates = shares.nonzero()
+    chosen = take(keys, rows) | take(tidy(panel, answer.candidates), candidates)
+    chosen["share"] = shares[rows, candidates]
+    return Report({"select": table, "chosen": chosen}, _finding(panel, table, length(answer.candidates)))
 
 
 def _share(learner: str) -> str:
     return f"{learner.replace('-', '_')}_share"
 
 
-def _spread(candidates: Table, shares: Floats) -> Table:
-    """Describe the values chosen of every key that there was a choice of."""
+def _spread_of_choices(candidates: Table, shares: Floats) -> Table:
+    """Describe the values chosen, for every key of which there was a choice."""
     table: Table = {}
     for key in varying(candidates):
         values = candidates[key]
@@ -93,75 +129,94 @@ def _spread(candidates: Table, shares: Floats) -> Table:
     return table
 
 
-def _finding(panel: Panel, table: Table) -> tuple[str, ...]:
+def _finding(panel: Panel, table: Table, candidates: int) -> tuple[str, ...]:
+    too_many_folds = (table["folds"] > table["n"]).any()
+    if len(panel.folds) == 1:  # it is then left out of the selectors' names
+        table = {name: column for name, column in table.items() if name != "folds"}
+    if candidates == 1:  # with nothing to choose from, there is no regret
+        table = {name: column for name, column in table.items() if not name.startswith("regret")}
     finding: list[str] = []
-    for rows in split(table, starts(only(table, scenario_keys(panel))), MOST_SCENARIOS):
-        place = settings(row(rows, 0), scenario_grids(panel))
-        lead = f"{'At' if finding else 'at'} {place}, " if place else ""
-        real = ~np.isin(rows["selector"], YARDSTICKS)
-        # The oracle is lowest by definition, so it is ranked only where it stands alone.
-        others = rows["selector"] != "oracle"
-        sentences = [_ranking(panel, take(rows, real if real.any() else others if others.any() else ~others))]
-        if real.any():
-            sentences += [*_favourite(panel, take(rows, real)), *_edges(panel, take(rows, real))]
-        finding += [lead + " ".join(sentences), _summary(panel, rows)]
-    notes = []
-    if (table["status"] == "at-least").any():
-        notes.append(
-            "A mean given as a bound lies in rare choices of a badly overfitted candidate; "
-            "use --statistic median, or leave the least regularised candidates out."
-        )
-    if {"cv", "one-se"} & set(panel.selector) and panel.folds > panel.n[0]:
-        notes.append(f"Where N is below the {panel.folds} folds, each point is a fold of its own.")
+    firsts = starts(only(table, scenario_keys(panel)))
+    for rows in split(table, firsts, MOST_SCENARIOS):
+        sentences = " ".join(_verdict(panel, rows))
+        if place := settings(row(rows, 0), scenario_grids(panel)):
+            sentences = f"{'At' if finding else 'at'} {place}, {sentences}"
+        finding += [sentences, *_printed_tables(panel, rows)]
+
+    notes = _definitions(panel, table)
+    if len(firsts) > MOST_SCENARIOS:
+        notes.append(f"These are {MOST_SCENARIOS} of the {len(firsts)} scenarios in select.csv.")
+    if too_many_folds:
+        notes.append("Where N is below the number of folds, each point is a fold of its own.")
     return *finding, " ".join(notes)
 
 
-def _error_name(panel: Panel) -> str:
-    return f"{panel.statistic} E_out"
+def _contestants(rows: Table) -> Bools:
+    """Say which rows to rank: the usable selectors, or else the yardsticks that read only the data."""
+    selectors = [make_selector(name) for name in rows["selector"]]
+    usable = np.array([not each.yardstick for each in selectors])
+    blind = np.array([not each.sees_target for each in selectors])
+    return next(each for each in (usable, blind, ~blind) if each.any())
 
 
-def _ranking(panel: Panel, rows: Table) -> str:
+def _verdict(panel: Panel, scenario: Table) -> list[str]:
+    """Say which selector does best in one scenario, and what the reader should know of the choices."""
+    rows = take(scenario, _contestants(scenario))
     names = [selector_name(row(rows, index)) for index in range(length(rows))]
-    if len(names) == 1:
-        low, high = interval(rows, "optimism")
-        own = "too low" if low[0] > 0 else "too high" if high[0] < 0 else ""
-        claim = f"the {_error_name(panel)} of {names[0]} is {stated(rows, main_measure(panel))}"
-        if names != ["oracle"] and panel.statistic == "mean" and np.isfinite(rows["regret"][0]):
-            claim += f", which is {stated(rows, 'regret')} above the oracle's"
-        return claim + f", and its own estimate is {own}" * bool(own) + "."
-    ranking = comparison(rows, main_measure(panel), names, _error_name(panel))
-    return f"of the ways of choosing from the data, {ranking}."
+    measure, what = main_measure(panel), f"{panel.statistic} E_out"
+    if len(names) > 1:
+        sentences = [f"of the ways of choosing from the data, {comparison(rows, measure, names, what)}."]
+    else:
+        sentences = [f"the {what} of {names[0]} is {with_median(rows, measure)}."]
+
+    if len(panel.learner) > 1:
+        best = lowest(rows, measure)[0]
+        learner = max(panel.learner, key=lambda name: rows[_share(name)][best])
+        share = percent(rows[_share(learner)][best])
+        sentences.append(f"In {share} of trials {names[best]} chooses {setting('learner', learner)}.")
+    for key in choices(panel):
+        at_edge = rows.get(f"{key}_at_edge", np.zeros(1))
+        if at_edge.max() >= OFTEN and len(panel.values(key)) > 2:
+            name, share = names[at_edge.argmax()], percent(at_edge.max())
+            sentences.append(f"In {share} of trials {name} chooses an end of the {noun(panel, key)} grid.")
+    return sentences
 
 
-def _summary(panel: Panel, rows: Table) -> str:
-    measure = main_measure(panel)
-    order = np.lexsort([rows[measure], rows["status"] != "ok"])
-    lines = [["", _error_name(panel), "regret (over the oracle)", "optimism (over its own estimate)"]]
-    for index in np.setdiff1d(
-        order, order[rows["selector"][order] == "holdout"][MOST_SIZES:], assume_unique=True
-    ):
-        values = (
-            stated(rows, name, index) if name in rows else "" for name in (measure, "regret", "optimism")
-        )
-        lines.append([selector_name(row(rows, index)), *values])
+def _printed_tables(panel: Panel, rows: Table) -> list[str]:
+    """Tabulate one scenario under the panel's statistic, and by medians too if a mean is not known."""
+    total = length(rows)
+    # A grid of sizes is read in its own order, and other selectors from the best down.
+    if not any(len(getattr(panel, key)) > 1 for key in SIZE_KEYS):
+        rows = take(rows, np.lexsort([rows[main_measure(panel)], rows["status"] != "ok"]))
+    rows = take(rows, evenly(total, MOST_ROWS))
+    paragraphs = [_printed_table(rows, panel.statistic, _suffix(panel))]
+    if panel.statistic == "mean" and (rows["status"] != "ok").any():
+        paragraphs.append(_printed_table(rows, "median", "_median"))
+    if total > MOST_ROWS:
+        paragraphs.append(f"These are {MOST_ROWS} of the {total} selectors in select.csv.")
+    return paragraphs
+
+
+def _printed_table(rows: Table, statistic: str, suffix: str) -> str:
+    headings = {f"e_out{suffix}": f"{statistic} E_out"}
+    headings |= {name + suffix: heading for name, heading in OF_SELECTOR.items()}
+    if statistic == "mean":
+        headings["e_val_sd"] = "SD of the estimate"
+    shown = [name for name in headings if name in rows]
+    lines = [["", *(headings[name] for name in shown)]]
+    for index in range(length(rows)):
+        lines.append([selector_name(row(rows, index)), *(stated(rows, name, index) for name in shown)])
     return aligned(lines)
 
 
-def _favourite(panel: Panel, rows: Table) -> list[str]:
-    if len(panel.learner) == 1:
-        return []
-    one = row(rows, lowest(rows, main_measure(panel))[0])
-    learner = max(panel.learner, key=lambda name: one[_share(name)])
-    share, name = percent(one[_share(learner)]), setting("learner", learner)
-    return [f"In {share} of trials {selector_name(one)} chooses {name}."]
-
-
-def _edges(panel: Panel, rows: Table) -> list[str]:
+def _definitions(panel: Panel, table: Table) -> list[str]:
+    """Define the table's columns, and give the reason for an estimate that is clearly too high."""
     sentences = []
-    for key in choices(panel):
-        shares = rows.get(f"{key}_at_edge", np.zeros(1))
-        # From a tenth on, one end has 5 % or more, so the grid cuts off the centiles in the table.
-        if shares.max() >= 0.1 and len(panel.values(key)) > 2:
-            name, share = selector_name(row(rows, np.argmax(shares))), percent(shares.max())
-            sentences.append(f"In {share} of trials {name} chooses an end of the {symbol(key)} grid.")
-    return sentences
+    if f"regret{_suffix(panel)}" in table:
+        sentences.append("Regret is E_out minus that of the best candidate.")
+    optimism = Estimates.of(table, f"optimism{_suffix(panel)}")
+    if (optimism.status != "").any():
+        sentences.append("Optimism is E_out minus the selector's own estimate of it.")
+    too_high = (optimism.interval.high < 0) | np.isneginf(optimism.value)
+    reasons = [make_selector(name).why_pessimistic for name in table["selector"][too_high]]
+    return sentences + [reason for reason in dict.fromkeys(reasons) if reason]

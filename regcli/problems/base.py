@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regcli.bases.base import Basis as Basis
+from regcli.bases.base import Basis
 from regcli.config.learner import LearnerSettings
 from regcli.config.settings import Panel
 from regcli.problems.draws import Draws, Stream, normal
@@ -27,9 +27,9 @@ class Fits(NamedTuple):
     @property
     def coefficients(self) -> Floats | None:
         """The fits as sums of the problem's functions, if they are such: (trials, strengths, functions)."""
-        if self.weights is None or self.basis is None:
-            return self.weights
-        return self.basis.coefficients(self.weights) if self.basis.nested else None
+        if self.weights is None or self.basis is None or not self.basis.nested:
+            return None
+        return self.basis.coefficients(self.weights)
 
 
 class TestPoints(NamedTuple):

@@ -75,11 +75,11 @@ class Regression(Task):
     def errors(self, fits: Fits) -> Errors:
         """Return g − f: as coefficients where the problem allows it, and otherwise at the test points."""
         problem = self.problem
-        if fits.weights is None or not problem.known_covariance:
+        if fits.weights is None or fits.basis is None or not problem.known_covariance:
             points = self.test_points()
             misses = fits.predict(points.x) - self._tested[:, None]
             return Errors(misses, points.shares, np.zeros((len(misses), 1)))
-        coefficients = problem.coefficients(fits.basis, fits.weights) if fits.basis else fits.weights
+        coefficients = problem.coefficients(fits.basis, fits.weights)
         width = coefficients.shape[2]
         target = resized(problem.orthogonal(self.target), max(width, self.target.shape[1]))
         squares = problem.norms(target.shape[1] - 1) ** 2

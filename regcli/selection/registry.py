@@ -30,7 +30,7 @@ def selectors_of(panel: Panel) -> tuple[Selector, ...]:
     selectors: list[Selector] = []
     for name in panel.selector:
         key = SELECTORS[name].reads
-        sizes = np.atleast_1d(getattr(panel, key)).tolist() if key else ()
+        sizes = getattr(panel, key) if key else ()
         selectors += [make_selector(name, size) for size in sizes or [None]]
     return tuple(selectors)
 

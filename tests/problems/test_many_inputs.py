@@ -63,7 +63,9 @@ def test_one_trials_error_is_the_quadratic_form(features, relevant, target):
     ],
 )
 def test_least_squares_meets_its_closed_forms(keys, truth):
-    assert close(sweep(**{"sigma2": 0.5, "relevant": 5} | keys), truth)
+    keys = {"sigma2": 0.5, "relevant": 5, "trials": 512} | keys
+    assert sweep(**keys)["e_out"].item() == pytest.approx(truth)
+    assert close(sweep(**keys, method="plain"), truth)
 
 
 @pytest.mark.parametrize("keys", [{"features": 6, "relevant": 10}, {"features": 300, "relevant": 400}])
@@ -81,7 +83,9 @@ def test_the_mean_is_infinite_at_the_interpolation_peak(intercept, peak, sigma2,
     table = regcli.run("degree-sweep", jobs=1, trials=64, **keys).tables["degree-sweep"]
     distance = np.abs(table["features"] - peak)
     assert np.array_equal(table["status"] == "infinite", distance <= 1)
-    assert "ok" not in table["status"][distance <= 3]
+    # Close to the peak the variance is infinite, so only a closed form can give the mean.
+    near = (distance <= 3) & (table["status"] == "ok")
+    assert (table["e_out_se"][near] < 1e-12).all()
 
 
 def test_ridges_best_lambda_is_the_noise_times_the_inputs():
@@ -112,7 +116,7 @@ def test_class_errors_match_quadrature(scale, miss, sigma2):
     missed, alarms = mean(lambda s: s < 0, lambda s: 0), mean(lambda s: 0, lambda s: s > 0)
     log_loss = mean(lambda s: np.logaddexp(0, -s), lambda s: np.logaddexp(0, s))
     task = make_task(ManyInputs(panel, (3,), 3), np.r_[0, beta][None], sigma2, None)
-    fits = Fits(None, np.r_[b, w][None, None])
+    fits = Fits(None, np.r_[b, w][None, None], task.problem.basis(panel, 3))
     agreement = task.agreement(fits)
     found = task.error_rate(agreement), task.balanced_error(agreement), task.log_loss(fits)
     truth = missed + alarms, (missed / 0.14 + alarms / 0.86) / 2, log_loss

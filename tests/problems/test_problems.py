@@ -110,8 +110,12 @@ def test_error_rate_and_log_loss_match_adaptive_quadrature(sigma2, flip):
         (missed / positives + alarms / (1 - positives)) / 2,
         mean(lambda s: np.logaddexp(0, -s), lambda s: np.logaddexp(0, s)),
     ]
-    task = make_task(OneInput(Panel(task="classification", flip=flip), (20,), 10), f[None], sigma2, None)
-    for fits in Fits(None, g[None, None]), Fits(lambda x: legendre.legval(x, g)[None]):
+    problem = OneInput(Panel(task="classification", flip=flip), (20,), 10)
+    task = make_task(problem, f[None], sigma2, None)
+    for fits in (
+        Fits(None, g[None, None], problem.basis(problem.panel, 10)),
+        Fits(lambda x: legendre.legval(x, g)[None]),
+    ):
         agreement = task.agreement(fits)
         found = task.error_rate(agreement), task.balanced_error(agreement), task.log_loss(fits)
         np.testing.assert_allclose(np.ravel(found), truth, atol=NEGLIGIBLE, rtol=0)

@@ -1,0 +1,12 @@
+# Bias against variance with 24 Gaussian bumps (Bishop, Pattern Recognition and Machine Learning, section 3.2).
+# A small λ lets each fit follow its own noise, and a large one flattens them all.
+experiment: bias-variance
+title: 24 bumps on 25 points
+target: sin(2*pi*x)
+domain: [0, 1]
+n: 25
+sigma2: 0.09
+basis: gaussian
+degree: 24
+width: 0.1
+lambda: {from: 0.01, to: 100, count: 17, scale: log}

@@ -1,0 +1,13 @@
+# How many folds? Few folds train on too little, so their estimate is too high and they regularise too much.
+experiment: select
+title: Choosing λ by cross-validation
+selector: [cv, one-se]
+folds: [2, 3, 5, 10, 20, 40]
+x_axis: folds
+y_axis: [e_out, optimism]
+log: x
+lambda: {from: 0.3, to: 100, count: 16, scale: log}
+degree: 10
+qf: 10
+n: 40
+sigma2: 0.5

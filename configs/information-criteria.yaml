@@ -1,0 +1,12 @@
+# AIC, BIC or cross-validation to choose the degree? Only BIC stops choosing needless terms as N grows.
+experiment: select
+title: Choosing the degree of a cubic
+selector: [aic, bic, cv]
+x_axis: n
+y_axis: [e_out-sigma2]
+log: [x, y]
+n: [30, 50, 100, 200, 400]
+degree: "0:8"
+lambda: 0.01
+target: 4*x^3-2*x
+sigma2: 0.25
