@@ -1,4 +1,4 @@
-"""Single trials in full, and exact properties of the fits to one data set."""
+"""Single trials in full, for pictures, and exact properties of the fits to one data set."""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -54,19 +54,23 @@ class Pilot:
 
 
 def _proposal(job: Job, trials: int) -> tuple[Proposal | None, Bools]:
-    (linear, places), rounds = _linear_job(job), int(np.clip(trials // ROUND, *ROUNDS))
+    linear, places = _linear_job(job)
+    n, rounds = int(job.sizes[0]), int(np.clip(trials // ROUND, *ROUNDS))
     mixture, unreached = _adapted(job, linear, rounds, best=False)
     mixtures = [mixture] if mixture else []
     # A selector's own estimate is the error of the best candidate, trained on fewer rows.
-    for splits in training_rows(job.selectors, int(job.sizes[0])).values():
-        fewer = replace(linear, sizes=np.array([min(map(len, splits))]))
-        # The laws let an input stray, which covers leaving one out.
-        if fewer.sizes[0] < job.sizes[0] - 1 and (mixture := _adapted(job, fewer, rounds, best=True)[0]):
+    for splits in training_rows(job.selectors, n).values():
+        fewer = min(map(len, splits))
+        if fewer == n - 1:  # the laws let an input stray, which covers leaving one out
+            continue
+        mixture, _ = _adapted(job, replace(linear, sizes=np.array([fewer])), rounds, best=True)
+        if mixture:
             mixtures += [replace(mixture, shares=mixture.shares / len(splits), rows=rows) for rows in splits]
-    most = 1 - np.clip(UNIFORM_DESIGNS / trials, EXACT_UNIFORM if job.all_exact else DRAWN_UNIFORM, 0.5)
-    scale = most / max(most, sum(mixture.shares.sum() for mixture in mixtures))
-    scaled = tuple(replace(mixture, shares=mixture.shares * scale) for mixture in mixtures)
-    return Proposal(scaled) if scaled else None, unreached[places]
+    if not mixtures:
+        return None, unreached[places]
+    uniform = np.clip(UNIFORM_DESIGNS / trials, EXACT_UNIFORM if job.all_exact else DRAWN_UNIFORM, 0.5)
+    scale = min(1, (1 - uniform) / sum(each.shares.sum() for each in mixtures))
+    return Proposal(tuple(replace(each, shares=each.shares * scale) for each in mixtures)), unreached[places]
 
 
 def _linear_job(job: Job) -> tuple[Job, Ints]:
@@ -106,43 +110,48 @@ def _stand_ins(job: Job, model: Model) -> tuple[list[Model], Ints]:
 
 
 def _adapted(job: Job, linear: Job, most_rounds: int, best: bool) -> tuple[Mixture | None, Bools]:
-    """Fit the shares to every fit that has a mean or, with `best`, to each design's lowest error."""
+    """Fit the shares to every fit that has a mean or, with `best`, to each design's lowest error.
+
+    Return the mixture, or None if uniform designs will do, and which fits are out of its reach.
+    """
     n, degree, theory = int(linear.sizes[0]), linear.model_size, Theory(linear)
-    skipped = (theory.infinite() | theory.perfect)[0]
-    skipped = skipped & skipped.all(axis=0) if best else skipped
+    skipped, no_fit = (theory.infinite() | theory.perfect)[0], np.zeros(linear.fits, bool)
+    if best:
+        skipped = skipped & skipped.all(axis=0)
     # The gap at an end is about 1/N, and a polynomial changes over 1/d² there.
     if n < 2 or n > 4 * degree**2 + 32 or skipped.all():
-        return None, np.zeros(linear.fits, bool)
+        return None, no_fit
     # Without noise a mean exists even where noise would make it infinite, but is seldom within reach.
     noisy = Theory(replace(linear, sigma2=linear.sigma2 + 1))
-    hopeless = noisy.infinite()[0, :, :1] & (not best)
+    hopeless, no_variance = (no_fit if best else noisy.infinite(power)[0, :, 0] for power in (1, 2))
     laws = starting_laws(n, degree)
     shares, rounds = laws.shares, []
     for count in range(most_rounds):
         draws = Draws(job.seed, PILOT_START + count * ROUND, ROUND)
         x, _ = Proposal((replace(laws, shares=shares),)).inputs(draws, linear.sizes, ROUND, paired=False)
         errors = _errors(linear, x, skipped)
-        errors = errors.min(axis=1, keepdims=True) if best else errors
-        ratios = laws.ratios((1 + x) / 2, linear.sizes, np.eye(len(shares)))[:, 0]
-        rounds.append((shares[None], ratios, errors))
+        if best:
+            errors = errors.min(axis=1, keepdims=True)
+        rounds.append(
+            (shares[None], laws.ratios((1 + x) / 2, linear.sizes, np.eye(len(shares)))[:, 0], errors)
+        )
         used, ratios, errors = map(np.concatenate, zip(*rounds, strict=True))
         # All rounds count as draws from their average proposal (the balance heuristic).
         weights = 1 / (ratios @ used.mean(axis=0))
         squares = _squares(job, linear, errors, weights / weights.sum())
         if not squares.any():
-            return None, np.zeros(linear.fits, bool)
+            return None, no_fit
         shares = _minimised(laws, ratios, squares)
-        inverse = 1 / (ratios @ shares)
-        moments = np.tensordot(inverse, squares, 1)
-        support = np.where(moments > 1, moments**2 / np.tensordot(inverse**2, squares**2, 1), np.inf)
-        gains = (squares.sum(axis=0) > LEAST_GAIN * moments).any()
-        if (count or not gains) and ((support > ENOUGH) | hopeless).all():
+        support = _support(ratios @ shares, squares)
+        # The first round's shares are too rough to keep, so it is the last only if they are not needed.
+        rough = count == 0 and _gains(ratios @ shares, squares)
+        if not rough and ((support > ENOUGH) | hopeless).all():
             break
-    unreached = (support.min(axis=1) < TOO_FEW) & noisy.infinite(power=2)[0, :, 0] & (not best)
-    if (dropped := unreached[:, None] & hopeless).any() and (squares := squares * ~dropped).any():
-        shares = _minimised(laws, ratios, squares)
-        gains = (squares.sum(axis=0) > LEAST_GAIN * np.tensordot(1 / (ratios @ shares), squares, 1)).any()
-    if not (gains and squares.any()):
+    unreached = (support < TOO_FEW) & no_variance
+    if (unreached & hopeless).any():  # spend no designs on them
+        squares = np.where((unreached & hopeless)[:, None], 0.0, squares)
+        shares = _minimised(laws, ratios, squares) if squares.any() else shares
+    if not _gains(ratios @ shares, squares):
         return None, unreached
     # Shares keep few digits, so that another machine's rounding gives the same proposal.
     mantissa, exponent = np.frexp(np.where(shares > 1e-4, shares, 0.0))
@@ -150,12 +159,25 @@ def _adapted(job: Job, linear: Job, most_rounds: int, best: bool) -> tuple[Mixtu
     return replace(laws, shares=np.ldexp(np.floor(mantissa * 64) / 64, exponent)).used(), unreached
 
 
+def _gains(density: Floats, squares: Floats) -> bool:
+    """Say whether a proposal with this density at the pilot's designs lowers any second moment enough."""
+    return bool((squares.sum(axis=0) > LEAST_GAIN * np.tensordot(1 / density, squares, 1)).any())
+
+
+def _support(density: Floats, squares: Floats) -> Floats:
+    """Return, for each fit, the fewest designs on which one of its large second moments rests."""
+    moments = np.tensordot(1 / density, squares, 1)
+    support = np.where(moments > 1, moments**2 / np.tensordot(density**-2, squares**2, 1), np.inf)
+    return np.asarray(support.min(axis=1))
+
+
 def _errors(linear: Job, x: Floats, skipped: Bools) -> Floats:
     """Return each design's mean E_out, (trials, fits, scenarios); 0 where skipped or lost in rounding."""
     fitted, each = fits_to_functions(linear, x), Groups(np.ones((len(x), 1)), 1)
     errors, first = np.zeros((len(x), *skipped.shape)), 0
     for model in linear.models:
-        fits = slice(first, first := first + model.fits)
+        fits = slice(first, first + model.fits)
+        first += model.fits
         if not skipped[fits].all():
             errors[:, fits] = next(exact_means(model, fitted, each))["e_out"][:, 0]
     return np.where(np.isfinite(errors) & (errors > RESOLUTION) & ~skipped, errors, 0.0)

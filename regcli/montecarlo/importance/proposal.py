@@ -44,7 +44,7 @@ class Mixture:
         drawn = np.empty_like(u)
         drawn[~ranged] = self._quantiles(u[~ranged], law[~ranged])
         a, inner, spare = self.shapes[law[ranged] - len(self.densities), None], u[ranged], spare[ranged]
-        lead = inner[:, :first]
+        lead = inner[:, :first]  # stretched to span [0, 1], and then shrunk onto the drawn range
         lead -= lead.min(axis=1, keepdims=True)
         lead /= lead.max(axis=1, keepdims=True)
         width = spare[:, :1] ** (1 / a) * spare[:, 1:2] ** (1 / (a + 1))
@@ -61,13 +61,15 @@ class Mixture:
         bins = np.minimum((np.arccos(1 - 2 * u) * (BINS / np.pi)).astype(np.intp), BINS - 1)
         places = bins[:, : sizes[0]] + BINS * np.arange(len(u))[:, None]
         counts = np.bincount(places.ravel(), minlength=len(u) * BINS).reshape(-1, BINS).astype(float)
-        products, halves = _exp(counts @ self._logs), np.tile(shares[: len(self.densities)], (2, 1)) / 2
+        # A density and its mirror image each have half of their law's share.
+        halves = np.tile(shares[: len(self.densities)], (2, 1)) / 2
+        products = _exp(counts @ self._logs)  # of each density over the first points, and then point by point
         running = [products @ halves]
         for later in bins.T[sizes[0] :]:
             products *= self._mirrored[later]
             running.append(products @ halves)
         ratios: Floats = np.stack(running, axis=1)[:, sizes - sizes[0]]
-        if len(self.shapes):
+        if len(self.shapes):  # the density of Beta(a, 2) over that of Beta(N − 1, 2), at the range
             a, n = self.shapes, sizes[:, None]
             widths = (np.maximum.accumulate(u, axis=1) - np.minimum.accumulate(u, axis=1))[:, sizes - 1, None]
             ratios += a * (a + 1) / (n * (n - 1)) * _exp((a - n + 1) * np.log(widths)) @ shares[-len(a) :]
@@ -103,6 +105,7 @@ class Proposal(NamedTuple):
         Under `paired`, the even trials of a group are independent of the odd ones.
         """
         u, spare = draws.take(Stream.INPUTS, int(sizes[-1])), draws.take(Stream.STRATA, 6)
+        # Of the spare numbers, three place a range, two pick a stratum and a law in it, and one mirrors.
         sets = 2 if paired else 1
         strata = spare[:, 3].reshape(-1, group // sets, sets).argsort(axis=1).ravel()
         place = (strata + spare[:, 4]) / (group // sets)
