@@ -51,6 +51,8 @@ def _keys_affected(experiment: Experiment, given: Layer) -> set[str]:
         keys.add("qf")
     if "learner" in given and _take_inputs(given["learner"].value):
         keys.add("degree")
+    if "basis" in given and isinstance(given["basis"].value, tuple):  # a list of formulas
+        keys.add("degree")
     return keys
 
 

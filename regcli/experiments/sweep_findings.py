@@ -72,7 +72,9 @@ def optimum_finding(curves: Curves, table: Table, best: Table) -> tuple[str, ...
     pieces = curves.split(table, MOST_ROWS)
     shown = take(best, evenly(length(best), MOST_ROWS))
     names = _names(panel, shown, keys)
-    sentences = [_one_optimum(curves, best) if length(best) == 1 else _many_optima(curves, best, keys)]
+    sentences = [
+        _one_optimum(curves, best) if length(best) == 1 else _many_optima(curves, best, _swept(curves, table))
+    ]
     sentences += [_median_sentence(curves, best), _ridge_sentence(best)]
     if along == panel.model_key:
         peaks = (_double_descent(curves, piece, name) for piece, name in zip(pieces, names, strict=True))
@@ -87,10 +89,16 @@ def optimum_finding(curves: Curves, table: Table, best: Table) -> tuple[str, ...
     else:
         cells = [_best_point(curves, take(shown, slice(at, at + 1)), each) for at, each in enumerate(pieces)]
         lines = [[name, *line.values()] for name, line in zip(names, cells, strict=True)]
-        summary = aligned([["", *cells[0]], *lines]) + _left_out(length(best), "curves")
+        headings = ["", f"best {_swept(curves, table)}", *list(cells[0])[1:]]
+        summary = aligned([headings, *lines]) + _left_out(length(best), "curves")
         if length(best) > 1 and (shown[f"{along}_low"] < shown[f"{along}_high"]).any():
             sentences.append("Values in brackets cannot be told from the best.")
     return " ".join(filter(None, sentences)), summary
+
+
+def _swept(curves: Curves, table: Table) -> str:
+    """Name what is swept. Learners with different kinds of strength have no common name for it."""
+    return "strength" if np.isnan(table[curves.along]).any() else noun(curves.panel, curves.along)
 
 
 def _best_point(curves: Curves, best: Table, curve: Table) -> dict[str, str]:
@@ -112,7 +120,7 @@ def _best_point(curves: Curves, best: Table, curve: Table) -> dict[str, str]:
         index = np.nanargmin(curve["e_out_average"])
         average = f"{stated(curve, 'e_out_average', index)} at {named(panel, key, curve[key][index])}"
     return {
-        f"best {noun(panel, along)}": place,
+        "best": place,
         f"{HEADINGS[measure]} there": stated(best, measure),
         "balanced error there": balanced,
         "lowest median": by_median,
@@ -150,8 +158,8 @@ def _no_optimum(curves: Curves, best: Table) -> str:
     return f"the {statistic} E_out could not be estimated at any {swept} on the grid."
 
 
-def _many_optima(curves: Curves, best: Table, keys: list[str]) -> str:
-    panel, swept = curves.panel, noun(curves.panel, curves.along)
+def _many_optima(curves: Curves, best: Table, swept: str) -> str:
+    panel, keys = curves.panel, varying(curves.keys(best))
     if not (best["status"] == "ok").any():
         return _no_optimum(curves, best)
     if set(keys).isdisjoint(scenario_keys(panel)):

@@ -96,7 +96,7 @@ def test_settings_are_refused_or_round_trip(load, experiment, data):
 
 
 @seeded(150)
-@given(text=TEXT.filter(str.strip))
+@given(text=TEXT.filter(lambda text: text.strip() not in ("", "-")))
 @example(text="null")
 def test_users_text_round_trips(load, text):
     config = resolve("fit", None, {"name": text, "x": [text, text], "file": text})

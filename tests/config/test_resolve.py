@@ -43,6 +43,7 @@ def test_built_in_panels_stay_until_what_they_vary_is_set():
     assert len(panels("heatmap", n=80, target="legendre")) == 2
     (panel,) = panels("heatmap", qf=5)
     assert (panel.title, len(panel.sigma2)) == ("Q_f = 5", 51)
+    assert len(panels("learning-curve", basis="x,x^2")) == 1
     (panel,) = panels("heatmap", target="sin")
     assert (panel.title, panel.qf) == ("f = sin(πx)", (0,))
 
@@ -69,7 +70,7 @@ def test_titles_tell_panels_apart():
         (
             "select",
             {"learner": "lasso"},
-            {"selector": ("holdout", "cv", "loo", "one-se", "in-sample", "oracle")},
+            {"selector": ("holdout", "holdout-no-refit", "cv", "loo", "one-se", "in-sample", "oracle")},
         ),
     ],
 )

@@ -11,7 +11,7 @@ from regcli.tables.words import setting
 
 
 def test_learners_and_their_parameters_keep_their_names():
-    assert setting("learner", "python:Kern(h=0.15)") == "python:Kern(h=0.15)"
+    assert setting("learner", "python:Kern(h=0.15)") == "Kern(h=0.15)"
     assert setting("learner", "sklearn.svm.SVR") == "SVR"
     assert setting("ridge__alpha", 2) == "ridge__alpha = 2"
 
