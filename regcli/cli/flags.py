@@ -26,7 +26,7 @@ _HEADINGS = {
     "The run": "method statistic",
     "Choosing and testing": "selector folds folds_by group time shuffle score leak "
     "validation validation_size test split",
-    "Reading the file": "skip_rows encoding missing drop_missing categories",
+    "Reading the file": "skip_rows encoding header dates missing drop_missing categories",
 }
 
 
@@ -85,16 +85,22 @@ class SettingFlag(click.Option):
         return next((heading for heading, keys in _HEADINGS.items() if self.key in keys.split()), "The data")
 
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
-        kind, need = self.setting.kind, self.setting.need
-        words = [self.setting.help]
-        if isinstance(kind, Word):
-            words.append(f"Give {kind.describe()}.")
-        if need:
-            words.append(f"Needs {need.words}.")
+        self.help = self._explanation()
         if self.experiment and (default := default_text(self.key, self.experiment)):
-            words.append(f"[default: {default}]")
-        self.help = " ".join(words)
+            self.help += f" [default: {default}]"
         return super().get_help_record(ctx)
+
+    def _explanation(self) -> str:
+        experiment = EXPERIMENTS.get(self.experiment or "")
+        if experiment and self.key in experiment.flag_help:
+            return experiment.flag_help[self.key]
+        sentences = [self.setting.help]
+        if isinstance(self.setting.kind, Word):
+            sentences.append(f"Give {self.setting.kind.describe()}.")
+        # A command's usual flags work with its defaults, so their conditions would only distract.
+        if self.setting.need and not (experiment and self.key in experiment.usual_flags.split()):
+            sentences.append(f"Needs {self.setting.need.words}.")
+        return " ".join(sentences)
 
 
 def default_text(key: str, name: str) -> str:

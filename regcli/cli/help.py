@@ -13,8 +13,10 @@ from regcli.config.layers import experiments_taking, settings_taken_by, why_refu
 
 ABOUT = """Experiments on overfitting and regularisation.
 
-Each run writes a folder with its tables, figures and summary, and prints that folder last.
-Start with `regcli heatmap`, or with `regcli fit data.csv`. Every command has --help."""
+Each experiment prints its finding, and saves its tables and figures in a folder under results/. E_in is the
+error on the training points, and E_out is the error on new ones.
+
+Start with `regcli heatmap`, or with `regcli fit data.csv`. Every command has its own --help."""
 
 _GRIDS = (
     "A GRID is one number, a list such as 2,10, a range such as 1:10 or 0:1:0.1, "

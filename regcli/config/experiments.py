@@ -55,6 +55,7 @@ class Experiment(Description):
     traits: Trait
     # What it varies: the learner's strength, the size of the model, N, or the steps of gradient descent.
     varies: Literal["strength", "size", "n", "steps"] | None = None
+    flag_help: Mapping[str, str] = field(default_factory=dict)  # replaces a setting's general help
     defaults: Defaults = field(default_factory=dict)
     panels: tuple[Defaults, ...] = ({},)  # drawn unless the user sets one of their keys
     # Further defaults for the problem with many inputs, from the numbers of features that are compared.
@@ -97,6 +98,14 @@ _AVERAGED = Trait.SIMULATES | Trait.AVERAGES | Trait.ANY_LEARNER
 _COMPARISON = _AVERAGED | Trait.OFFERS_METHOD | Trait.COMPARES_RIVALS
 _SWEEP = _AVERAGED | Trait.OFFERS_METHOD | Trait.OFFERS_STATISTIC | Trait.DRAWS_CURVES
 
+_RIVALS_HELP = {
+    "degree": "The degrees of the models to compare. The smallest is the simple model.",
+    "lambda": "The weight decay of every model: one value.",
+    "learner": "The learner of every model: ridge, lasso, elastic-net, bridge, subset, descent, "
+    "or a name such as sklearn.svm.SVR.",
+}
+_STATISTIC_HELP = {"statistic": "Summarise the trials by their mean or their median."}
+
 _DECLARED = (
     Experiment(
         name="twolearners",
@@ -105,7 +114,9 @@ _DECLARED = (
         traits=_COMPARISON | Trait.SHOWS_TRIAL,
         usual_flags="degree n sigma2 qf trial",
         examples=("--degree 2,5,10 --n 30", "--trial 7"),
-        defaults={"degree": "2,10", "n": "15", "lambda": "0"},
+        flag_help=_RIVALS_HELP,
+        # As in the book, the two comparisons fit even classes by least squares.
+        defaults={"degree": "2,10", "n": "15", "lambda": "0", "loss": "squared"},
         panels=(
             {"title": "Noisy target", "qf": "10", "sigma2": "0.1"},
             {"title": "Noiseless complex target", "qf": "50", "sigma2": "0"},
@@ -114,12 +125,13 @@ _DECLARED = (
     ),
     Experiment(
         name="heatmap",
-        summary="Map where the complex model overfits, over N, σ² and Q_f.",
+        summary="Map where a complex model overfits, by the number of points and the noise.",
         module="heatmap",
         traits=_COMPARISON | Trait.OFFERS_STATISTIC | Trait.DRAWS_MAP,
         usual_flags="degree n sigma2 qf lambda",
         examples=("--degree 1,5 --n 20:60", "--statistic median --qf 20 --sigma2 0:1:0.1"),
-        defaults={"degree": "2,10", "n": "60:130", "lambda": "0"},
+        flag_help=_RIVALS_HELP,
+        defaults={"degree": "2,10", "n": "60:130", "lambda": "0", "loss": "squared"},
         panels=(
             {"title": "Stochastic noise", "qf": "20", "sigma2": "0:2.5:0.05"},
             {"title": "Deterministic noise", "qf": "1:100", "sigma2": "0.1"},
@@ -128,12 +140,17 @@ _DECLARED = (
     ),
     Experiment(
         name="lambda-sweep",
-        summary="Draw E_out against λ, and mark the best λ.",
+        summary="Draw the out-of-sample error against the penalty λ, and mark the best λ.",
         module="sweep",
         traits=_SWEEP,
         usual_flags="lambda learner degree n sigma2",
-        examples=("--lambda 0,log:1e-4:10:40 --n 30,60", "--learner ridge,lasso --sparsity 3 --sigma2 0.25"),
+        examples=(
+            "--lambda 0,log:1e-4:10:40 --n 30,60",
+            "--learner ridge,lasso --sparsity 3 --sigma2 0.25",
+            "--sigma2 0.5 --x-axis d_eff --y-axis e_in,e_out",
+        ),
         varies="strength",
+        flag_help=_STATISTIC_HELP,
         defaults={"degree": "15", "n": "30", "lambda": "0:2:0.01,log:2.2:1000:28"},
         panels=(
             {"title": "Stochastic noise", "qf": "15", "sigma2": "0,0.25,0.5"},
@@ -143,34 +160,41 @@ _DECLARED = (
     ),
     Experiment(
         name="learning-curve",
-        summary="Draw E_in, E_out, bias² and variance against N.",
+        summary="Draw the errors, bias² and variance against the number of points.",
         module="sweep",
         traits=_SWEEP,
         usual_flags="n degree sigma2 target lambda",
         examples=("--degree 5 --n 30:200:10", "--lambda 0.5"),
         varies="n",
+        flag_help=_STATISTIC_HELP,
         defaults={"n": "log:5:1000:40", "lambda": "0", "qf": "20", "sigma2": "0.1"},
         panels=({"title": "Simple model", "degree": "2"}, {"title": "Complex model", "degree": "10"}),
         many_input_defaults=lambda _features: {"n": "log:5:1000:30"},
     ),
     Experiment(
         name="degree-sweep",
-        summary="Draw E_in and E_out against the size of the model.",
+        summary="Draw the errors against the size of the model.",
         module="sweep",
         traits=_SWEEP,
         usual_flags="degree n sigma2 target lambda",
-        examples=("--degree 0:15 --n 100",),
+        examples=("--degree 0:15 --n 100", "--basis spline --degree 1:12 --target sin"),
         varies="size",
+        flag_help=_STATISTIC_HELP,
         defaults={"degree": "0:10", "n": "70", "lambda": "0", "qf": "5", "sigma2": "0.25"},
     ),
     Experiment(
         name="early-stopping",
-        summary="Draw E_in and E_out against the steps of gradient descent.",
+        summary="Draw the errors against the steps of gradient descent.",
         module="sweep",
         traits=_SWEEP & ~Trait.ANY_LEARNER,
         usual_flags="steps rate degree n sigma2",
         examples=("--steps log:1:10000:30 --rate 0.05",),
         varies="steps",
+        flag_help={
+            **_STATISTIC_HELP,
+            "steps": "The steps after which the errors are measured.",
+            "learner": "A learner that takes steps.",
+        },
         defaults={
             "learner": "descent",
             "degree": "15",
@@ -200,6 +224,7 @@ _DECLARED = (
         usual_flags="learner lambda degree n trial",
         examples=("--learner lasso --degree 6 --trial 3",),
         varies="strength",
+        flag_help={"trial": "The data set to fit, counted from 1; the first if unset."},
         defaults={
             "learner": "ridge,lasso",
             "degree": "12",
@@ -218,6 +243,7 @@ _DECLARED = (
         usual_flags="selector folds lambda degree n",
         examples=("--selector cv,loo,oracle --folds 5", "--selector holdout --validation-size 2:20:2"),
         varies="strength",
+        flag_help=_STATISTIC_HELP,
         defaults={
             "degree": "15",
             "n": "30",
@@ -250,7 +276,7 @@ _DECLARED = (
     ),
     Experiment(
         name="fit",
-        summary="Diagnose and regularise a model of your own data, from a file or, with -, a pipe.",
+        summary="Fit a model to your own CSV file (or - for a pipe), and say whether it overfits.",
         module="fit",
         traits=Trait.ANY_LEARNER,
         usual_flags="y exclude degree learner test group time",

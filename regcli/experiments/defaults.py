@@ -99,9 +99,7 @@ def _for_many_inputs(experiment: Experiment, layer: Layer, features: list[int]) 
 def with_learner_defaults(experiment: Experiment, section: Section, task: str, layer: Layer) -> Section:
     """Fill in the defaults that follow from the learner and the task."""
     if section.loss is None:
-        # The book's comparisons fit classes by least squares.
-        logistic = task == "classification" and not experiment.has(Trait.COMPARES_RIVALS)
-        section = replace(section, loss="logistic" if logistic else "squared")
+        section = replace(section, loss="logistic" if task == "classification" else "squared")
     for fill in (_with_degree, _with_lambda_and_steps, _with_subset_size):
         section = fill(experiment, section, layer)
     return section

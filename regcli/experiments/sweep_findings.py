@@ -256,5 +256,5 @@ def bias_variance_finding(curves: Curves, table: Table) -> tuple[str, ...]:
     """Say which row has the lowest E_out, beside each row's bias² and variance."""
     panel = curves.panel
     keys = varying(curves.keys(table) | {curves.along: table[curves.along]})
-    sentence = f"{_verdict(panel, table, keys)}. E_out is the sum of σ², bias² and variance."
+    sentence = f"{_verdict(panel, table, keys)}. The table splits E_out into σ² + bias² + variance."
     return sentence, _rows_table(panel, table, keys, ["bias", "variance", "e_out", "e_out_average"])

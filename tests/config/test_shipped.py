@@ -113,3 +113,8 @@ def test_the_reference_states_the_limits():
 def test_the_references_configs_resolve(load):
     blocks = re.findall(r"```yaml\n(.*?)```", REFERENCE.read_text(encoding="utf-8"), re.DOTALL)
     assert [len(load(block, None).panels) for block in blocks] == [2, 1]
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.name)
+def test_every_config_opens_with_its_question(path):
+    assert re.fullmatch(r"# \S.*\?", path.read_text(encoding="utf-8").partition("\n")[0])

@@ -51,9 +51,9 @@ def test_the_plain_method_gives_the_sample_averages_beside_the_statuses():
     np.testing.assert_allclose(table.overfit_average, means[10] - means[2], rtol=1e-6)
     assert (table.status != "ok").any()
     assert "by the sample averages" in run.summary
-    axes = run.figures["heatmap"].axes[0]
+    axes, *_, colour_bar = run.figures["heatmap"].axes
     np.testing.assert_array_equal(axes.images[0].get_array().T.ravel() > 0, table.overfit_average > 0)
-    assert axes.child_axes[0].get_ylabel().startswith("Sample average")
+    assert colour_bar.get_ylabel().startswith("Sample average")
 
 
 def test_rivals_are_named_by_what_differs_and_a_sample_of_settings_says_so():
