@@ -20,6 +20,7 @@ from regcli.plots.curves import (
     frame,
     frame_errors,
     frame_log,
+    in_view,
 )
 from regcli.plots.labels import (
     AUTOMATIC,
@@ -44,6 +45,7 @@ from regcli.tables.words import listed, number, setting
 # Colours tell the series apart, and these the measures of one series.
 DASHES: Sequence[Any] = ("-", DASHED, (0, (6, 1.5, 1, 1.5)), (0, (8, 3)), (0, (2, 3)))
 MOST_NOTES = 4  # sentences under the figure
+MOST_REPLACED = 0.5  # the share of a curve of E_out that may be medians before they widen the y axis
 Annotate = Callable[[Cell, Plot], None]
 
 
@@ -139,12 +141,12 @@ def _fixed(plot: Plot, series: Series) -> list[str]:
 
 
 def _median_note(cell: Cell, plot: Plot, measure: str) -> str:
-    """Give the first median that stands in for a mean, of each curve whose medians are all above the axes."""
+    """Give the first median that stands in for a mean, of each curve whose medians are all out of view."""
     found: dict[float, list[str]] = {}
     for series in plot.series:
         curve = Curve.of(series.rows, plot.x, measure)
         medians, x = curve.filled.value[curve.replaced], curve.x[curve.replaced]
-        if len(medians) and np.isfinite(x[0]) and medians.min() > cell.axes.get_ylim()[1]:
+        if len(medians) and np.isfinite(x[0]) and not in_view(cell, medians).any():
             name = name_of(plot, series) or caption(plot.panel, plot.place, plot.place, options=False)
             found.setdefault(x[0], []).append(joined(number(medians[0]), name, by=" for "))
     sentences = (
@@ -193,10 +195,16 @@ def _scale_y(
         frame_log(cell, peers, 1e3 * middle, 1e-6 * middle)
     elif main in measures and plot.along not in ("sigma2", panel.target_key):
         # E_out has a lowest point that must be legible, while its ends may rise without limit.
-        peers = [curve for other in every if _comparable(plot, other) for curve in _framed(other, main, 0.5)]
+        peers = [
+            curve
+            for other in every
+            if _comparable(plot, other)
+            for curve in _framed(other, main, MOST_REPLACED)
+        ]
         if "balanced_error" in measures:
             peers += _framed(plot, "balanced_error")
-        frame_errors(cell, peers, curves, rise, may_be_log=log is None)
+        others = [curve for measure in measures for curve in _framed(plot, measure, MOST_REPLACED)]
+        frame_errors(cell, peers, others, rise, may_be_log=log is None)
     else:
         frame(cell, curves, may_be_log=log is None)
 

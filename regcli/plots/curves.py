@@ -164,6 +164,11 @@ def _known(curves: Sequence[Curve]) -> list[Floats]:
     return [np.array([0.0, 1.0])]
 
 
+def in_view(cell: Cell, values: Floats) -> Bools:
+    bottom, top = cell.axes.get_ylim()
+    return (bottom <= values) & (values <= top)
+
+
 def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: float = 1) -> Line2D:
     """Draw the ok estimates as a line in its 95 % band, and bounds as triangles. Set the y limits first."""
     axes, x, y = cell.axes, curve.x, tamed(cell.axes, curve.ok)
@@ -181,8 +186,7 @@ def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: f
         axes.vlines(x, tamed(axes, low), tamed(axes, high), **pen(colour, width))
     elif np.isfinite(low).any():
         draw_band(cell, x, low, high, colour, 0.25 if style == "-" else 0.1)
-    bottom, top = axes.get_ylim()
-    rows = np.flatnonzero((curve.status == "at-least") & (bottom <= curve.value) & (curve.value <= top))
+    rows = np.flatnonzero((curve.status == "at-least") & in_view(cell, curve.value))
     if len(rows := rows[:: 1 + len(x) // 25]):
         _mark(cell, "at-least", x[rows], curve.value[rows], colour)
     return line
@@ -191,7 +195,7 @@ def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: f
 def draw_medians(cell: Cell, curve: Curve, colour: str, name: str) -> None:
     """Draw the median, as open squares on a dotted line, where the mean is infinite or withheld."""
     replaced = curve.replaced
-    if curve.median is None or not (curve.median.value[replaced] <= cell.axes.get_ylim()[1]).any():
+    if curve.median is None or not in_view(cell, curve.median.value[replaced]).any():
         return
     y, marked = tamed(cell.axes, curve.median.ok), np.flatnonzero(replaced)
     look = pen(colour, 0.7, DOTTED, marker="s", ms=dot(0.8), mfc=BACKGROUND, mew=thick(0.45))

@@ -46,7 +46,7 @@ def around(axes: Axes, x: float, y: float) -> Places:
 
 
 def _around(axes: Axes, point: tuple[float, float], half: Floats) -> Floats:
-    reach = np.array([half + gap * half[1] for gap in (0.5, 1, 1.6, 2.4)])
+    reach = np.array([half + gap * half[1] for gap in (0.5, 1, 1.6)])
     centres: Floats = axes.transData.transform(point) + reach[:, None] * SIDES * (1, -1)
     return centres.reshape(-1, 2)
 
