@@ -9,4 +9,4 @@ sigma2: 0.09
 basis: gaussian
 degree: 24
 width: 0.1
-lambda: {from: 0.01, to: 100, count: 17, scale: log}
+lambda: [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50]

@@ -2,12 +2,13 @@
 experiment: select
 title: Choosing λ by cross-validation
 selector: [cv, one-se]
-folds: [2, 3, 5, 10, 20, 40]
+folds: [2, 3, 5, 10, 20]
 x_axis: folds
 y_axis: [e_out, optimism]
 log: x
-lambda: {from: 0.3, to: 100, count: 16, scale: log}
-degree: 10
-qf: 10
-n: 40
-sigma2: 0.5
+lambda: {from: 0.1, to: 100, count: 16, scale: log}
+degree: 8
+qf: 8
+n: 20
+sigma2: 0.25
+trials: 4000

@@ -5,8 +5,10 @@ selector: [aic, bic, cv]
 x_axis: n
 y_axis: [e_out-sigma2]
 log: [x, y]
-n: [30, 50, 100, 200, 400]
-degree: "0:8"
+n: [50, 100, 200, 500]
+degree: "0:7"
 lambda: 0.01
+folds: 5
+trials: 1500
 target: 4*x^3-2*x
 sigma2: 0.25

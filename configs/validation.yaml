@@ -4,9 +4,9 @@
 experiment: select
 x_axis: validation_size
 y_axis: [e_out, e_val]
-validation_size: "2:22:2"
-degree: [2, 5]
-lambda: 0.1
+validation_size: "2:20:2"
+degree: [2, 7]
+lambda: 0.05
 qf: 3
 n: 35
 sigma2: 0.4

@@ -69,6 +69,7 @@ class Basis(ABC):
     polynomial = False
     # Term 1 is the line, and the squared weights of the others sum to a multiple of the roughness ∫f″².
     smooths = False
+    powers: Ints | None = None  # if every term is a power of x, each one's exponent, by its number
     row_bound: float | None = None  # a bound on ‖z(x)‖², if one is known
 
     def __init__(self, settings: LearnerSettings, size: int, domain: Domain) -> None:

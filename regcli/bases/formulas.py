@@ -1,11 +1,13 @@
 """The values of formulas, and the basis that is a list of them."""
 
+import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from regcli.bases.base import Basis
+from regcli.bases.base import Basis, Domain
 from regcli.config.formula import CONSTANTS, Formula, Operation, parse
+from regcli.config.learner import LearnerSettings
 from regcli.tables.table import Floats
 
 # The step at which a limit is taken: about √ε, where the errors of truncation and rounding are equal.
@@ -41,6 +43,12 @@ def with_limits(function: Callable[..., Floats], *inputs: Floats) -> Floats:
 
 class Formulas(Basis):
     """Exactly the terms that the setting `basis` lists."""
+
+    def __init__(self, settings: LearnerSettings, size: int, domain: Domain) -> None:
+        super().__init__(settings, size, domain)
+        matches = [re.fullmatch(r"x(?:\^(\d{1,3}))?", text) for text in self.names()]
+        if all(matches):
+            self.powers = np.array([0, *(int(match[1] or 1) for match in matches if match)])
 
     def expand(self, x: Floats, *others: Floats) -> Floats:
         """Take one array for each of the domain's variables. A term is not finite where it is undefined."""

@@ -46,6 +46,7 @@ class Monomial(Polynomial):
 
     def __init__(self, settings: LearnerSettings, size: int, domain: Domain) -> None:
         super().__init__(settings, size, domain)
+        self.powers = np.arange(size + 1)
         largest = abs(domain.middle) + domain.half_width
         with np.errstate(over="ignore"):
             self.row_bound = float(np.sum(largest ** (2.0 * self.terms)))

@@ -159,28 +159,40 @@ class OneInput(Problem):
     def norms(self, last: int) -> Floats:
         return norms(last)
 
-    def infinite_moment(self, basis: Basis, free: Ints, n: int, power: int) -> bool:
+    def infinite_moment(self, basis: Basis, free: Ints, n: int, power: int, noisy: bool = True) -> bool:
         """The error of a polynomial fit is large when all the inputs are close together.
 
         Some sum of k terms vanishes to order k − 1 at any given point. All N inputs lie within h of each
-        other with probability h^(N−1), and the squared error then grows as h^(−2(k−1)).
+        other with probability h^(N−1), and noise then makes the squared error grow as h^(−2(k−1)).
 
         If the terms span x^k, which vanishes to order k at 0, the same follows from all N inputs lying within
-        h of 0, which has probability h^N.
+        h of 0, which has probability h^N. There a power x^m that the target has and the terms lack acts like
+        noise of size h^m.
         """
-        if not (self.uniform_inputs and basis.polynomial and len(free)):
-            return False
         k = len(free)
-        if 2 <= n <= 2 * power * (k - 1) + 1:
+        if not (self.uniform_inputs and k):
+            return False
+        if noisy and basis.polynomial and 2 <= n <= 2 * power * (k - 1) + 1:
             return True
-        if isinstance(basis, Monomial):
-            # With fewer points than terms, the fit of least norm leans on the lowest powers.
-            order = free[min(n, k) - 1]
-            zero_in_domain = abs(self._domain.middle) <= self._domain.half_width
-            return bool(zero_in_domain and n <= 2 * power * order)
-        # L_1 … L_k span x^k if k is odd, since x^k then has mean 0.
-        spans_power = free[0] == 1 and free[-1] == k and k % 2 == 1
-        return bool(spans_power and (n >= 2 or k == 1) and n <= 2 * power * k)
+        if basis.powers is None:
+            # L_1 … L_k span x^k if k is odd, since x^k then has mean 0.
+            spans_power = basis.polynomial and free[0] == 1 and free[-1] == k and k % 2 == 1
+            return bool(noisy and spans_power and (n >= 2 or k == 1) and n <= 2 * power * k)
+        powers = np.sort(basis.powers[free])
+        order = powers[min(n, k) - 1]  # with fewer points than terms, the fit leans on the lowest powers
+        if not noisy:
+            order = order - self._lowest_power_outside(powers)
+        zero_in_domain = abs(self._domain.middle) <= self._domain.half_width
+        return bool(zero_in_domain and n <= 2 * power * order)
+
+    def _lowest_power_outside(self, powers: Ints) -> float:
+        """Return 0 or 1 if a fixed, smooth target has that power of x and these lack it; else infinity."""
+        if self.fixed is None or not self.smooth_targets:
+            return np.inf
+        target = np.polynomial.Legendre(self.fixed[:, 0], domain=self.panel.domain)
+        rounding = 1e-6 * np.abs(self.fixed).max()  # far above that of the series' slope
+        lacking = (m for m in (0, 1) if m not in powers and abs(target.deriv(m)(0)) > rounding)
+        return next(lacking, np.inf)
 
     def finite_mean(self, basis: Basis, free: Ints, n: int) -> bool:
         if not free.any():  # a penalty bounds the weights of every term but the intercept
