@@ -36,7 +36,7 @@ def unguard(text: str) -> str:
 
 
 def _holds_text(column: str) -> bool:
-    return column in _TEXTUAL or column.endswith("_status")
+    return column in _TEXTUAL or column.endswith(("_status", "_reason"))
 
 
 def _spell(text: str, column: str) -> str:
