@@ -5,15 +5,13 @@ import numpy as np
 from regcli.config.declaration import attribute
 from regcli.config.settings import Panel
 from regcli.experiments.estimates import ROUNDING as ROUNDING
-from regcli.experiments.estimates import Estimates
 from regcli.experiments.estimates import headline as headline
-from regcli.experiments.estimates import measures as measures
 from regcli.experiments.estimates import rounding as rounding
 from regcli.experiments.estimates import status_of as status_of
 from regcli.learners.base import Fault
 from regcli.learners.registry import strengths_of
 from regcli.montecarlo.query import Reason
-from regcli.tables.table import Floats, Ints, Table, length, take
+from regcli.tables.table import Ints, Table, length, take
 
 REASONS = {
     Fault.NONE: Reason.NONE,
@@ -90,7 +88,3 @@ def task_measures(panel: Panel) -> list[str]:
     if panel.method == "plain":
         names += ["e_out_sd", "e_out_average"]
     return names
-
-
-def interval(table: Table, measure: str) -> tuple[Floats, Floats]:
-    return Estimates.of(table, measure).interval[1:]

@@ -22,7 +22,7 @@ from regcli.experiments.columns import (
 from regcli.experiments.curves import Curves
 from regcli.experiments.defaults import RIVAL_LAMBDAS, STOPPING_RIVAL
 from regcli.experiments.estimates import Estimates, bare_values, headline, measures
-from regcli.experiments.simulation import Inquiry, by_panel, simulate
+from regcli.experiments.simulation import Inquiry, simulate
 from regcli.experiments.sweep_findings import e_in_of, learning_finding, optimum_finding
 from regcli.learners.base import LinearModel
 from regcli.learners.registry import strengths_of
@@ -128,10 +128,6 @@ def _report(sweep: Sweep, seed: int, answer: Answer, ridge: Answer | None = None
     if np.isfinite(table.get("deterministic_noise", np.nan)).any() and not sweep.panel.many_inputs:
         tables["target"] = learning_curves.target_table(sweep.panel, seed)
     return Report(tables, learning_finding(curves, table))
-
-
-def named_curves(config: Config, tables: dict[str, Table]) -> list[learning_curves.NamedCurve]:
-    return learning_curves.named_curves(by_panel(config, tables))
 
 
 def vc_bound(n: Floats, dimension: Floats) -> Floats:

@@ -208,7 +208,7 @@ def _median_sentence(curves: Curves, best: Table) -> str:
     along = curves.along
     if not _median_differs(along, best).any():
         return ""
-    sentence = "The median E_out is lowest where the table says."
+    sentence = "The median E_out favours another value, as the table shows."
     if length(best) == 1:
         place = best_phrase(curves.panel, {along: best[f"{along}_by_median"][0]}, along)
         sentence = f"The median E_out is lowest at {place}, where it is {stated(best, 'e_out_median')}."

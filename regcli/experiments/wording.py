@@ -11,8 +11,7 @@ from regcli.bases.registry import basis_class, make_basis
 from regcli.config.learner import LearnerSettings
 from regcli.config.settings import Panel
 from regcli.experiments.columns import strength_keys
-from regcli.experiments.estimates import ROUNDING, Estimates, rounding
-from regcli.experiments.estimates import lowest as lowest
+from regcli.experiments.estimates import ROUNDING, Estimates, lowest, rounding
 from regcli.learners.registry import learner_class, strengths_of
 from regcli.tables.table import Row, Table, take
 from regcli.tables.words import distinct, listed, number, plus_minus, setting, symbol

@@ -126,6 +126,7 @@ def test_the_manual_names_every_table_and_column_and_no_others():
         re.sub(r"^(lambda|degree|features|budget|steps|n|complex_wins_from_n)_(low|high)$", r"KEY_\2", name)
         for name in found
     }
+    found = {re.sub(r"^\w+_by_median(_low|_high)?$", "KEY_by_median", name) for name in found}
     found = {re.sub(r"^(lambda|degree)_(q\d\d|median|at_edge)$", r"KEY_\2", name) for name in found}
     page = (ROOT / "docs/columns.md").read_text(encoding="utf-8")
     firsts = re.findall(r"^(?:#+ |\| )([^|\n]*)", page, re.MULTILINE)
