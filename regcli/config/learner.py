@@ -237,7 +237,7 @@ class LearnerSettings:
         tuple[int, ...],
         Setting(
             Grid(whole(1, MAX_FEATURES)),
-            "Inputs that the model is given; it selects the problem with many inputs.",
+            "The number of inputs. Setting it switches to the linear problem with many inputs.",
             Trait.SIMULATES,
         ),
     ] = ()
@@ -245,7 +245,7 @@ class LearnerSettings:
         tuple[float, ...],
         Setting(
             Grid(Number(0, 1e100)),
-            "λ in loss + λ·Ω(w).",
+            "λ, the strength of the penalty: the fit minimises loss + λ·Ω(w).",
             need=_LAMBDA,
         ),
     ] = ()
@@ -253,7 +253,7 @@ class LearnerSettings:
         tuple[float, ...],
         Setting(
             Grid(Number(0, 1e100)),
-            "C in Ω(w) ≤ C, in place of λ.",
+            "A limit C on the penalty, Ω(w) ≤ C, in place of λ.",
             Trait.ANY_LEARNER,
             _read_by("budget", "learner ridge, lasso, elastic-net or bridge"),
         ),
@@ -280,7 +280,7 @@ class LearnerSettings:
         tuple[int, ...],
         Setting(
             Grid(whole(1, MAX_DEGREE + 1)),
-            "Non-zero weights.",
+            "The number of terms to keep.",
             Trait.ANY_LEARNER,
             _read_by("subset_size", "learner subset"),
         ),
@@ -297,7 +297,7 @@ class LearnerSettings:
         tuple[int, ...],
         Setting(
             Grid(whole(1, 10**7)),
-            "Steps of gradient descent; in most commands 1,000 if unset.",
+            "The number of steps of gradient descent; 1,000 if unset.",
             need=_read_by("steps", "learner descent"),
         ),
     ] = ()
@@ -305,7 +305,7 @@ class LearnerSettings:
         tuple[tuple[str, Param], ...],
         Setting(
             Params(),
-            "The learner's own parameters. One that is a grid is its strength.",
+            "A parameter of the learner. Give a grid to sweep it.",
             need=_read_by("params", "a learner that is not regcli's own"),
         ),
     ] = ()
@@ -329,7 +329,7 @@ class LearnerSettings:
     # Resolved in a Panel; in `fit` it follows the task.
     loss: Annotated[
         Loss | None,
-        Setting(Word(get_args(Loss)), "If unset, logistic for classes, except in twolearners and heatmap."),
+        Setting(Word(get_args(Loss)), "The loss; if unset, logistic for classes and squared otherwise."),
     ] = None
     scale: Annotated[
         Literal["both", "terms", "none"],
@@ -339,7 +339,7 @@ class LearnerSettings:
         int | None,
         Setting(
             whole(1, MAX_FEATURES),
-            "Keep so many inputs: those most correlated with y on the rows being fitted.",
+            "Keep only this many inputs: those most correlated with y on the rows being fitted.",
             need=Need("many inputs", lambda section: bool(section.features) or not section.simulated),
         ),
     ] = None

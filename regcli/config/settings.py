@@ -48,15 +48,20 @@ class Panel(LearnerSettings):
     title: Annotated[str, Setting(Text(), "The panel's title; made from its settings if unset.")] = ""
     # For a fixed target, the one value 0.
     qf: Annotated[
-        tuple[int, ...], Setting(Grid(whole(0, MAX_QF)), "Q_f, the target's degree.", need=_RANDOM_TARGET)
+        tuple[int, ...],
+        Setting(Grid(whole(0, MAX_QF)), "Q_f, the degree of the random target.", need=_RANDOM_TARGET),
     ] = ()
-    sigma2: Annotated[tuple[float, ...], Setting(Grid(Number(0, 1e12)), "σ², the noise's variance.")] = ()
-    n: Annotated[tuple[int, ...], Setting(Grid(whole(1, MAX_N)), "N, the points in a data set.")] = ()
+    sigma2: Annotated[
+        tuple[float, ...], Setting(Grid(Number(0, 1e12)), "σ², the variance of the noise.")
+    ] = ()
+    n: Annotated[
+        tuple[int, ...], Setting(Grid(whole(1, MAX_N)), "N, the number of points in each data set.")
+    ] = ()
     relevant: Annotated[
         tuple[int, ...],
         Setting(
             Grid(whole(0, MAX_RELEVANT)),
-            "Inputs that the target uses: the first so many.",
+            "How many of the inputs the target uses.",
             need=Need(
                 "features, and target random or equal",
                 lambda panel: panel.many_inputs and not isinstance(panel.target, tuple),
@@ -67,8 +72,9 @@ class Panel(LearnerSettings):
         str | tuple[float, ...],
         Setting(
             Target(("legendre", "sin", "random", "equal"), Number(-1e6, 1e6), MAX_RELEVANT),
-            "With one input: a random polynomial for each trial, sin(πx), a formula or Legendre "
-            "coefficients. With features: random, the default, equal or a list of β.",
+            "The function to learn. With one input: legendre (a random polynomial for each trial), sin "
+            "(sin πx), a formula or Legendre coefficients. With features: random (the default), equal or a "
+            "list of coefficients.",
         ),
     ] = "legendre"
     domain: Annotated[
@@ -76,13 +82,22 @@ class Panel(LearnerSettings):
     ] = (-1.0, 1.0)
     spacing: Annotated[
         Literal["random", "even"],
-        Setting(Word(("random", "even")), "Draw the inputs, or use the same even ones.", need=_ONE_INPUT),
+        Setting(
+            Word(("random", "even")),
+            "Whether x is drawn at random, or is the same evenly spaced points in every data set.",
+            need=_ONE_INPUT,
+        ),
     ] = "random"
     correlation: Annotated[
         float, Setting(Number(-0.999, 0.999), "ρ: inputs i and j correlate at ρ^|i−j|.", need=_MANY_INPUTS)
     ] = 0.0
     units: Annotated[
-        float, Setting(Number(1e-9, 1e9), "The factor on every second input.", need=_MANY_INPUTS)
+        float,
+        Setting(
+            Number(1e-9, 1e9),
+            "Multiply every second input by this, as if it had other units.",
+            need=_MANY_INPUTS,
+        ),
     ] = 1.0
     problem: Annotated[str | None, Setting(PythonObject(), "A problem of your own.")] = None
     sparsity: Annotated[
@@ -123,7 +138,7 @@ class Panel(LearnerSettings):
         Literal["mean", "median", "win-rate"],
         Setting(
             Word(("mean", "median", "win-rate")),
-            "How trials are summed up.",
+            "How the trials are summarised.",
             Trait.OFFERS_STATISTIC,
         ),
     ] = "mean"
@@ -135,7 +150,8 @@ class Panel(LearnerSettings):
         ),
     ] = ()
     selector: Annotated[
-        tuple[str, ...], Setting(Words(tuple(SELECTORS)), "Ways of choosing.", Trait.SELECTS)
+        tuple[str, ...],
+        Setting(Words(tuple(SELECTORS)), "The ways of choosing that are compared.", Trait.SELECTS),
     ] = ()
     folds: Annotated[
         tuple[int, ...],
@@ -203,13 +219,17 @@ class Config:
     seed: Annotated[int, Setting(whole(0, 2**64 - 1), "Seed of all random draws.")] = 0
     trials: Annotated[
         int | None,
-        Setting(whole(1, MAX_TRIALS), "Data sets to draw; set by the method if unset.", Trait.AVERAGES),
+        Setting(
+            whole(1, MAX_TRIALS),
+            "The number of data sets to draw; chosen automatically if unset.",
+            Trait.AVERAGES,
+        ),
     ] = None
     max_se: Annotated[
         float | None,
         Setting(
             Number(0, 1, above=True),
-            "Run until each ok cell's standard error is at most this × max(1, |value|); trials is the cap.",
+            "Add trials until every standard error is at most this × max(1, |value|).",
             Trait.AVERAGES,
         ),
     ] = None
