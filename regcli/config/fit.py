@@ -1,18 +1,24 @@
 """The settings of `regcli fit`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, get_args
 
+from regcli.config.catalogue import SELECTORS, offered_in_fit, reading
 from regcli.config.declaration import Need, Setting, declared
 from regcli.config.errors import listing
+from regcli.config.grids import Grid
 from regcli.config.kinds import ColumnNames, File, Switch, Text, Word, whole
-from regcli.config.learner import MAX_N, Intercept, LearnerSettings, SelectorName, Task
+from regcli.config.learner import FIT_BASIS, MAX_N, Intercept, LearnerSettings, Task
 
 FoldsBy = Literal["auto", "rows", "groups", "time", "blocks"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 READING = ("skip_rows", "encoding", "header", "dates")  # the settings that `read_sheet` takes
 MOST_PRODUCTS = 100
-SPARSE_LEARNER = "lasso"  # the default for a rival among many inputs
+# What `fit` uses where the settings say nothing.
+SPARSE_LEARNER = "lasso"  # for a rival among many inputs
+CURVED_BASIS, BASIS_SIZE = "spline", 7  # which is compared with a line; it has 8 knots
+FOLDS_SELECTOR, HOLDOUT_SELECTOR = "cv", "holdout"
+_DEGREE = "Degree of the polynomial, or size of another basis. If unset, a line is compared with splines."
 
 
 class Values(ColumnNames):
@@ -22,7 +28,8 @@ class Values(ColumnNames):
         return "a list of words or numbers"
 
 
-def _fit_selector(*names: str) -> Need:
+def _read_by_selector(key: str) -> Need:
+    names = reading(SELECTORS, key, fit=True)
     words = f"selector {listing(names)}, and no validation file"
     return Need(words, lambda fit: fit.selector in (None, *names) and not fit.validation)
 
@@ -50,20 +57,22 @@ class FitSettings(LearnerSettings):
         ),
     ] = None
     folds_by: Annotated[
-        FoldsBy, Setting(Word(get_args(FoldsBy)), "What is held out together; auto asks the data.")
+        FoldsBy, Setting(Word(get_args(FoldsBy)), "Which new rows to judge by; auto shows all that differ.")
     ] = "auto"
-    group: Annotated[str | None, Setting(Text(), "The column whose equal values share a fold.")] = None
-    time: Annotated[str | None, Setting(Text(), "The column by which only earlier rows train.")] = None
+    group: Annotated[str | None, Setting(Text(), "Judge by new values of this column, such as patients.")] = (
+        None
+    )
+    time: Annotated[str | None, Setting(Text(), "Judge by later rows, in the order of this column.")] = None
     selector: Annotated[
-        SelectorName | None,
-        Setting(Word(("holdout", "cv", "loo", "one-se", "evidence")), "How the model is chosen."),
+        str | None,
+        Setting(Word(offered_in_fit(SELECTORS)), "How the model is chosen."),
     ] = None
     folds: Annotated[
         int | None,
-        Setting(whole(2, MAX_N), "Folds of cross-validation.", need=_fit_selector("cv", "one-se")),
+        Setting(whole(2, MAX_N), "Folds of cross-validation.", need=_read_by_selector("folds")),
     ] = None
     validation_size: Annotated[
-        int | None, Setting(whole(1, 10**9), "Rows held out.", need=_fit_selector("holdout"))
+        int | None, Setting(whole(1, 10**9), "Rows held out.", need=_read_by_selector("validation_size"))
     ] = None
     shuffle: Annotated[bool, Setting(Switch(), "Shuffle the rows before holding any out.")] = True
     score: Annotated[
@@ -92,7 +101,13 @@ class FitSettings(LearnerSettings):
         Literal["both", "terms", "none"],
         Setting(Word(("both", "terms", "none")), "Standardise inputs and terms, only terms, or nothing."),
     ] = "both"
-    basis: Literal["legendre", "monomial"] = "monomial"
+    basis: Annotated[str | tuple[str, ...], FIT_BASIS] = "monomial"
+    degree: Annotated[tuple[int, ...], replace(declared(LearnerSettings)["degree"], help=_DEGREE)] = ()
+    max_levels: Annotated[
+        int,
+        Setting(whole(1, 10**9), "A column with more labels gets shrunken offsets in place of indicators."),
+    ] = 12
+    n: Annotated[tuple[int, ...], Setting(Grid(whole(2, 10**9)), "Training rows of the learning curve.")] = ()
     intercept: Annotated[Intercept, declared(LearnerSettings)["intercept"]] = "free"
 
     @property

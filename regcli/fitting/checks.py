@@ -8,19 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from regcli.fitting.dataset import Dataset
-from regcli.fitting.dependence import FEWEST_ROWS, row_hashes, tie_chances
+from regcli.fitting.irregular import FEWEST_ROWS, first_equal, row_hashes, tie_chances
 from regcli.fitting.products import coefficients, linear_terms, residuals, standardised
-from regcli.fitting.schema import class_of, listed, sample
+from regcli.fitting.schema import class_of, sample
 from regcli.fitting.search import Search
 from regcli.fitting.splits import Splitter
 from regcli.learners.base import Fault
 from regcli.tables.columns import FEW_VALUES
 from regcli.tables.table import Bools, Floats, Ints
-from regcli.tables.words import counted, number, percent
+from regcli.tables.words import counted, listed, number, percent
 
 MOST_ROWS = 2000  # that are searched; they give a share of variance to about 3 % of itself
 # A leak leaves less than this of y's variance: by one input, by a weighted sum; or of the changes of class.
 LEFT_BY_ONE, LEFT_BY_SUM, LEFT_OF_CLASSES = 0.002, 1e-4, 0.02
+NEGATIVE = 0.05  # of the predictions, from which negative ones are worth a note
 RARE = 0.2  # of an equal share of the rows
 _CODE = re.compile(r"(?i)(?:.*[\W_])?(?:code|type|category|zip|postcode|region)")
 
@@ -31,9 +32,9 @@ class Check(NamedTuple):
     detail: str
 
 
-def checks(search: Search, splitter: Splitter) -> list[Check]:
-    of_data = [*_leaks(search.job.data), *_repeats(splitter)]
-    return [*of_data, *_outliers(search, splitter), *_classes(search), *_codes(search)]
+def checks(search: Search) -> list[Check]:
+    of_data = [*_leaks(search.job.data), *_repeats(search.job.splitter)]
+    return [*of_data, *_outliers(search), *_classes(search), *_negatives(search), *_codes(search)]
 
 
 def _leaks(data: Dataset) -> Iterator[Check]:
@@ -48,7 +49,7 @@ def _leaks(data: Dataset) -> Iterator[Check]:
     for span in (span for span in schema.categories if 0 < span.stop - span.start < len(rows) / 4):
         levels = (rows.x[:, span] @ np.arange(1, 1 + span.stop - span.start)).astype(int)
         gives[span.start] = 1 - _explained(levels, y).mean() < (LEFT_OF_CLASSES if classes else LEFT_BY_ONE)
-    gives_away = f'all but gives "{schema.target.name}" away'
+    gives_away = f'predicts "{schema.target.name}" almost perfectly'
     for at in schema.owners[gives]:
         yield Check("leak", schema.inputs[at].name, f"{schema.inputs[at].name} {gives_away}")
     terms, used = linear_terms(standardised(rows.x), y)
@@ -87,9 +88,11 @@ def _sorts_classes(orders: Ints, labels: Ints) -> Bools:
 
 def _repeats(splitter: Splitter) -> Iterator[Check]:
     data, first = splitter.data, splitter.first_equal
+    if splitter.plain:
+        first = first_equal(data.train)
     if first is not None:
         copies = counted(int(np.count_nonzero(first != np.arange(len(first)))), "row")
-        effect = "they share its fold" if splitter.shares_folds else "they flatter the held-out error"
+        effect = "they flatter the held-out error" if splitter.plain else "they share its fold"
         yield Check("duplicates", "", f"{copies} repeat an earlier row, and {effect}")
     for name, rows in list(data.sets.items())[1:]:
         known, counts = np.unique(row_hashes(data.train), return_counts=True)
@@ -101,49 +104,58 @@ def _repeats(splitter: Splitter) -> Iterator[Check]:
         if found > expected + 4 * math.sqrt(expected * (1 - chance)) + len(rows) / 50:
             overlap = f"{found:,} of {counted(len(rows), f'{name} row')}"
             yield Check("test-overlap", "", f"{overlap} are training rows, and flatter the model")
-    if data.group and data.groups_tested:
-        overlap, name = counted(data.groups_tested, "test row"), data.group.name
-        yield Check("test-overlap", name, f"{overlap} have a {name} that training rows have too")
 
 
-def _outliers(search: Search, splitter: Splitter) -> Iterator[Check]:
-    data = search.job.data
+def _outliers(search: Search) -> Iterator[Check]:
+    data, splitter = search.job.data, search.job.splitter
     for column in dict.fromkeys(splitter.far.values()):
         rows = sorted(row for row, at in splitter.far.items() if at == column)
         places = listed([f"{data.place(row)} ({number(data.train.x[row, column], 6)})" for row in rows])
         name, effect = data.schema.input_names[column], "it trains, but is not scored"
         yield Check("outlier", name, f"{name} in {places} lies far from all other rows; {effect}")
-    if outliers := search.outliers:
-        total = np.nanmin([*search.held_out.score.mean[0], search.new.constant.mean()]) * len(search.new.y)
-        places, share = listed(list(map(data.place, sorted(outliers)))), sum(outliers.values()) / total
-        carry = f"{'carries' if len(outliers) == 1 else 'carry'} {percent(round(share, 2))}"
-        yield Check("outlier", data.schema.target.name, f"{places} {carry} of the held-out error")
+    if outliers := search.main.trial.outliers:
+        places = listed(list(map(data.place, sorted(outliers))))
+        carry = "carries" if len(outliers) == 1 else "carry"
+        yield Check("outlier", data.schema.target.name, f"{places} {carry} most of the held-out error")
 
 
 def _classes(search: Search) -> Iterator[Check]:
-    target, classes, new = search.job.data.schema.target, search.job.data.classes, search.new
+    target, classes, new = search.job.data.schema.target, search.job.data.classes, search.main
     if classes is None:
         return
     counts = np.bincount(classes, minlength=len(target.levels))
     if counts[rarest := int(counts.argmin())] < RARE * counts.mean():
         detail = f'only {counts[rarest]:,} of {len(classes):,} rows are "{target.labels[rarest]}"'
-        if len(found := class_of(new.signal)[class_of(new.y) == rarest] == rarest):
+        if len(found := new.signal[:, -1][class_of(new.y) == rarest] == rarest):
             detail += f"; recall {percent(found.mean())}"
         advice = "" if search.job.scorer.balanced else "; see --class-weight balanced"
         yield Check("imbalance", target.name, detail + advice)
-    fitter, _ = search.chosen
+    fitted, _ = search.chosen
     # With two rows a term, half of all labellings are separable, and with fewer most are (Cover, 1965).
-    if fitter.fits.weights is None or len(classes) <= 2 * len(fitter.fits.scaled.terms):
+    if not fitted.linear or len(search.job.data.schema.pooled) or len(classes) <= 2 * len(fitted.data.gamma):
         return
-    if (complete := (search.path_training[1] == 0).any()) or (fitter.fits.fault == Fault.SEPARABLE).any():
+    if (complete := (fitted.training[1] == 0).any()) or (fitted.fits.fault == Fault.SEPARABLE).any():
         detail = f"a fit can tell the class of {'all' if complete else 'some'} training rows without error"
-        if fitter.learner.loss == "logistic" and not (complete and len(target.levels) > 2):
+        if fitted.learner.loss == "logistic" and not (complete and len(target.levels) > 2):
             detail += ", so only regularisation keeps the weights finite"
         yield Check("separable", target.name, f"{detail}; new rows need not be separable")
 
 
+def _negatives(search: Search) -> Iterator[Check]:
+    """Count predictions below 0, by more than rounding, of a y that never is."""
+    data, name = search.job.data, search.job.data.schema.target.name
+    if data.classes is None and (lowest := data.train.y.min()) >= 0:
+        share = np.mean(search.answers[0].signal[:, 0] < -1e-6 * data.train.y.std())
+        if share > NEGATIVE:
+            remedy = f"predict log({name if lowest else f'1 + {name}'}) instead, or count them as 0"
+            detail = (
+                f"{percent(round(share, 2))} of the predictions are below 0, though {name} never is; {remedy}"
+            )
+            yield Check("negative", name, detail)
+
+
 def _codes(search: Search) -> Iterator[Check]:
-    data, new, schema = search.job.data, search.new, search.job.data.schema
+    data, new, schema = search.job.data, search.main, search.job.data.schema
     words = "{} has {} whole values; if they are labels, {}"
     if data.classes is None and not search.job.given.task and (count := _few_values(data.train.y[:, 0])):
         name = schema.target.name
@@ -151,7 +163,7 @@ def _codes(search: Search) -> Iterator[Check]:
     if len(schema.inputs) == 1:
         return
     some = slice(None, None, math.ceil(len(new.rows) / MOST_ROWS))
-    x, signal = (data.validation or data.train).x[new.rows[some]], new.signal[some]
+    x, signal = (data.validation or data.train).x[new.rows[some]], new.signal[some, :-1]
     left = new.y[some] - (np.tanh(signal / 2) if search.job.settings.loss == "logistic" else signal)
     for at in schema.numbers[~(x[:FEWEST_ROWS, schema.numbers] % 1 > 0).any(axis=0)]:
         name, present = schema.input_names[at], ~np.isnan(x[:, at])

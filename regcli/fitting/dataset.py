@@ -5,23 +5,24 @@ from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, islice
-from typing import Any
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from regcli.config.entries import Supplied
 from regcli.config.errors import InputError
 from regcli.config.fit import FitSettings
-from regcli.fitting.schema import LARGEST, MISSING, Rows, Schema, Variable, class_of, listed, value_of, with_y
+from regcli.fitting.schema import LARGEST, MISSING, Rows, Schema, Variable, class_of, value_of, with_y
 from regcli.learners.estimator import Estimator, is_classifier
 from regcli.learners.registry import learner_class
-from regcli.tables.columns import FEW_VALUES, Column, Format
+from regcli.tables.columns import Column, Format
 from regcli.tables.read import read_sheet
-from regcli.tables.sheet import Framing, Sheet, Taken
-from regcli.tables.table import Bools, Ints
+from regcli.tables.sheet import Sheet, Taken
+from regcli.tables.table import Bools, Floats, Ints
+from regcli.tables.words import listed
 
-# Names that mark an identifier whatever the column holds, and names that do so if it numbers the rows.
+# The names of identifiers, of row numbers and of individuals. A name only adds to what the values show.
 _IDENTIFIER = re.compile(r"(?i:(?:.*[\W_])?(?:uu)?id|id[\W_].*|row[\W_]?names?|unnamed: ?0)|.*[a-z](?:Id|ID)")
 _COUNTER = re.compile(
     r"(?i)|(?:.+[\W_])?(?:#|no\.?|nr\.?)|index|idx|key"
@@ -40,7 +41,6 @@ _PERIOD = re.compile(
 _FEW_ROWS = 8  # so few may count up, or all differ, by chance
 _FEW_GROUPS = 5  # fewer give too few folds for a standard error
 _MOST_CLASSES = 50  # the documented limit
-_ENOUGH_ROWS, _MOST_KEYS = 5000, 30  # that are searched for groups, which bounds the time
 _USE_IT, _GROUPS = "name it in --x to use it", "it groups the rows"
 _LABELS = Format("categories")
 
@@ -53,10 +53,8 @@ class Dataset:
     test: Rows | None
     lines: Ints  # of the training rows, in the file or else in the arrays
     in_file: bool
-    framing: Framing | None
-    group: Column | None
-    times: list[Column]  # columns that may put the rows in order, the likeliest first
-    groups_tested: int  # test rows whose group has training rows
+    keys: list[Column]  # that name the groups of the training rows: --group, or else repeating identifiers
+    time: Column | None  # that may put the rows in order
     left_out: dict[str, str]  # the reason, by column
     remarks: dict[str, str]  # on how a column's cells were read
     notes: list[str]
@@ -79,10 +77,17 @@ class Dataset:
         kept = np.array([each.name not in names for each in self.schema.inputs])
         if not (inputs := kept[self.schema.owners]).any():
             return None
+
+        def fewer(rows: Rows) -> Rows:
+            assert rows.origin
+            taken = replace(
+                rows.origin.taken, columns=list(compress(rows.origin.taken.columns, [*kept, True]))
+            )
+            return Rows(rows.x[:, inputs], rows.y, replace(rows.origin, taken=taken))
+
         schema = replace(self.schema, inputs=tuple(compress(self.schema.inputs, kept)))
-        train, validation = Rows(self.train.x[:, inputs], self.train.y), self.validation
-        validation = validation and Rows(validation.x[:, inputs], validation.y)
-        return replace(self, schema=schema, train=train, validation=validation, test=None)
+        validation = fewer(self.validation) if self.validation else None
+        return replace(self, schema=schema, train=fewer(self.train), validation=validation, test=None)
 
 
 def read_dataset(settings: FitSettings, given: Mapping[str, Sheet]) -> Dataset:
@@ -103,26 +108,27 @@ def read_dataset(settings: FitSettings, given: Mapping[str, Sheet]) -> Dataset:
     trains = roles.trains()[taken.kept]
     training, testing, kept = np.flatnonzero(trains), np.flatnonzero(~trains), taken.kept[trains]
     trained = [column[training] for column in columns] if len(testing) else columns
-    schema = Schema(tuple(map(_input, trained)), target, tuple(sheet.names), sheet.headed, settings.missing)
+    keys = {sheet.names[place] for place in roles.keys if place in roles.labels}
+    inputs = tuple(_input(column, column.name in keys, settings.max_levels) for column in trained)
+    schema = Schema(inputs, target, tuple(sheet.names), sheet.headed, settings.missing)
     if not schema.input_names:
         raise InputError(f"{sheet.source}: every input has only one value; name others with --x")
-    schema.check_size(len(taken.kept), max((1, *settings.degree)))
+    schema.check_size(len(taken.kept), 1, schema.count(1))
     rows = schema.rows(sheet, taken)
     sets = {"train": rows[training], "test": rows[testing]} if len(testing) else {"train": rows}
     _check_y(sets["train"], target, sheet)
-    notes = [*roles.notes(), *taken.notes, *_filled(columns), *sheet.notes, *_lone_categories(columns)]
+    notes = [
+        *roles.notes(),
+        *taken.notes,
+        *_filled(columns),
+        *sheet.notes,
+        *_lone_categories(columns, inputs),
+    ]
     for key, other in sheets.items():
         more = schema.take(other, labelled=True, drop_missing=settings.drop_missing)
         sets[key] = schema.rows(other, more)
         notes += [*other.notes, *(f"{key} rows: {note}" for note in more.notes)]
     notes += [f"{key} rows: {note}" for key in sets if key != "train" for note in schema.unknown(sets[key].x)]
-    group, tested = None, 0
-    if roles.group is not None:
-        labels = sheet.column(roles.group, _LABELS)
-        group, others = labels[kept], labels[taken.kept[testing]]
-        if "test" in sheets and group.name in sheets["test"].names:
-            others = sheets["test"].column(sheets["test"].find(group.name), _LABELS)
-        tested = int(np.isin(others.values[~others.missing], group.values).sum())
     return Dataset(
         schema,
         sets["train"],
@@ -130,10 +136,8 @@ def read_dataset(settings: FitSettings, given: Mapping[str, Sheet]) -> Dataset:
         sets.get("test"),
         lines=sheet.lines[kept],
         in_file=sheet.in_file,
-        framing=sheet.framing,
-        group=group,
-        times=_times(settings, sheet, trained, kept),
-        groups_tested=tested,
+        keys=[sheet.column(place, _LABELS)[kept] for place in roles.keys],
+        time=_time(settings, sheet, trained, kept),
         left_out={sheet.names[place]: why for place, why in sorted(roles.unused.items())},
         remarks={column.name: column.note for column in taken.columns if column.note},
         notes=notes,
@@ -151,30 +155,42 @@ class _Roles:
         self.group = sheet.find(settings.group) if settings.group else None
         self.unused = unused = dict.fromkeys(map(sheet.find, settings.exclude), "excluded")
         named = dict.fromkeys(map(sheet.find, settings.x))
+        # An estimator that comes with the user's own table is given all of its columns.
+        self.as_given = bool(sheet.given) and any(
+            isinstance(name, Supplied) for name in _estimators(settings)
+        )
         if self.marker is not None:
             unused[self.marker] = "it splits the rows"
-        if self.group is not None and self.group not in named:
-            unused[self.group] = _GROUPS
-        unused |= {place: "empty" for place in self._free(named) if sheet.is_empty(place)}
+        grouping = set() if self.group is None else {self.group}
+        unused |= {
+            place: "empty" for place in self._free(named) if sheet.is_empty(place) and not self.as_given
+        }
         remarks = {at for at in self._free(named) if at not in self.labels and sheet.is_remark(at)}
-        self.target = self._target(self._free({*named, *remarks}), named)
+        self.target = self._target(self._free({*named, *remarks, *grouping}), named)
         wanted = {self.target, self.marker, *named, *map(sheet.find, settings.categories)}
-        individuals, others = self._individuals(wanted), self._free({*named, self.target})
-        if self._seeks_groups and (repeating := {place: n for place, n in individuals.items() if n}):
-            self.group = min(repeating, key=repeating.__getitem__)
-            unused.setdefault(self.group, _GROUPS)
+        self.keys = list(grouping) or self._keys({self.target, self.marker})
+        others = self._free({*named, self.target})
         if named:
-            unused |= dict.fromkeys(others, "not named by --x")
-        else:
-            unused |= dict.fromkeys(remarks - {self.target}, "remarks, or text that most rows lack")
-            for place in self._free(wanted) if len(self._free({self.target})) > 1 else ():
-                if why := "an identifier" if place in individuals else self._label(place):
-                    unused[place] = f"{why}; {_USE_IT}"
+            unused |= dict.fromkeys(set(others) - grouping, "not named by --x")
+        elif not self.as_given:
+            unused |= dict.fromkeys(
+                remarks - {self.target, *self.keys}, "remarks, or text that most rows lack"
+            )
+            for place in self._free({*wanted, *self.keys}) if len(others) > 1 else ():
+                if self._numbers_rows(place):
+                    unused[place] = f"a label for each row; {_USE_IT}"
+        # A key gets offsets from regcli's own learners. Any other learner would take it for a measurement.
+        own_learners = all(kind and not kind.takes_inputs for kind in map(learner_class, settings.learner))
+        for place in set(self.keys) - {*named, *unused}:
+            if own_learners and not named:
+                self.labels.add(place)
+            elif place == self.group or not self.as_given:
+                unused[place] = _GROUPS
         self.inputs = [place for place in named or others if place not in unused]
         if not self.inputs:
             raise InputError(
                 f'{sheet.source}: no column is left from which to predict "{sheet.names[self.target]}"; '
-                f"name the inputs with --x (the columns are {listed(sheet.names)})"
+                f"name the inputs with --x (the columns are {listed(sheet.names, 8)})"
             )
 
     def notes(self) -> Iterator[str]:
@@ -192,10 +208,6 @@ class _Roles:
         """Return the columns that are still in use, but for some."""
         return [at for at in range(len(self.sheet.names)) if at not in self.unused and at not in but]
 
-    @property
-    def _seeks_groups(self) -> bool:
-        return self.group is None and self.settings.folds_by in ("auto", "groups") and not self.settings.time
-
     def trains(self) -> Bools:
         """Say which rows of the sheet train. Under --split, the others test."""
         if self.marker is None:
@@ -207,7 +219,7 @@ class _Roles:
         if matches.all() or not matches.any():
             raise InputError(
                 f'--split: {"every" if matches.any() else "no"} row has "{value}" in column "{name}", which '
-                f"holds {listed(cells.tolist())}; give the value that marks the training rows"
+                f"holds {listed(cells.tolist(), 8)}; give the value that marks the training rows"
             )
         return np.asarray(matches[inverse])
 
@@ -223,8 +235,8 @@ class _Roles:
                 for place, column in zip(self.inputs, taken.columns, strict=False)
                 if not column.numeric and place not in formats and len(set(column.values.tolist())) >= most
             ]
-            if self.settings.x or not names:
-                return self._grouped(with_y(taken, self.sheet))
+            if self.settings.x or self.as_given or not names:
+                return with_y(taken, self.sheet)
             if names == self.inputs:
                 labels = listed([f'"{self.sheet.names[place]}"' for place in names], 4)
                 raise InputError(
@@ -235,94 +247,60 @@ class _Roles:
             self.unused |= dict.fromkeys(names, f"a label for each row; {_USE_IT}")
             self.inputs = [place for place in self.inputs if place not in names]
 
-    def _grouped(self, taken: Taken) -> Taken:
-        """Look for groups that no name announces. Their key stays an input if it may be a measurement."""
-        at = _key_among(taken.columns) if self._seeks_groups else None
-        if at is None or self.inputs[at] in self.labels:
-            return taken
-        self.group, key = self.inputs[at], taken.columns[at]
-        if self.settings.x or (key.numeric and np.nanmedian(np.diff(np.unique(key.values))) > 1):
-            return taken
-        self.unused[self.inputs.pop(at)] = _GROUPS
-        return replace(taken, columns=taken.columns[:at] + taken.columns[at + 1 :])
-
     def _target(self, data: list[int], named: Container[int]) -> int:
         sheet, name = self.sheet, self.settings.y
         if name is None and not data:
             raise InputError(f"{sheet.source}: no column is left to predict; name one with --y")
         target = data[-1] if name is None else sheet.find(name)
-        if target in named or target in self.unused:
-            reason = self.unused.get(target, "named by --x")
+        if target in named or target in self.unused or target == self.group:
+            reason = self.unused.get(target, _GROUPS if target == self.group else "named by --x")
             raise InputError(f'--y: "{sheet.names[target]}" cannot be predicted ({reason}); name another')
         return target
 
-    def _individuals(self, wanted: set[int | None]) -> dict[int, int]:
-        """Count the values of each column that names whom a row is about; 0 if none repeats."""
+    def _keys(self, but: Container[int | None]) -> list[int]:
+        """Return the columns whose names say whom a row is about, and whose labels repeat."""
         found = {}
         for place, name in enumerate(self.sheet.names):
-            if place not in wanted and (_IDENTIFIER.fullmatch(name) or _INDIVIDUAL.fullmatch(name)):
-                cells = self.sheet.cells[place]
-                plain = cells.plain[np.isfinite(cells.plain)]
-                counts = zip(cells.texts, cells.counts(), strict=True)
-                texts = [count for text, count in counts if text.strip() not in ("", "NA")]
-                distinct = len(np.unique(plain)) + len(texts)
-                if distinct >= _FEW_GROUPS and not (plain % 1).any():
-                    found[place] = distinct * (distinct < len(plain) + sum(texts))
-        return found
+            if place not in but and (_IDENTIFIER.fullmatch(name) or _INDIVIDUAL.fullmatch(name)):
+                column, numbers = self.sheet.column(place, _LABELS), self.sheet.cells[place].plain
+                count = len(np.unique(column.values[~column.missing]))
+                if _FEW_GROUPS <= count < np.count_nonzero(~column.missing) and not (numbers % 1 > 0).any():
+                    found[place] = count
+        return sorted(found, key=found.__getitem__)
 
-    def _label(self, place: int) -> str:
-        """Say why a column only labels the rows, if it does."""
+    def _numbers_rows(self, place: int) -> bool:
+        """Say whether a column is named like an identifier, and has a whole number of its own in each row."""
         name = "" if self.sheet.headed and place in self.sheet.unnamed else self.sheet.names[place]
-        if _IDENTIFIER.fullmatch(name):
-            return "an identifier"
-        if _COUNTER.fullmatch(name):
-            column = self.sheet.take([place], drop_missing=True).columns[0]
-            values, whole = column.values, not column.numeric or not (column.values.astype(float) % 1).any()
-            if whole and column.format.kind != "dates" and len(np.unique(values)) == len(values):
-                return "a row number"
-        return ""
+        if not any(pattern.fullmatch(name) for pattern in (_IDENTIFIER, _INDIVIDUAL, _COUNTER)):
+            return False
+        column = self.sheet.take([place], drop_missing=True).columns[0]
+        values, whole = column.values, not column.numeric or not (column.values.astype(float) % 1).any()
+        return whole and column.format.kind != "dates" and len(np.unique(values)) == len(values)
 
 
-def _key_among(columns: list[Column]) -> int | None:
-    """Return a column of many repeating labels, within each of which two measurements are constant.
-
-    The measurements must jump from one label to the next, or they may be mere functions of it.
-    """
-    values: list[NDArray[Any]] = [column.values[:_ENOUGH_ROWS] for column in columns]
-    measurements = [each for each in values[:-1] if each.dtype.kind == "f"]
-    keys = (at for at, v in enumerate(values[:-1]) if v.dtype.kind != "f" or not (v[0] % 1 or (v % 1).any()))
-    for at in islice(keys, _MOST_KEYS):
-        order = np.argsort(values[at], kind="stable")
-        same = values[at][order][1:] == values[at][order][:-1]
-        first, second, heads = order[:-1][same], order[1:][same], order[np.r_[True, ~same]]
-        is_time = columns[at].format.kind == "dates" or _PERIOD.fullmatch(columns[at].name)
-        if is_time or min(len(heads), len(first)) <= FEW_VALUES:
-            continue
-        likely = (each for each in measurements if each[first[0]] == each[second[0]])
-        constant = (each[heads] for each in likely if (each[first] == each[second]).all())
-        found = sum(len(np.unique(v)) > len(heads) / 2 and np.diff(v).var() > v.var() for v in constant)
-        # Rows that agree in everything are duplicates.
-        if found >= 2 and any((each[first] != each[second]).any() for each in values):
-            return at
-    return None
+def _estimators(settings: FitSettings) -> list[str]:
+    return [name for name in settings.learner if learner_class(name) is Estimator]
 
 
-def _times(settings: FitSettings, sheet: Sheet, inputs: list[Column], kept: Ints) -> list[Column]:
+def _time(settings: FitSettings, sheet: Sheet, inputs: list[Column], kept: Ints) -> Column | None:
+    """Return the column of --time, or else the first input of dates, or else one that is named for time."""
     if settings.time:
         place = sheet.find(settings.time)
         column = sheet.take([place], may_lack=[place], drop_missing=None).columns[0]
         if not column.numeric:
             raise InputError(f'--time: column "{column.name}" holds text; name one of dates or numbers')
-        return [column[kept]]
-    found: list[tuple[bool, bool, int, Column]] = []
+        return column[kept]
+    found = [column for column in inputs if column.format.kind == "dates"]
     for column in inputs:
-        dates = column.format.kind == "dates"
-        if dates or (column.numeric and _PERIOD.fullmatch(column.name)):
-            steps = np.diff(column.values)
-            is_sorted = not ((steps < 0).any() and (steps > 0).any())
-            if dates or is_sorted or _TIME.fullmatch(column.name):
-                found.append((not is_sorted, not dates, len(found), column))
-    return [each[-1] for each in sorted(found)]
+        named = column.numeric and _PERIOD.fullmatch(column.name)
+        if named and (_TIME.fullmatch(column.name) or is_sorted(column.values)):
+            found.append(column)
+    return next((column for column in found if len(np.unique(column.values)) >= _FEW_GROUPS), None)
+
+
+def is_sorted(values: Floats | NDArray[np.str_]) -> bool:
+    steps = np.diff(values)
+    return not ((steps < 0).any() and (steps > 0).any())
 
 
 def _warnings(settings: FitSettings, inputs: list[Column], dropped: float) -> Iterator[str]:
@@ -349,19 +327,20 @@ def _filled(inputs: list[Column]) -> Iterator[str]:
             yield f"missing cells of {listed(counts, 4)} get {what}"
 
 
-def _lone_categories(inputs: list[Column]) -> Iterator[str]:
+def _lone_categories(columns: list[Column], inputs: tuple[Variable, ...]) -> Iterator[str]:
     """A category of one row is often a slip of typing, and is always fitted by that row alone."""
-    for column in (each for each in inputs if not each.numeric):
+    for column in compress(columns, (each.has_indicators for each in inputs)):
         counts = Counter(column.values[~column.missing].tolist())
         if lone := [f'"{level}"' for level, count in counts.items() if count == 1]:
             verb = "occurs" if len(lone) == 1 else "each occur"
             yield f'in column "{column.name}", {listed(lone, 4)} {verb} in only one row'
 
 
-def _input(column: Column) -> Variable:
+def _input(column: Column, is_key: bool, max_levels: int) -> Variable:
     if column.numeric:
         return Variable.of_numbers(column)
-    return Variable(column.name, _levels(column) + ((MISSING,) if column.missing.any() else ()))
+    levels = _levels(column) + ((MISSING,) if column.missing.any() else ())
+    return Variable(column.name, levels, pooled=is_key or len(levels) > max_levels, optional=is_key)
 
 
 def _levels(column: Column) -> tuple[str, ...]:
@@ -377,10 +356,11 @@ def _target(column: Column, settings: FitSettings, sheet: Sheet, declared: bool)
     target = Variable(column.name, codes=column.format.codes or ())
     asked = settings.loss == "logistic" or settings.score == "error-rate"
     asked |= bool(settings.positive or settings.class_weight)
-    asked |= any(is_classifier(name) for name in settings.learner if learner_class(name) is Estimator)
+    asked |= any(map(is_classifier, _estimators(settings)))
     if column.numeric and not asked and settings.task != "classification":
         two = ((column.values == column.values.min()) | (column.values == column.values.max())).all()
-        if settings.task == "regression" or not (declared or two):
+        regressors = len(_estimators(settings)) == len(settings.learner)
+        if settings.task == "regression" or regressors or not (declared or two):
             return target
     levels = tuple(np.unique(column.values).tolist()) if column.numeric else _levels(column)
     if len(levels) > max(2, min(_MOST_CLASSES, len(column.values) / 2)):
@@ -395,7 +375,7 @@ def _target(column: Column, settings: FitSettings, sheet: Sheet, declared: bool)
     if len(levels) != 2 or not any(matches):
         raise InputError(
             f'--positive: "{settings.positive}" is not one of two classes; '
-            f"{column.name} has {listed(target.labels)}"
+            f"{column.name} has {listed(target.labels, 8)}"
         )
     return replace(target, levels=levels[::-1] if matches[0] else levels)
 

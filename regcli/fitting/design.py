@@ -13,12 +13,13 @@ from operator import add
 
 import numpy as np
 
+from regcli.bases.registry import basis_class
 from regcli.config.fit import FitSettings
+from regcli.fitting.expansion import learn_expansion
 from regcli.fitting.products import select_products
 from regcli.fitting.schema import Rows, Schema, pieces
 from regcli.fitting.splits import Folds
 from regcli.learners.base import Learner, LinearModel
-from regcli.tables.sheet import Framing
 from regcli.tables.table import Bools, Floats, Ints
 
 FEW = 16  # rows, columns or blocks, up to which a NumPy call costs more than its arithmetic; for speed only
@@ -112,51 +113,49 @@ class Block:
         return replace(self, matrix=np.hstack([self.matrix[:, :terms], self.y]))
 
 
-@dataclass(eq=False)
 class Design:
-    rows: Rows
-    schema: Schema
-    settings: FitSettings
-    kinds: Sequence[type[Learner]]
-    folds: Folds | None = None
-    framing: Framing | None = None
+    """One training set, with all that is learnt from its inputs before any fit: its terms and their units."""
 
-    def __post_init__(self) -> None:
-        rows, schema, settings, kinds = self.rows, self.schema, self.settings, self.kinds
+    def __init__(
+        self,
+        source: Rows,
+        schema: Schema,
+        settings: FitSettings,
+        kinds: Sequence[type[Learner]],
+        folds: Folds | None = None,
+    ) -> None:
+        """If the rows will be cut into `folds`, the block of them all is joined from the folds' blocks."""
+        self.source, self.source_schema, self.settings, self.kinds = source, schema, settings, kinds
+        self.expansion, derived = learn_expansion(schema, source.x, settings)
+        self.rows = rows = Rows(self.expansion.apply(schema, source.x), source.y)
+        self.schema = schema = self.expansion.schema(schema)
         some = (rows.x[piece] for piece in pieces(len(rows), rows.x.shape[1], fewest=4096))
         self.statistics = reduce(add, (Statistics.of(x, schema.categories) for x in some))
-        most, loss = settings.products, str(settings.loss)
+        most, loss, polynomial = settings.products, str(settings.loss), basis_class(settings).polynomial
         products = select_products(rows, schema.partners, most, loss) if most else ()
-        self.terms = schema.terms(max(1, *settings.degree), products)
-        # With no centre, a learner that takes the inputs gets them to the last digit.
-        centred = settings.intercept != "none" and not all(kind.takes_inputs for kind in kinds)
-        self.units = Units.of(rows.x, self.statistics, centred)
+        self.terms = schema.terms(max(1, *settings.degree) if polynomial else 1, products)
+        # The standard deviation that each term is to have once it is standardised.
+        self.spreads = np.ones(len(self.terms))
+        self.spreads[1 + len(schema.partners) - len(derived) : 1 + len(schema.partners)] = derived
+        self.units = Units.of(rows.x, self.statistics, centred=settings.intercept != "none")
         plain = loss == "squared" and not settings.processed
         self.reducible = plain and all(kind.needs_only_gram for kind in kinds)
         # Blocks serve another training set if its terms are linear in theirs, and if the order of the rows
         # does not matter, as it does to a forest.
-        linear = not most and (self.terms.degree == 1 or not len(schema.gaps))
-        self.shares_blocks = linear and all(issubclass(k, LinearModel) and not k.takes_inputs for k in kinds)
+        linear = polynomial and not most and (self.terms.degree == 1 or not len(schema.gaps))
+        self.shares_blocks = linear and all(issubclass(kind, LinearModel) for kind in kinds)
         self._blocks: dict[Folds, list[Block]] = {}
+        self.whole = (
+            self.union(self.blocks(folds))
+            if folds and self.shares_blocks
+            else self.block(np.arange(len(rows)))
+        )
 
     def blocks(self, folds: Folds) -> list[Block]:
         """Return one for each part of the folds."""
         if folds not in self._blocks:
             self._blocks[folds] = list(map(self.block, folds.parts))
         return self._blocks[folds]
-
-    @cached_property
-    def whole(self) -> Block:
-        if self.folds and self.shares_blocks:
-            return self.union(self.blocks(self.folds))
-        return self.block(np.arange(len(self.rows)))
-
-    @cached_property
-    def widest_gaps(self) -> Floats:
-        """A dozen points across each of the four widest gaps in the first input, (points, gaps)."""
-        x = np.unique(self.rows.x[:, 0])
-        widest = np.argsort(-np.diff(x[~np.isnan(x)]), kind="stable")[:4]
-        return np.linspace(x[widest], x[widest + 1], 12)
 
     def block(self, rows: Ints) -> Block:
         terms, outputs, blocks = len(self.terms), self.schema.outputs, []

@@ -116,7 +116,7 @@ class EstimatorCandidate(Candidate):
             columns = train.origin.taken.kept[train.origin.at]
             return lambda rows: np.asarray(given(rows))[:, columns]
         if isinstance(self.name, Supplied):
-            return given
+            return lambda rows: given(rows) if rows.origin else _like(given(self.train[:1]), rows.x)
         # A name must give the same fits when its run is repeated from a file, so it gets an array.
         complete, mean = ~np.isnan(self.train.x).any(axis=0), self.train.x.mean(axis=0)
         return lambda rows: np.where(np.isnan(rows.x) & complete, mean, rows.x)[:, self.schema.numbers]
@@ -165,6 +165,17 @@ def _as_given(schema: Schema, rows: Rows) -> Any:
     return _safe_indexing(table, places, axis=1)
 
 
+def _like(table: Any, x: Floats) -> Any:
+    """Return numbers that regcli made, such as the grid of a figure, as the same kind of table."""
+    import narwhals as nw
+
+    if not hasattr(table, "columns"):
+        return x[:, : table.shape[1]] if np.ndim(table) > 1 else x[:, 0]
+    frame = nw.from_native(table, eager_only=True)
+    columns = dict(zip(frame.columns, x.T, strict=False))
+    return nw.from_dict(columns, backend=frame.implementation).to_native()
+
+
 def _framed(columns: list[Column]) -> Any:
     """Return columns of a file as a pandas frame, or as an array where pandas is not installed."""
     cells = {
@@ -185,11 +196,7 @@ def _encoder(schema: Schema, train: Rows, standardise: bool, screen: int | None)
     from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
     # A column with many labels is one input, which holds the number of its label.
-    many = [
-        span.start
-        for each, span in zip(schema.inputs, schema.spans, strict=True)
-        if getattr(each, "pooled", False)
-    ]
+    many = [span.start for each, span in zip(schema.inputs, schema.spans, strict=True) if each.is_label]
     indicators = OneHotEncoder(handle_unknown="ignore", max_categories=MOST_INDICATORS, sparse_output=False)
     steps = [make_column_transformer((indicators, many), remainder=SimpleImputer(keep_empty_features=True))]
     if screen:

@@ -2,7 +2,6 @@
 
 import math
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,41 +11,206 @@ from regcli.config.declaration import attribute, declared
 from regcli.config.dump import PATHS
 from regcli.config.fit import FitSettings
 from regcli.config.grids import Grid
-from regcli.fitting.diagnosis import Diagnosis
-from regcli.fitting.schema import class_of, listed
-from regcli.fitting.scores import MEASURES, ClusteredMean, wilson
-from regcli.fitting.search import EXACT, NewRows, Search, plan, run_search, validation_rows
-from regcli.fitting.splits import FOLDS
-from regcli.learners.base import Fault
-from regcli.learners.penalised import Penalised
-from regcli.tables.table import Floats, Ints
-from regcli.tables.words import aligned, counted, number, percent, plus_minus, shown_path, symbol
+from regcli.fitting.diagnosis import Diagnosis, strict_answers
+from regcli.fitting.notes import described, details, notes, shown
+from regcli.fitting.rivals import Rival
+from regcli.fitting.scores import MEASURES
+from regcli.fitting.search import Answer, Search
+from regcli.tables.words import aligned, counted, percent, shown_path
 
-LINES, COLUMNS = 22, 80  # of a terminal, less the folder's name and the prompt
-WIDE_GAP = 1.5  # one error over another, from which it is worth a remark
-MOST_NAMED = 40  # columns in one list of summary.md
-VERDICTS = {
-    "overfitting": "Overfitting: a more restrained model does clearly better on new rows.",
-    "underfitting": "Underfitting: a more flexible model does clearly better on new rows.",
-    "nothing-to-learn": "Nothing to learn: on new rows no model tried is clearly better than a constant.",
-    "well-fitted": "Well fitted: no simpler or more flexible model tried does better on new rows.",
-    "cannot-tell": "Cannot tell: {}.",
+NOTE_LINES, COLUMNS = 10, 80  # so that the finding fits a terminal
+MOST_COMPARED = 3  # other models in the printed table
+# Each verdict, and its next step. That of cannot-tell depends on the doubt.
+WORDS = {
+    "overfitting": (
+        "Overfitting: a more restrained model does clearly better on new rows.",
+        "Use {rival}, {gain}:",
+    ),
+    "underfitting": (
+        "Underfitting: a more flexible model does clearly better on new rows.",
+        "Use {rival}, {gain}:",
+    ),
+    "nothing-to-learn": (
+        "Nothing to learn: for {strict}, no model tried is clearly better than {constant}.",
+        "Look for inputs that say more about {y}.",
+    ),
+    "well-fitted": (
+        "Well fitted: no simpler or more flexible model tried does better on new rows.",
+        "Use the model, with regcli predict. To do better, add new inputs.",
+    ),
+    "not-converged": (
+        "Not converged: the estimator stopped before it had fitted, so it cannot be judged.",
+        "Raise its number of iterations, or scale its inputs.",
+    ),
+    "predicts-nan": (
+        "Predicts NaN: the estimator gives no number for some new rows, so it cannot be judged.",
+        "Check how it treats values outside those that it was fitted to.",
+    ),
+    "trade-off": (
+        "Cannot tell: the better model depends on which new rows you mean.",
+        "Say which with --group, --time or --folds-by rows, to choose between this model and {rival}.",
+    ),
+    "slight": (
+        "Cannot tell: another model leads, but by little or perhaps by chance.",
+        "Keep this model, unless more rows confirm the lead of {rival}.",
+    ),
+    "future": (
+        "Cannot tell: no other model does better, but later rows need not be like earlier ones.",
+        "Plan for the whole range below. If you only mean to fill in gaps, give --folds-by rows.",
+    ),
+    "rows": (
+        "Cannot tell: there are too few rows to see if another model would do better.",
+        "Add rows, or name fewer inputs with --x.",
+    ),
+    "chance": (
+        "Cannot tell: the model's lead over {constant} may be chance.",
+        "Add rows, or inputs that say more about {y}, before relying on it.",
+    ),
+    "grid": (
+        "Cannot tell: no other model does better, but this learner was not tried at other settings.",
+        "Give --param a grid that has values on both sides of this one.",
+    ),
 }
-_ASKED_FOR = ("excluded", "not named by --x", "it splits the rows", "it groups the rows")
 _COMMAND = "    regcli fit "
 
 
 def finding(diagnosis: Diagnosis) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return the paragraphs that are printed, and those that follow them in summary.md."""
-    search, notes = diagnosis.search, list(_notes(diagnosis))
-    printed = [*_verdict(diagnosis), _errors(search)]
-    room = LINES - sum(_height(each) + 1 for each in printed) - 1
-    shown = int(np.count_nonzero(np.cumsum(list(map(_height, notes))) <= room))
-    more = f"{counted(len(notes) - shown, 'more note')} and the" if notes[shown:] else "The"
-    printed.append("\n".join([*notes[:shown], f"{more} details are in summary.md."]))
-    columns, terms = "\n".join(_columns(search)), "\n".join(_terms(search))
-    details = "\n".join(notes[shown:]), *_rivals(diagnosis), columns, terms
-    return tuple(printed), tuple(filter(None, details))
+    search, lines, others = diagnosis.search, list(notes(diagnosis)), _other_models(diagnosis)
+    heights = np.cumsum([math.ceil(len(line) / COLUMNS) for line in lines])
+    room = int(np.count_nonzero(heights <= NOTE_LINES))
+    more = f"{counted(len(lines) - room, 'more note')} and the" if lines[room:] else "The"
+    closing = "\n".join([*lines[:room], f"{more} details are in summary.md."])
+    printed = *_verdict(diagnosis), _errors(search), _comparison(search, others[:MOST_COMPARED]), closing
+    rest = _comparison(search, others) if others[MOST_COMPARED:] else ""
+    return printed, tuple(filter(None, ("\n".join(lines[room:]), rest, *details(search))))
+
+
+def _verdict(diagnosis: Diagnosis) -> list[str]:
+    search, best = diagnosis.search, diagnosis.best
+    verdict, step = WORDS[diagnosis.doubt or diagnosis.verdict]
+    words = {
+        "y": search.job.data.schema.target.name,
+        "strict": " or ".join(each.question.words for each in strict_answers(search)),
+        "constant": _constant(search),
+        "rival": best.words if best else "",
+        "gain": _gain(search, best) if best else "",
+    }
+    step = step[0].lower() + step[1:]
+    paragraphs = [f"{verdict}\nNext step: {step}".format(**words)]
+    if best and not diagnosis.doubt:
+        paragraphs.append(_command(best.settings, search.job.splitter.seed))
+    return paragraphs
+
+
+def _constant(search: Search) -> str:
+    return "predicting the mean" if search.job.data.classes is None else "ignoring the inputs"
+
+
+def _gain(search: Search, rival: Rival) -> str:
+    answer = max(search.deciding, key=lambda each: rival.contests[each].gain.share)
+    contest, rate = rival.contests[answer], search.job.measure
+    where = f" for {answer.question.words}" if search.shown[1:] else ""
+    where += " on a sample of the rows" if rival.partial else ""
+    return (
+        f"which has an error of about {shown(contest.error, rate)}, against {shown(contest.own, rate)}{where}"
+    )
+
+
+def _errors(search: Search) -> str:
+    """Tabulate the chosen model's errors in training, under each question and on the test rows."""
+    (fitted, at), job = search.chosen, search.job
+    measure, is_class = job.measure, job.data.classes is not None
+    rate = "balanced error" if job.scorer.balanced else "error rate"
+    name = rate if measure else MEASURES[job.scorer.measures[0]].partition(" (")[0].lower()
+    explained = "errors avoided" if measure else "explained" if is_class else "variance explained"
+    rows = [["", name, "likely range", explained, rate if is_class else "root"]]
+
+    def add(label: str, errors: list[float], answer: Answer | None = None, digits: int = 3) -> None:
+        likely = share = ""
+        if answer and math.isfinite(errors[measure]):
+            likely = " to ".join(shown(end, measure, 2) for end in answer.range(measure))
+            gained = round(1 - errors[measure] / answer.constant[measure].mean(), 3)
+            share = percent(min(gained, 0.9995)) if gained > 0 else "none"
+        last = "" if measure else shown(errors[1] if is_class else math.sqrt(errors[0]), is_class)
+        rows.append([label, shown(errors[measure], measure, digits), likely, share, last])
+
+    add("training rows", fitted.training[:, at].tolist())
+    for answer in search.shown:
+        add(answer.question.words, answer.errors.mean(axis=1).tolist(), answer)
+    if test := job.data.test:
+        errors = job.scorer.among(test.y).errors(search.signal(test, search.index), test.y)
+        add("test rows", errors.mean(axis=(1, 2)).tolist(), digits=5)
+    return aligned(rows)
+
+
+def _other_models(diagnosis: Diagnosis) -> list[tuple[str, list[float]]]:
+    """Return the rivals and the other candidates, best first, with their errors over the model's."""
+    search, found, first = diagnosis.search, [], 0
+    totals = np.array([each.trial.held.score.mean[search.job.measure] for each in search.deciding])
+    for fitted in search.fitted:
+        ratios = totals[:, first : first + fitted.learner.fits] / totals[:, [search.index]]
+        first += fitted.learner.fits
+        if fitted is not search.chosen[0] and np.isfinite(joint := ratios.prod(axis=0)).any():
+            found.append((described(fitted), ratios[:, np.nanargmin(joint)].tolist()))
+    for rival in diagnosis.rivals:
+        found.append((rival.words, [1 - rival.contests[each].gain.share for each in search.deciding]))
+    return sorted(found, key=lambda pair: math.prod(pair[1]))
+
+
+def _comparison(search: Search, others: list[tuple[str, list[float]]]) -> str:
+    measure, rows = (
+        search.job.measure,
+        [["error, against this model's", *(each.question.words for each in search.deciding)]],
+    )
+    constant = [each.constant[measure].mean() / each.errors[measure].mean() for each in search.deciding]
+    for words, ratios in [*others, (_constant(search), constant)]:
+        rows.append([words, *map(_change, ratios)])
+    return aligned(rows)
+
+
+def _change(ratio: float) -> str:
+    if not ratio < 3:
+        return (
+            "unknown"
+            if math.isnan(ratio)
+            else f"{shown(ratio, 0, 2)} times"
+            if ratio < 1000
+            else "far higher"
+        )
+    points = round(100 * (ratio - 1))
+    return f"{abs(points)} % {'higher' if points > 0 else 'lower'}" if points else "the same"
+
+
+def _command(settings: FitSettings, seed: int) -> str:
+    """Return the command, or for arrays the call, that has these settings."""
+    default, words = FitSettings(), dict[str, Any]()
+    for key, setting in declared(FitSettings, "fit").items():
+        value: Any = getattr(settings, attribute(key))
+        if value == getattr(default, attribute(key)) or not setting.applies(settings):
+            continue
+        if key == "params":
+            value = {
+                name: ",".join(map(str, each)) if isinstance(each, tuple) else each for name, each in value
+            }
+        elif isinstance(value, tuple):
+            value = ",".join(
+                setting.kind.pieces(value) if isinstance(setting.kind, Grid) else map(str, value)
+            )
+        words[key] = Path(value).name if key in PATHS else value
+    words |= {"seed": seed} if seed else {}
+    if "file" not in words:
+        spelt = {key: key if key in PATHS else repr(value) for key, value in words.items()}
+        spelt |= {"degree": words["degree"]} if words.get("degree", "").isdecimal() else {}
+        keywords = [f"{attribute(key)}={value}" for key, value in spelt.items()]
+        return f"    regcli.fit({', '.join(['X' if 'y' in words else 'X, y', *keywords])})"
+    flags, params = [words.pop("file")], words.pop("params", {})
+    for key, value in words.items():
+        flag = ("--no-" if value is False else "--") + key.replace("_", "-")
+        flags += [flag] if isinstance(value, bool) else [flag, str(value)]
+    for name, value in params.items():
+        flags += ["--param", f"{name}={value}"]
+    return _COMMAND + shlex.join(flags)
 
 
 def as_typed(paragraph: str, settings: FitSettings) -> str:
@@ -58,240 +222,3 @@ def as_typed(paragraph: str, settings: FitSettings) -> str:
         if path := getattr(settings, key):
             words[0 if key == "file" else words.index(f"--{key}") + 1] = shown_path(Path(path))
     return _COMMAND + shlex.join(words)
-
-
-def warnings(search: Search) -> Iterator[str]:
-    yield from search.job.data.warnings
-    faults, scaled = np.hstack([each.fits.fault for each in search.fitted]), search.chosen[0].fits.scaled
-    if unconverged := np.count_nonzero(faults == Fault.UNCONVERGED):
-        yield f"{counted(int(unconverged), 'fit')} did not converge and could not be chosen; see fit.csv"
-    has_note = scaled.whole.points < len(scaled.terms) or len(scaled.constant) or scaled.collinear.any()
-    if faults[search.index] == Fault.SINGULAR and not has_note:
-        yield "float64 cannot tell the terms apart, so weights are unsure; raise --lambda or lower --degree"
-
-
-def _height(text: str) -> int:
-    return sum(math.ceil(max(len(line), 1) / COLUMNS) for line in text.split("\n"))
-
-
-def _shown(value: float, rate: int, digits: int = 3) -> str:
-    """The second measure is a rate, so a measure's place will do for `rate`."""
-    return "none" if math.isnan(value) else percent(value) if rate else number(value, digits)
-
-
-def _verdict(diagnosis: Diagnosis) -> list[str]:
-    search, best = diagnosis.search, diagnosis.best
-    lines = [_leak(diagnosis)] if diagnosis.leaks else []
-    lines.append(VERDICTS[diagnosis.verdict].format(diagnosis.doubt))
-    # Drifting series are apt to favour more terms by chance, so a doubtful lead is no advice there.
-    if not best or (search.job.folds.by == "time" and not best.wins):
-        return ["\n".join(lines)]
-    error, own = _shown(best.error, search.job.measure), _shown(best.own, search.job.measure)
-    sample = f" on {best.sample:,} rows" if best.sample else ""
-    lines.append(f"{best.words[0].upper()}{best.words[1:]} has an error of {error}{sample}, against {own}")
-    if best.wins or (best.doubt and best.gain.sure):
-        return ["\n".join(lines) + ":", _command(best.settings, search.job.seed)]
-    return ["\n".join(lines) + "."]
-
-
-def _leak(diagnosis: Diagnosis) -> str:
-    search, names, without = diagnosis.search, [each.column for each in diagnosis.leaks], ""
-    what = diagnosis.leaks[0].detail if len(names) == 1 else f"{listed(names, 4)} each all but give y away"
-    if data := search.job.data.without(names):
-        new = run_search(plan(search.job.given, data, search.job.folds, search.job.seed)).new
-        rate = len(new.errors) - 1
-        measure, error = "error rate" if rate else "error", _shown(new.mean(rate).value, rate)
-        without = f" Without {listed(names, 4)} the {measure} on new rows is {error}."
-    return f"Leak: {what}.{without} Unless that is a law of nature, use --exclude."
-
-
-def _command(settings: FitSettings, seed: int) -> str:
-    """Return the command, or for arrays the call, that has these settings."""
-    default, words = FitSettings(), {}
-    for key, setting in declared(FitSettings, "fit").items():
-        value: Any = getattr(settings, attribute(key))
-        if value != getattr(default, attribute(key)) and setting.applies(settings):
-            if isinstance(value, tuple):
-                value = ",".join(
-                    setting.kind.pieces(value) if isinstance(setting.kind, Grid) else map(str, value)
-                )
-            words[key] = Path(value).name if key in PATHS else value
-    words |= {"seed": seed} if seed else {}
-    if "file" not in words:
-        spelt = {key: key if key in PATHS else repr(value) for key, value in words.items()}
-        spelt |= {"degree": words["degree"]} if words.get("degree", "").isdecimal() else {}
-        keywords = [f"{attribute(key)}={value}" for key, value in spelt.items()]
-        return f"    regcli.fit({', '.join(['X' if 'y' in words else 'X, y', *keywords])})"
-    flags = [words.pop("file")]
-    for key, value in words.items():
-        flag = ("--no-" if value is False else "--") + key.replace("_", "-")
-        flags += [flag] if isinstance(value, bool) else [flag, str(value)]
-    return _COMMAND + shlex.join(flags)
-
-
-def _errors(search: Search) -> str:
-    rows, new = [["", "training", "new rows", "test", "a constant"]], search.new
-    for at, measure in enumerate(search.job.scorer.measures):
-        if measure == "squared" and search.job.data.classes is not None:
-            continue
-        name = "Balanced error" if at and search.job.scorer.balanced else MEASURES[measure].partition(" (")[0]
-        training = _shown(search.training[at, search.index], at)
-        test = "" if search.test is None else _shown(search.test[at, search.index], at, 5)
-        rows.append([name, training, _uncertain(new, at), test, _shown(new.constant[at].mean(), at)])
-    return aligned(rows)
-
-
-def _uncertain(new: NewRows, rate: int) -> str:
-    if math.isnan((mean := new.mean(rate)).value):
-        return "none"
-    if not rate:
-        return plus_minus(mean.value, mean.se)
-    low, high = _interval(new.errors[rate], new.clusters)
-    return f"{percent(mean.value)} ({percent(round(low, 3)).removesuffix(' %')} to {percent(high)})"
-
-
-def _interval(errors: Floats, clusters: Ints | None) -> tuple[float, float]:
-    """Wilson's interval, on as many rows as would give the standard error that was found."""
-    mean = ClusteredMean.of(errors, clusters)
-    if (spread := mean.value * (1 - mean.value)) > 0 and mean.se > 0:
-        return wilson(mean.value, min(len(errors), spread / mean.se**2))
-    return wilson(mean.value, mean.clusters if mean.clusters > FOLDS else len(errors))
-
-
-def _notes(diagnosis: Diagnosis) -> Iterator[str]:
-    """Yield the lines below the table of errors, the most urgent first."""
-    search, data, found = diagnosis.search, diagnosis.search.job.data, diagnosis.search.new.summary
-    target, (fitter, at) = data.schema.target, search.chosen
-    if math.isfinite(rmse := found.get("rmse_new", math.nan)):
-        yield f"New predictions of {target.name} are off by about {number(rmse)} (root mean square)."
-    if math.isfinite(found.get("auc", math.nan)):
-        auc, recall, precision = (_shown(found[key], key != "auc") for key in ("auc", "recall", "precision"))
-        yield f'For "{target.labels[1]}" on new rows: AUC {auc}, recall {recall}, precision {precision}.'
-    if diagnosis.shuffled:
-        shuffled = _shown(diagnosis.shuffled.errors[search.job.measure].mean(), search.job.measure)
-        yield f"Folds: {diagnosis.splitter.why}. Shuffled rows (--folds-by rows) read {shuffled}."
-    yield from _absent_classes(search)
-    yield from (f"{kind.capitalize()}: {detail}." for kind, _, detail in diagnosis.checks if kind != "leak")
-    if _test_is_unlike(search):
-        yield "The test error is far above that, so the test rows are unlike the training rows."
-    yield _model(search)
-    for key, value in ({"degree": fitter.fits.scaled.degree} | fitter.candidate.strength(at)).items():
-        given, floors = search.job.given.values(key), (0, 1) if key == "degree" else (0,)
-        if len(given) > 1 and value in (min(given), max(given)) and value not in floors:
-            end = "upper" if value == max(given) else "lower"
-            yield f"The best {symbol(key)} lies at the {end} end of its grid, so a better one may lie beyond."
-    yield from (f"{names}: {remark}." for names, remark in _by_value(data.remarks, 4) if "missing" in remark)
-    for names, why in _by_value(data.left_out, 4):
-        if why not in _ASKED_FOR:
-            yield f"Left out: {names} ({why.partition(';')[0]})."
-    yield from (f"Note: {note}." for note in data.notes)
-    training, new = search.training[search.job.measure, search.index], search.new.mean(search.job.measure)
-    wide = new.value - 2 * new.se > training and new.value > WIDE_GAP * training and not diagnosis.exact
-    learns = fitter.fits.weights is not None and diagnosis.verdict != "nothing-to-learn"
-    if wide and learns and search.job.folds.by != "time":
-        yield "The error on new rows is well above that in training, so more rows would help."
-
-
-def _absent_classes(search: Search) -> Iterator[str]:
-    held, labels = validation_rows(search.job), search.job.data.schema.target.labels
-    if held and labels and len(absent := np.setdiff1d(np.arange(len(labels)), class_of(held.y))):
-        which = listed([f'"{labels[at]}"' for at in absent], 3).replace(" and ", " or ")
-        which = "positive" if len(labels) == 2 and absent[0] else which
-        rate = search.scores.mean[1, search.index]
-        yield (
-            f"No held-out row is {which}, so the choice never saw that class; {percent(rate)} errors in "
-            f"{counted(len(held), 'row')} allow up to {percent(wilson(rate, len(held))[1])}."
-        )
-
-
-def _test_is_unlike(search: Search) -> bool:
-    """Say whether the test error is far above that on new rows, beyond the chance of both."""
-    if (rows := search.job.data.test) is None:
-        return False
-    errors = search.job.scorer.among(rows.y).errors(search.signal(rows, search.index), rows.y)[-1, :, 0]
-    if search.job.data.classes is not None:
-        return _interval(errors, None)[0] > WIDE_GAP * _interval(search.new.errors[1], search.new.clusters)[1]
-    test, new = ClusteredMean.of(errors, None), search.new.mean(0)
-    rounding = EXACT * search.new.constant.mean()
-    return bool(test.value > WIDE_GAP * new.value + 2 * math.hypot(test.se, new.se) + rounding)
-
-
-def _model(search: Search) -> str:
-    fitter, at = search.chosen
-    learner, scaled, words = fitter.learner, fitter.fits.scaled, [str(fitter.learner.name)]
-    if not learner.takes_inputs:
-        zeros = (
-            0
-            if fitter.fits.weights is None
-            else np.count_nonzero(~fitter.fits.weights[at, :, 1:].any(axis=0))
-        )
-        terms = counted(len(scaled.gamma), "term") + (f", {zeros:,} with weight 0" if zeros else "")
-        words[0] = f"logistic {learner.name}" if learner.loss == "logistic" else words[0]
-        words.append(
-            f"degree {scaled.degree}{' and products' if search.job.given.products else ''} ({terms})"
-        )
-    words += [f"{symbol(key)} = {number(value, 6)}" for key, value in fitter.candidate.strength(at).items()]
-    if (lam := fitter.strengths.get("lambda")) is not None and lam[at] and "lambda" not in learner.grid:
-        words.append(f"which acts as λ = {number(lam[at], 6)}")
-    model = f"Model: {', '.join(words)}, on {counted(len(search.job.data.train), 'row')}."
-    folds = f"{len(search.job.folds.held)}-fold cross-validation"
-    kind = "held-out" if search.job.holdout else "validation"
-    by = {
-        "cv": folds,
-        "one-se": f"the one-standard-error rule on {folds}",
-        "loo": "leave-one-out",
-        "holdout": counted(len(validation_rows(search.job) or ()), f"{kind} row"),
-        "evidence": "the evidence",
-    }[search.job.selector] + (" on the error rate" if search.job.score else "")
-    return f"{model}\nIt was chosen from {len(search.places):,} fits by {by}." if search.places[1:] else model
-
-
-def _rivals(diagnosis: Diagnosis) -> Iterator[str]:
-    rows, rate = [["rival", "its error", "the model's", "rows"]], diagnosis.search.job.measure
-    for each in diagnosis.rivals:
-        sample = f"{each.sample:,}" if each.sample else ""
-        rows.append([each.words, _shown(each.error, rate), _shown(each.own, rate), sample])
-    if diagnosis.rivals:
-        yield from ("The rivals, on the same folds:", aligned(rows))
-
-
-def _by_value(by_column: dict[str, str], most: int) -> Iterator[tuple[str, str]]:
-    for value in dict.fromkeys(by_column.values()):
-        yield listed([name for name, each in by_column.items() if each == value], most), value
-
-
-def _columns(search: Search) -> Iterator[str]:
-    data, schema, target = search.job.data, search.job.data.schema, search.job.data.schema.target
-    yield f"Read {listed([counted(len(rows), f'{name} row') for name, rows in data.sets.items()])}."
-    kind = f"classes: {listed(target.labels, MOST_NAMED)}" if target.levels else "numbers"
-    if len(target.levels) == 2:
-        kind = f"two classes: {target.labels[1]} is positive and {target.labels[0]} negative"
-    if target.levels and not target.is_text and search.job.given.task is None:
-        kind += "; --task regression fits them as numbers"
-    yield f"y: {target.name}, {kind}"
-    for dates, kind in (False, "numbers"), (True, "dates, as days since 1970"):
-        if names := [each.name for each in schema.inputs if not each.levels and each.dates == dates]:
-            yield f"{kind}: {listed(names, MOST_NAMED)}"
-    for each in (each for each in schema.inputs if each.levels):
-        others = f", against {listed(each.labels[1:])}" if len(each.levels) > 1 else ""
-        yield f"categories: {each.name}, with the baseline {each.labels[0]}{others}"
-    yield from (f"left out: {names} ({why})" for names, why in _by_value(data.left_out, MOST_NAMED))
-    yield from (f"{names}: {remark}" for names, remark in _by_value(data.remarks, MOST_NAMED))
-
-
-def _terms(search: Search) -> Iterator[str]:
-    fitter, at = search.chosen
-    scaled, inputs = fitter.fits.scaled, search.job.data.schema.input_names
-    if fitter.fits.weights is None:
-        return
-    if constant := scaled.terms.names(inputs, scaled.constant):
-        verb = "is constant in the training rows, so its" if len(constant) == 1 else "are constant, so each"
-        yield f"Note: {listed(constant)} {verb} weight is 0."
-    unpenalised = fitter.strengths["lambda"][at] == 0 and isinstance(fitter.learner, Penalised)
-    smallest = "; of the many weights that fit equally well, these are the smallest" if unpenalised else ""
-    if collinear := scaled.terms.names(inputs, scaled.first + np.flatnonzero(scaled.collinear)):
-        yield f"Note: the columns {listed(collinear)} are linearly dependent{smallest}."
-    elif len(scaled.terms) > scaled.whole.points:
-        yield f"Note: there are more terms ({len(scaled.terms):,}) than rows{smallest}."
-    if fitter.candidate.straight and scaled.terms.degree > 1:
-        yield "Note: the weights hold within the training range; beyond it the model goes on straight."

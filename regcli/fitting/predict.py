@@ -7,7 +7,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from regcli.config.fit import FitSettings
-from regcli.fitting.model import FittedModel, fitted
+from regcli.fitting.model import FittedModel, fitted_value
 from regcli.fitting.scores import log_probabilities
 from regcli.tables.extend import write_extended
 from regcli.tables.read import read_sheet
@@ -25,16 +25,19 @@ def predict(
     taken, x, signal = model.read(sheet, drop_missing)
     added = {"prediction": model.decide(signal)}
     if model.saved.loss == "logistic":
-        keys = ["probability"] if signal.shape[1] == 1 else [f"probability_{each}" for each in target.labels]
-        added |= dict(zip(keys, np.exp(log_probabilities(signal)).T, strict=True))
+        keys = (
+            ["probability"]
+            if model.schema.outputs == 1
+            else [f"probability_{each}" for each in target.labels]
+        )
+        added |= dict(zip(keys, np.exp(log_probabilities(signal[:, : len(keys)])).T, strict=True))
     names = [_unused(name, sheet.names) for name in added]
     write_extended(sheet, taken.kept, dict(zip(names, added.values(), strict=True)), out)
     renamed = [(name, new) for name, new in zip(added, names, strict=True) if name != new]
     return (
         *sheet.notes,
         *taken.notes,
-        *model.schema.unknown(x),
-        *model.outside(x),
+        *model.doubts(x),
         *(f'the file has a column "{name}", so the new one is "{new}"' for name, new in renamed),
     )
 
@@ -42,7 +45,7 @@ def predict(
 def fitted_values(model: FittedModel, file: Path, settings: FitSettings) -> Floats:
     """Return what points.csv calls `fitted`, for every row of a file that the model can take."""
     sheet = read_sheet(file, **settings.reading)
-    return fitted(model.read(sheet, settings.drop_missing)[2], model.saved.loss)
+    return fitted_value(model.read(sheet, settings.drop_missing)[2], model.schema.outputs, model.saved.loss)
 
 
 def _unused(name: str, taken: tuple[str, ...]) -> str:

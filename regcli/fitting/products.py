@@ -34,12 +34,12 @@ def standardised(x: Floats) -> Floats:
     return z
 
 
-def linear_terms(z: Floats, y: Floats) -> tuple[Floats, Ints]:
+def linear_terms(z: Floats, y: Floats, most: int = 300) -> tuple[Floats, Ints]:
     """Return a constant and the inputs most correlated with y, and their places.
 
-    Four rows a term leave most of the noise in the residuals, and 300 terms bound the time.
+    Four rows a term leave most of the noise in the residuals, and `most` terms bound the time.
     """
-    used = np.sort(np.argsort(-np.square(y.T @ z).sum(axis=0), kind="stable")[: min(len(z) // 4, 300)])
+    used = np.sort(np.argsort(-np.square(y.T @ z).sum(axis=0), kind="stable")[: min(len(z) // 4, most)])
     return np.c_[np.ones(len(z)), z[:, used]], used
 
 

@@ -61,28 +61,31 @@ class Scaling:
 class ScaledDesign:
     """The problems that a design sets a learner at one degree: one for each block and each output."""
 
-    def __init__(self, design: Design, degree: int, settings: FitSettings, raw: bool = False) -> None:
-        """A learner that takes the `raw` inputs gets no constant, and their values stay as they are."""
+    def __init__(
+        self, design: Design, degree: int, settings: FitSettings, may_be_collinear: bool = True
+    ) -> None:
         self.design, self.degree, self.settings = design, degree, settings
         self.terms = design.terms if settings.products else design.terms.below(degree)
-        self.first = int(raw or settings.intercept == "none")  # the first term that the learner sees
+        self.first = int(settings.intercept == "none")  # the first term that the learner sees
         self.gamma = gamma(settings, self.terms.orders[self.first :])
         self.whole = design.whole.leading(len(self.terms))
         z, y, self.scaling = self._scaled([self.whole])
-        self.collinear = _collinear(z, self.scaling.rounding[:, self.first :], make_exact=not raw)
-        self._makes_exact = self.collinear.any() and not raw
+        self.collinear = np.zeros(z.shape[2], bool)
+        if may_be_collinear:
+            self.collinear = _collinear(z, self.scaling.rounding[:, self.first :])
         self.constant = 1 + np.flatnonzero(self.scaling.factor[0, 1:] == 0)  # terms besides the first
         self.data = self._data(z, y, self.whole.points)
 
     def batch(self, blocks: Sequence[Block]) -> tuple[Data, Scaling]:
         """Return the problems of training sets that have equally many points."""
         z, y, scaling = self._scaled(blocks)
-        if self._makes_exact:
-            _collinear(z, scaling.rounding[:, self.first :], make_exact=True)
+        if self.collinear.any():
+            _collinear(z, scaling.rounding[:, self.first :])
         return self._data(z, y, blocks[0].points), scaling
 
     def further(self, x: Floats) -> Floats:
         """Return further rows as the learner sees them."""
+        x = self.design.expansion.apply(self.design.source_schema, x)
         u = self.design.units(self.whole.statistics.imputed(x))
         return self.scaling.apply(self.terms.expand(u))[..., self.first :]
 
@@ -98,13 +101,13 @@ class ScaledDesign:
             stack = np.zeros((len(blocks), max(map(len, matrices)), stack.shape[2]))
             for layer, matrix in zip(stack, matrices, strict=True):
                 layer[: len(matrix)] = matrix
-        z, scaling = _standardise(stack[..., :size], self.terms, self.design.units, self.settings)
+        z, scaling = _standardise(stack[..., :size], self.terms, self.design, self.settings)
         return z[..., self.first :], stack[..., size:], scaling
 
 
-def _standardise(z: Floats, terms: Terms, units: Units, settings: FitSettings) -> tuple[Floats, Scaling]:
+def _standardise(z: Floats, terms: Terms, design: Design, settings: FitSettings) -> tuple[Floats, Scaling]:
     """Scale blocks of terms, (batch, rows, terms), by their own means and standard deviations."""
-    ones = z[..., :1]
+    ones, units = z[..., :1], design.units
     points = np.square(ones).sum(axis=1)
     mean = (ones.mT @ z)[:, 0] / points
     mean[:, 0] = 0
@@ -129,7 +132,7 @@ def _standardise(z: Floats, terms: Terms, units: Units, settings: FitSettings) -
         spread = np.where(varies, spread, column_norms(scaled) / np.sqrt(points))
         # Beside anything but a free intercept, a constant column is a term like any other.
         varies |= (spread > 0) & (settings.intercept != "free")
-    factor = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+    factor = np.divide(design.spreads[: len(terms)], spread, out=np.zeros_like(spread), where=varies)
     if settings.scale == "none":
         factor = terms.products(units.scale) * varies
     if not (factor * spread < LARGEST).all():
@@ -153,8 +156,8 @@ def _rounding(rms: Floats, terms: Terms, shift: Floats, origin: Floats) -> Float
     return np.asarray(EPS * (sizes[:, 0] + inherited.sum(axis=-1) / 16))
 
 
-def _collinear(z: Floats, rounding: Floats, make_exact: bool) -> Bools:
-    """Say which columns have a combination that is 0 but for rounding, and if asked make it 0, in place.
+def _collinear(z: Floats, rounding: Floats) -> Bools:
+    """Say which columns have a combination that is 0 but for rounding, and make it 0, in place.
 
     A total such as 1000.1 + 2000.2 differs from its parts by more than a learner, which sees only
     centred columns, can take for rounding. Least squares would fit that difference with huge weights.
@@ -168,6 +171,6 @@ def _collinear(z: Floats, rounding: Floats, make_exact: bool) -> Bools:
     errors = np.linalg.norm(modes * rounding[:, None] / norms, axis=2) + EPS
     null = modes * (spectrum.singular <= COLLINEAR * errors)[..., None] * live
     involved: Bools = np.square(null).sum(axis=(0, 1)) > EPS**0.5  # halfway from rounding to 1, in digits
-    if make_exact and involved.any():
+    if involved.any():
         z -= (z @ (null / norms).mT) @ (null * norms)
     return involved

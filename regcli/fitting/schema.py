@@ -8,15 +8,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from regcli.config.errors import InputError, listing
+from regcli.config.errors import InputError
 from regcli.config.fit import DateOrder
 from regcli.fitting.terms import Monomial, Terms
 from regcli.tables.columns import TRUTH, Column, Format, Kind
 from regcli.tables.dates import Calendar
-from regcli.tables.sheet import Framing, Sheet, Taken
+from regcli.tables.sheet import Sheet, Taken
 from regcli.tables.spelling import PLAIN, STATA_MISSING
-from regcli.tables.table import Arrays, Floats, Ints
-from regcli.tables.words import counted
+from regcli.tables.table import Floats, Ints
+from regcli.tables.words import counted, listed
 
 MISSING = "(missing)"  # the level of a category's missing cells
 LARGEST = 1e140  # of a value, so that sums of squares and their multiples stay within float64's 1e308
@@ -83,6 +83,8 @@ class Variable:
     year_first: bool = False
     # Two-digit years fall in the hundred years from this one. Version 0.2.0 saved none, and used these.
     first_year: int = 1977
+    pooled: bool = False  # whether each of its values has an offset
+    optional: bool = False  # whether a further file may lack it; its rows then have new values
 
     @classmethod
     def of_numbers(cls, column: Column) -> "Variable":
@@ -108,12 +110,21 @@ class Variable:
         return bool(self.levels) and isinstance(self.levels[0], str)
 
     @property
+    def is_label(self) -> bool:
+        """Whether it has offsets in place of terms. Its one input is then the place of the level."""
+        return self.pooled and bool(self.levels)
+
+    @property
+    def has_indicators(self) -> bool:
+        return bool(self.levels) and not self.pooled
+
+    @property
     def kind(self) -> Kind:
         return "categories" if self.is_text else "dates" if self.dates else "numbers"
 
     @property
     def input_names(self) -> list[str]:
-        return [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
+        return [f"{self.name}={level}" for level in self.levels[1:]] if self.has_indicators else [self.name]
 
     @property
     def labels(self) -> list[str]:
@@ -152,12 +163,12 @@ class Schema:
     @cached_property
     def spans(self) -> list[slice]:
         """The inputs of each variable."""
-        ends = np.cumsum([0, *(len(each.levels) - 1 if each.levels else 1 for each in self.inputs)]).tolist()
+        ends = np.cumsum([0, *(len(each.input_names) for each in self.inputs)]).tolist()
         return list(map(slice, ends, ends[1:]))
 
     @cached_property
     def categories(self) -> list[slice]:
-        return [span for each, span in zip(self.inputs, self.spans, strict=True) if each.levels]
+        return [span for each, span in zip(self.inputs, self.spans, strict=True) if each.has_indicators]
 
     @cached_property
     def owners(self) -> Ints:
@@ -167,8 +178,17 @@ class Schema:
 
     @cached_property
     def numbers(self) -> Ints:
-        """The inputs that are no indicators."""
+        """The inputs that are numbers or dates."""
         return np.array([span.start for span in self.spans])[[not each.levels for each in self.inputs]]
+
+    @cached_property
+    def pooled(self) -> Ints:
+        """The inputs whose values have offsets."""
+        return np.array([span.start for span in self.spans])[[each.pooled for each in self.inputs]]
+
+    @property
+    def has_terms(self) -> bool:
+        return len(self.input_names) > sum(each.is_label for each in self.inputs)
 
     @cached_property
     def gaps(self) -> Ints:
@@ -208,11 +228,18 @@ class Schema:
 
     def take(self, sheet: Sheet, labelled: bool, drop_missing: bool | None, fill: bool = True) -> Taken:
         """Read the inputs, and then y if `labelled`, as the kinds that they were in training."""
-        variables = [*self.inputs, *[self.target] * labelled]
+        names = set(map(_key, sheet.names))
+        absent = [
+            each for each in self.inputs if each.optional and sheet.headed and _key(each.name) not in names
+        ]
+        variables = [each for each in self.inputs if each not in absent] + ([self.target] if labelled else [])
         places = self._find(sheet, [variable.name for variable in variables])
         formats = {at: variable.format for at, variable in zip(places, variables, strict=True)}
         sheet, may_lack = replace(sheet, missing=self.missing or None), set(places if fill else ())
         taken = sheet.take(places, drop_missing=drop_missing, formats=formats, may_lack=may_lack)
+        for each in absent:
+            blank = np.full(len(taken.kept), "")
+            taken.columns.insert(self.inputs.index(each), Column(each.name, blank, blank == "", each.format))
         return with_y(taken, sheet) if labelled else taken
 
     def x(self, taken: Taken) -> Floats:
@@ -226,22 +253,14 @@ class Schema:
         for variable, span, column in found:
             if variable.levels:
                 places = variable.places(column)
-                x[:, span] = places[:, None] == np.arange(1, len(variable.levels))
+                x[:, span] = (
+                    places[:, None]
+                    if variable.pooled
+                    else places[:, None] == np.arange(1, len(variable.levels))
+                )
                 x[places < 0, span] = np.nan
         x[:, len(self.partners) :] = np.isnan(x[:, self.gaps])
         return x
-
-    def frame(self, framing: Framing, x: Floats) -> object:
-        """Return inputs as a data frame, with categories as labels. The average level is the commonest."""
-        columns: Arrays = {}
-        for variable, span in zip(self.inputs, self.spans, strict=True):
-            if variable.levels:
-                shares = np.c_[1 - x[:, span].sum(axis=1), x[:, span]]
-                columns[variable.name] = np.array(variable.labels, object)[shares.argmax(axis=1)]
-            else:
-                columns[variable.name] = x[:, span.start]
-        columns |= {self.input_names[at]: x[:, at] for at in range(len(self.partners), x.shape[1])}
-        return framing(columns)
 
     def rows(self, sheet: Sheet, taken: Taken) -> Rows:
         column, levels = taken.columns[-1], len(self.target.levels)
@@ -252,7 +271,7 @@ class Schema:
         if places[row := int(places.argmin())] < 0:
             raise InputError(
                 f'{sheet.place(taken.kept[row])}: "{column.values[row]}" in column "{column.name}" '
-                f"was not in the training data, which had {listed(self.target.labels)}; "
+                f"was not in the training data, which had {listed(self.target.labels, 8)}; "
                 "correct or remove the row"
             )
         signs = np.where(places[:, None] == np.arange(levels - self.outputs, levels), 1.0, -1.0)
@@ -271,11 +290,10 @@ class Schema:
                 notes.append(f"{what} is scored as the average, in {listed(found, 4)}")
         return notes
 
-    def check_size(self, rows: int, degree: int) -> None:
+    def check_size(self, rows: int, degree: int, terms: int) -> None:
         """Refuse what is too large to fit, before it is built."""
         if degree > MOST_DEGREE:
             raise InputError(f"--degree: {degree} is past the limit of {MOST_DEGREE} for a fit; lower it")
-        terms = self.count(degree)
         sizes = {
             "terms": (terms, MOST_TERMS),
             "rows × terms": (rows * terms, MOST_CELLS),
@@ -284,10 +302,11 @@ class Schema:
         for what, (size, limit) in sizes.items():
             if size > limit:
                 remedy = "lower --degree, or use" if degree > 1 else "use"
-                widest = max(self.inputs, key=lambda each: len(each.levels))
+                widest = max(self.inputs, key=lambda each: len(each.input_names))
                 cause = f' (column "{widest.name}" has {len(widest.levels):,} categories)'
+                cause = cause if widest.has_indicators else ""
                 raise InputError(
-                    f"degree {degree} makes {terms:,} terms{cause if widest.levels else ''} on {rows:,} "
+                    f"degree {degree} makes {terms:,} terms{cause} on {rows:,} "
                     f"rows, and the limit for {what} is {limit:,}; {remedy} fewer inputs (--x, --exclude)"
                 )
 
@@ -302,11 +321,11 @@ class Schema:
             or_no_header = ", or give --no-header if these are data" if sheet.header_guessed else ""
             raise InputError(
                 f'{sheet.source}: the model needs a column "{lacking[0]}", but the columns are '
-                f"{listed(sheet.names)}; add or rename one{or_no_header}"
+                f"{listed(sheet.names, 8)}; add or rename one{or_no_header}"
             )
         if sheet.header_guessed and len(lacking) == len(names):
             raise InputError(
-                f"{sheet.source}: its first row ({listed(sheet.names)}) could be names or data; "
+                f"{sheet.source}: its first row ({listed(sheet.names, 8)}) could be names or data; "
                 "say which with --header or --no-header"
             )
         without_y = [name for name in self.columns if name != self.target.name or name in names]
@@ -316,7 +335,7 @@ class Schema:
                 return [places[name] for name in names]
         raise InputError(
             f"{sheet.source}: its {len(sheet.names)} columns cannot be matched by name or by position; "
-            f"give the {len(names)} that the model needs, in this order: {listed(names)}"
+            f"give the {len(names)} that the model needs, in this order: {listed(names, 8)}"
         )
 
 
@@ -327,13 +346,6 @@ def with_y(taken: Taken, sheet: Sheet) -> Taken:
         raise InputError(f'{sheet.source}: column "{y.name}" has no values; fill it, or give another --y')
     gaps = {y.name: int(y.missing.sum())} if y.missing.any() else {}
     return replace(taken, gaps=taken.gaps | gaps).without(y.missing)
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    """Return "a, b and c", or the first few and a count."""
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
-    return listing(names, "and") if names else ""
 
 
 def value_of(label: str | float) -> str | float:

@@ -7,13 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regcli.fitting.candidate import EVERY, Model
-from regcli.fitting.design import Block, Design
-from regcli.fitting.fitter import Polynomial, TermFits, weighted_sums
 from regcli.fitting.schema import Rows, class_of, pieces
 from regcli.fitting.splits import Folds
 from regcli.learners.base import EPS
-from regcli.parallel.schedule import tracked
-from regcli.selection.selectors import Error, Score, pointwise
+from regcli.parallel.progress import tracked
+from regcli.selection.scores import Error, Score, pointwise
 from regcli.tables.table import Bools, Floats, Ints
 
 MEASURES = {
@@ -21,13 +19,23 @@ MEASURES = {
     "log-loss": "Deviance (twice the log-loss)",
     "error-rate": "Error rate",
 }
-WIDTH = 16  # a guess at the fits that are scored together, which sizes the pieces of rows
+PIECE = 2048  # rows that are scored together
 
 
 def log_probabilities(signal: Floats) -> Floats:
     """Return each output's log-probability. One against the rest, they are scaled to sum to 1."""
-    logs: Floats = -np.logaddexp(0, -signal)
-    return logs if signal.shape[-1] == 1 else logs - np.logaddexp.reduce(logs, axis=-1, keepdims=True)
+    logs: Floats = np.minimum(signal, 0) - np.log1p(np.exp(-np.abs(signal)))
+    if signal.shape[-1] > 1:
+        logs -= logs.max(axis=-1, keepdims=True)
+        logs -= np.log(np.exp(logs).sum(axis=-1, keepdims=True))
+    return logs
+
+
+def decided(signal: Floats, outputs: int) -> Floats:
+    """Return the place of the predicted class, or NaN. A model with a rule of its own has appended it."""
+    if signal.shape[-1] > outputs:
+        return signal[..., -1]
+    return np.where(np.isnan(signal[..., 0]), np.nan, class_of(signal))
 
 
 @dataclass(frozen=True)
@@ -52,41 +60,28 @@ class Scorer:
 
     def errors(self, signal: Floats, y: Floats) -> Floats:
         """Return (measures, rows, fits), for a signal of (rows, fits, outputs)."""
-        if self.certain:
-            signal = np.where(np.abs(signal) > -np.log(2 * EPS), np.sign(signal) * self.certain, signal)
-        each = [_pointwise(measure, signal, y) for measure in self.measures]
-        errors = np.stack(each) if len(each) > 1 else each[0][None]
+        errors = self._loss(signal[..., : y.shape[1]], y)[None]
+        if len(self.measures) > 1:
+            wrong = np.abs(np.sign(decided(signal, y.shape[1]) - class_of(y)[:, None]))  # which keeps NaN
+            errors = np.concatenate([errors, wrong[None]])
         return errors if self.weights is None else errors * self.weights[class_of(y), None]
 
-    def mean(self, fits: Model, rows: Rows, among: Ints | None = None) -> Floats:
-        """Return (measures, fits), on all these rows or on some of them."""
-        count = len(rows if among is None else among)
-        some = (rows[piece if among is None else among[piece]] for piece in pieces(count, WIDTH))
-        return self._total((fits.signal(each), each.y) for each in some) / count
+    def mean(self, model: Model, rows: Rows) -> Floats:
+        """Return (measures, fits)."""
+        some = (rows[piece] for piece in pieces(len(rows), PIECE, fewest=PIECE))
+        return np.sum([self.errors(model.signal(each), each.y).sum(axis=1) for each in some], axis=0) / len(
+            rows
+        )
 
-    def mean_on(self, fits: Model, design: Design, among: Ints | None, block: Block | None) -> Floats:
-        """Score a design's rows, from their block if that is enough: a factor R keeps only squared errors."""
-        fits = (fits.polynomial or fits) if isinstance(fits, TermFits) else fits
-        enough = block and (len(self.measures) == 1 or len(block.matrix) == block.points)
-        if not (block and enough and isinstance(fits, Polynomial) and fits.is_linear_in(block)):
-            return self.mean(fits, design.rows, among)
-        z, y = design.imputed(block, fits.training).matrix[:, : len(fits.terms)], block.y
-        signals = ((weighted_sums(z[piece], fits.weights), y[piece]) for piece in pieces(len(z), WIDTH))
-        return self._total(signals) / block.points
-
-    def _total(self, signals: Iterable[tuple[Floats, Floats]]) -> Floats:
-        return sum((self.errors(*each).sum(axis=1) for each in signals), np.zeros(()))
-
-
-def _pointwise(measure: Error, signal: Floats, y: Floats) -> Floats:
-    if y.shape[1] == 1:
-        errors = pointwise(measure, signal[..., 0], y)
-        return 2 * errors if measure == "log-loss" else errors
-    if measure == "error-rate":
-        return np.where(np.isnan(signal).any(axis=-1), np.nan, class_of(signal) != class_of(y)[:, None])
-    if measure == "log-loss":
+    def _loss(self, signal: Floats, y: Floats) -> Floats:
+        if self.measures[0] == "squared":
+            errors = np.square(signal - y[:, None])
+            return np.asarray(errors.mean(axis=-1) if y.shape[1] > 1 else errors[..., 0])
+        if self.certain:
+            signal = np.where(np.abs(signal) > -np.log(2 * EPS), np.sign(signal) * self.certain, signal)
+        if y.shape[1] == 1:
+            return 2 * pointwise("log-loss", signal[..., 0], y)
         return -2 * log_probabilities(signal)[np.arange(len(y)), :, class_of(y)]
-    return np.asarray(np.square(signal - y[:, None]).mean(axis=-1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +93,7 @@ class HeldOut:
     folds: Folds
     errors: Floats  # (measures, folds, fits)
     places: list[tuple[int, int]]  # of each fit: its candidate, and its strength
-    kept: list[list[Polynomial | Floats]]  # by fold and candidate: the fits, or their predictions
+    kept: list[list[Model | Floats]]  # by fold and candidate: the fits, or their predictions
 
     @property
     def sizes(self) -> Floats:
@@ -109,11 +104,13 @@ class HeldOut:
         return Score.of(self.errors, self.sizes)
 
     def signal(self, choices: Iterable[int]) -> Floats:
-        """Return the signal at each row, (rows, outputs), of one fit for each fold; NaN outside the folds."""
-        signal = np.full(self.rows.y.shape, np.nan)
+        """Return the signal of one fit for each fold, with the class appended; NaN outside the folds."""
+        outputs = self.rows.y.shape[1]
+        signal = np.full((len(self.rows), outputs + 1), np.nan)
         for fold, (part, choice) in enumerate(zip(self.folds.held, choices, strict=False)):
             candidate, at = self.places[choice]
-            signal[part] = self._signal(fold, self.kept[fold][candidate], EVERY, slice(at, at + 1))[:, 0]
+            own = self._signal(fold, self.kept[fold][candidate], EVERY, slice(at, at + 1))[:, 0]
+            signal[part, :outputs], signal[part, outputs] = own[:, :outputs], decided(own, outputs)
         return signal
 
     def losses_at(self, row: int) -> tuple[int, Floats]:
@@ -123,34 +120,31 @@ class HeldOut:
         signal = np.hstack([self._signal(fold, fits, place, EVERY) for fits in self.kept[fold]])
         return fold, self.scorer.errors(signal, self.rows.y[[row]])[0, 0]
 
-    def _signal(self, fold: int, fits: Polynomial | Floats, places: Ints | slice, at: slice) -> Floats:
-        if isinstance(fits, Polynomial):
-            return fits.signal(self.rows[self.folds.held[fold][places]], at)
-        return fits[places, at]
+    def _signal(self, fold: int, kept: Model | Floats, places: Ints | slice, at: slice) -> Floats:
+        if isinstance(kept, np.ndarray):
+            return kept[places, at]
+        return kept.signal(self.rows[self.folds.held[fold][places]], at)
 
 
 def cross_validate(
-    scorer: Scorer, source: Design | Rows, folds: Folds, models: list[Iterator[Model]]
+    scorer: Scorer, rows: Rows, folds: Folds, refits: list[tuple[Iterator[Model], bool]]
 ) -> HeldOut:
-    """Score each candidate's refits on the folds, which are of a design's rows or of validation rows."""
-    rows = source.rows if isinstance(source, Design) else source
-    scorer = scorer.among(rows.y[folds.labels >= 0]) if scorer.balanced else scorer
-    kept: list[list[Polynomial | Floats]] = [[] for _ in folds.held]
-    errors = []
-    for refits in tracked(models, "models"):
+    """Score each candidate's refits on the folds.
+
+    Each comes with whether its models are small. Those are kept in place of the predictions for a long fold.
+    """
+    scorer, errors = scorer.among(rows.y[folds.labels >= 0]), []
+    kept: list[list[Model | Floats]] = [[] for _ in folds.held]
+    for models, small in tracked(refits, "models"):
         found = []
         for fold, part in enumerate(tracked(folds.held, "folds")):
-            model = next(refits)
-            if not isinstance(model, Polynomial) or len(part) < len(model.terms):
-                kept[fold].append(signal := model.signal(rows[part]))
-                found.append(scorer.errors(signal, rows.y[part]).mean(axis=1))
-                continue
-            shared = isinstance(source, Design) and source.shares_blocks
-            block = source.blocks(folds)[folds.first + fold] if shared else None
-            found.append(
-                scorer.mean_on(model, source, part, block) if shared else scorer.mean(model, rows, part)
-            )
-            kept[fold].append(model)
+            model, held = next(models), rows[part]
+            if small and len(part) > PIECE:
+                kept[fold].append(model)
+                found.append(scorer.mean(model, held))
+            else:
+                kept[fold].append(signal := model.signal(held))
+                found.append(scorer.errors(signal, held.y).mean(axis=1))
         errors.append(np.stack(found, axis=1))
     places = [(place, at) for place, each in enumerate(errors) for at in range(each.shape[2])]
     return HeldOut(scorer, rows, folds, np.concatenate(errors, axis=2), places, kept)
@@ -163,24 +157,21 @@ class ClusteredMean:
     clusters: int
 
     @classmethod
-    def of(cls, values: Floats, clusters: Ints | None) -> "ClusteredMean":
-        """Average over rows, with the cluster-robust standard error where rows form clusters."""
-        value, count = float(values.mean()), len(values)
-        deviations = values - value
-        if clusters is not None:
-            deviations = np.bincount(clusters, deviations).astype(float)
-            count = int(np.count_nonzero(np.bincount(clusters)))
+    def of(cls, values: Floats, clusters: Ints) -> "ClusteredMean":
+        """Average over rows, with the cluster-robust standard error."""
+        value, count = float(values.mean()), int(np.count_nonzero(np.bincount(clusters)))
+        deviations = np.bincount(clusters, values - value)
         spread = float(deviations @ deviations) * count / (count - 1) if count > 1 else math.nan
         return cls(value, math.sqrt(spread) / len(values), count)
 
     @property
     def z(self) -> float:
-        """Student's t as a normal score, by the approximation of Wallace (1959); 0 if it cannot be told."""
+        """Student's t as a normal score; 0 if it cannot be told."""
+        from scipy.special import ndtri, stdtr
+
         if not self.se > 0:
             return math.copysign(math.inf, self.value) if self.se == 0 and self.value else 0.0
-        dof = self.clusters - 1
-        size = math.sqrt(dof * math.log1p((self.value / self.se) ** 2 / dof)) * (8 * dof + 1) / (8 * dof + 3)
-        return math.copysign(size, self.value)
+        return math.copysign(ndtri(stdtr(self.clusters - 1, -abs(self.value) / self.se)), self.value)
 
 
 def wilson(rate: float, rows: float) -> tuple[float, float]:

@@ -4,32 +4,42 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regcli.fitting.candidate import Model
 from regcli.fitting.checks import Check
 from regcli.fitting.curve import learning_curve
+from regcli.fitting.dataset import Dataset
 from regcli.fitting.diagnosis import Diagnosis
-from regcli.fitting.model import fitted
+from regcli.fitting.model import fitted_value
+from regcli.fitting.offsets import layers
+from regcli.fitting.products import standardised
+from regcli.fitting.scaling import ScaledDesign
 from regcli.fitting.schema import Rows, class_of, sample
 from regcli.fitting.scores import log_probabilities, roc
-from regcli.fitting.search import Fitted, Search, constant_score
-from regcli.learners.base import EPS, Fault, LinearModel, WeightPath
+from regcli.fitting.search import LEAD, Answer, Fitted, Search
+from regcli.learners.base import EPS, Fault, LinearModel
 from regcli.tables.table import Bools, Floats, Table, evenly, labelled, stack
+from regcli.tables.words import percent
 
 # What a figure can show: points, lines, panels, and points along a curve and along a side of a map.
 MOST_POINTS, MOST_PATHS, MOST_SIDE_BY_SIDE, CURVE_POINTS, MAP_POINTS = 1000, 30, 6, 300, 70
+EFFECT_ROWS = 20  # over which the effect of an input is averaged
 MOST_CANCELLED = 1e-6  # the rounding of the weights' sum, as a share of y's spread
 
 
 def tables(diagnosis: Diagnosis) -> dict[str, Table]:
-    search = diagnosis.search
+    search, (fitted, at) = diagnosis.search, diagnosis.search.chosen
     found = {
         "fit": _fits(search),
         "diagnosis": _diagnosis(diagnosis),
+        "new-rows": stack([_answer(search, each) for each in search.shown]),
         "checks": _of_rows(Check._fields, diagnosis.checks),
         "columns": _columns(search),
         "learning-curve": learning_curve(search),
     }
-    if (weights := search.chosen[0].fits.weights) is not None:
-        found |= {"weights": _weights(search, weights), "weight-paths": _paths(search, weights)}
+    if fitted.linear and (weights := fitted.weights) is not None:
+        scaled = fitted.linear[0].scaled
+        found |= {"weights": _weights(scaled, weights[at]), "weight-paths": _paths(search, scaled, weights)}
+        found |= _effects(search.job.data, layers(fitted.linear[0].model)[0], slice(at, at + 1))
     points = _points(search)
     return found | {"points": points} | _surface(search, points) | _by_threshold(search)
 
@@ -38,89 +48,111 @@ def _of_rows(names: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
     return {name: np.array([row[at] for row in rows], str) for at, name in enumerate(names)}
 
 
+def _answer(search: Search, answer: Answer) -> Table:
+    measure = search.job.measure
+    mean, (low, high) = answer.mean(measure), answer.range(measure)
+    row = {"kind": answer.question.kind, "column": answer.question.column, "e_new": mean.value}
+    row |= {
+        "e_new_se": mean.se or np.nan,
+        "e_low": low,
+        "e_high": high,
+        "e_constant": answer.constant[measure].mean(),
+    }
+    return {key: np.array([value]) for key, value in row.items()}
+
+
 def _diagnosis(diagnosis: Diagnosis) -> Table:
-    search, new, measure = diagnosis.search, diagnosis.search.new, diagnosis.search.job.measure
-    e_new = new.mean(measure)
+    """Describe the question with the highest error, so that a script is never flattered."""
+    search, measure = diagnosis.search, diagnosis.search.job.measure
+    worst = search.worst(search.shown)
     row = {
         "verdict": diagnosis.verdict,
-        "folds_by": search.job.folds.by,
-        "e_new": e_new.value,
-        "e_new_se": e_new.se or np.nan,
-        "e_shuffled": (diagnosis.shuffled or new).errors[measure].mean(),
-        "e_constant": new.constant[measure].mean(),
+        "folds_by": worst.question.kind,
+        "e_new": worst.mean(measure).value,
+        "e_new_se": worst.mean(measure).se or np.nan,
+        "e_shuffled": search.answers[0].mean(measure).value,
+        "e_constant": worst.constant[measure].mean(),
         "measure": search.job.scorer.measures[measure].replace("log-loss", "deviance"),
     }
-    return {key: np.array([value]) for key, value in (row | new.summary).items()}
+    return {key: np.array([value]) for key, value in (row | worst.summary).items()}
 
 
 def _fits(search: Search) -> Table:
     """One row for each fit that was compared."""
-    fitters, points = search.fitted, len(search.job.data.train)
-    table = stack([_keys(each) for each in fitters])
-    faults = np.hstack([each.fits.fault for each in fitters])
-    e_aug = search.training[0] + np.hstack(list(map(_penalty, fitters))) / points
-    e_val, se = np.where(faults <= Fault.SINGULAR, [search.scores.mean, search.scores.se], np.nan)
-    for at, name in enumerate(search.job.scorer.columns):
-        table |= {f"{name}_in": search.training[at], "e_aug": e_aug}
+    job, fitted, points = search.job, search.fitted, len(search.job.data.train)
+    table = stack([_keys(each) for each in fitted])
+    faults, training = (
+        np.hstack([each.fits.fault for each in fitted]),
+        np.hstack([each.training for each in fitted]),
+    )
+    e_aug = training[0] + np.hstack(list(map(_penalty, fitted))) / points
+    e_val, se = np.where(np.isnan(training), np.nan, [search.scores.mean, search.scores.se])
+    test = job.data.test
+    e_test = np.hstack([job.scorer.among(test.y).mean(each.fits, test) for each in fitted]) if test else None
+    for at, name in enumerate(job.scorer.columns):
+        table |= {f"{name}_in": training[at], "e_aug": e_aug}
         table |= {f"{name}_val": e_val[at], f"{name}_val_se": se[at]}
-        if search.test is not None:
-            table[f"{name}_test"] = search.test[at]
-        if (constant := constant_score(search.job)) is not None:
-            table[f"{name}_constant"] = np.full(len(faults), constant[at])
+        if e_test is not None:
+            table[f"{name}_test"] = e_test[at]
+        table[f"{name}_constant"] = np.full(len(faults), search.constant[at])
     table |= {"chosen": np.arange(len(faults)) == search.index, "objective": e_aug * points}
-    table["nonzero"] = np.hstack(list(map(_nonzero, fitters)))
-    if search.evidence is not None:
-        log_evidence = -points / 2 * search.evidence.score.mean[0]
-        table["log_evidence"] = log_evidence - log_evidence[search.index]
+    table["nonzero"] = np.hstack(list(map(_nonzero, fitted)))
+    table["basis"] = np.array([_basis_name(each) for each, _ in search.places])
+    if job.selector.column:
+        table[job.selector.column] = job.selector.tabulated(search.compared, search.index, points)
     reasons = {
         "separable data has no finite fit": faults == Fault.SEPARABLE,
         "the fit did not converge": faults == Fault.UNCONVERGED,
-        "it oscillates between the rows": np.hstack([each.oscillates for each in fitters]),
         "a refit without the held-out rows has no solution": np.isnan(e_val[0]),
+        f"it does not beat the best line by {percent(LEAD)} under each question": np.isinf(search.compared)
+        & (table["basis"] != table["basis"][0]),
     }
     return table | {"reason": np.select(list(reasons.values()), list(reasons), "")}
 
 
-def _keys(fitter: Fitted) -> Table:
-    keys = {"learner": str(fitter.learner.name), "degree": fitter.fits.scaled.degree}
-    return {key: np.full(fitter.learner.fits, value) for key, value in keys.items()} | fitter.strengths
-
-
-def _nonzero(fitter: Fitted) -> Floats:
-    weights = fitter.fits.weights
-    return np.asarray(
-        np.nan * fitter.fits.fault if weights is None else weights[..., 1:].any(axis=1).sum(axis=1)
+def _basis_name(fitted: Fitted) -> str:
+    return (
+        "" if fitted.learner.takes_inputs else "formulas" if isinstance(fitted.basis, tuple) else fitted.basis
     )
 
 
-def _penalty(fitter: Fitted) -> Floats:
+def _keys(fitted: Fitted) -> Table:
+    keys = {"learner": str(fitted.learner.name), "degree": fitted.candidate.degree}
+    return {key: np.full(fitted.learner.fits, value) for key, value in keys.items()} | fitted.strengths
+
+
+def _nonzero(fitted: Fitted) -> Floats:
+    weights = fitted.weights
+    return (
+        np.full(fitted.learner.fits, np.nan) if weights is None else weights[..., 1:].any(axis=1).sum(axis=1)
+    )
+
+
+def _penalty(fitted: Fitted) -> Floats:
     """Return λ·Ω, where one objective was minimised."""
-    path, learner = fitter.fits.path, fitter.learner
-    if not (isinstance(path, WeightPath) and isinstance(learner, LinearModel) and len(path.lam) == 1):
+    learner = fitted.learner
+    if not (fitted.linear and isinstance(learner, LinearModel) and len(fitted.data.z) == 1):
         return np.full(learner.fits, np.nan)
-    omega = learner.omega(path.weights[0], fitter.fits.scaled.gamma)
+    path = fitted.linear[1]
+    omega = learner.omega(path.weights[0], fitted.data.gamma)
     return np.where(omega > 0, path.lam[0] * omega, 0)
 
 
-def _weights(search: Search, own: Floats) -> Table:
+def _weights(scaled: ScaledDesign, own: Floats) -> Table:
     """The weights in the file's units: about 0 or, where their sum would cancel, about the centre."""
-    (fitter, at), schema, units = (
-        search.chosen,
-        search.job.data.schema,
-        search.chosen[0].fits.scaled.design.units,
-    )
-    scaled, terms, centre = fitter.fits.scaled, fitter.fits.scaled.terms, np.zeros(len(units.centre))
-    weights = scaled.scaling.in_file_units(own[at], units, centre)
+    design, terms = scaled.design, scaled.terms
+    schema, units, centre = design.schema, design.units, np.zeros(len(design.units.centre))
+    weights = scaled.scaling.in_file_units(own, units, centre)
     reach = np.nan_to_num(
         np.maximum(
-            -search.chosen[0].fits.scaled.design.statistics.low,
-            search.chosen[0].fits.scaled.design.statistics.high,
+            -design.statistics.low,
+            design.statistics.high,
         )
     )
     rounding = EPS * (np.abs(weights) @ terms.products(reach)).max()
-    if terms.degree > 1 and not rounding < MOST_CANCELLED * search.job.data.train.y.std():
+    if terms.degree > 1 and not rounding < MOST_CANCELLED * design.rows.y.std():
         centre[schema.numbers] = units.centre[schema.numbers]
-        weights = scaled.scaling.in_file_units(own[at], units, centre)
+        weights = scaled.scaling.in_file_units(own, units, centre)
     inputs = [
         f"({name}{f'{-value:+}'.removesuffix('.0')})" if value else name
         for name, value in zip(schema.input_names, centre.tolist(), strict=True)
@@ -130,10 +162,10 @@ def _weights(search: Search, own: Floats) -> Table:
     return classes | {"term": np.tile(names, schema.outputs), "weight": weights[:, scaled.first :].ravel()}
 
 
-def _paths(search: Search, own: Floats) -> Table:
+def _paths(search: Search, scaled: ScaledDesign, own: Floats) -> Table:
     """The scaled weights at every strength, for the terms that weigh most in the chosen fit."""
-    (fitter, at), schema, terms = search.chosen, search.job.data.schema, search.chosen[0].fits.scaled.terms
-    weights = np.where(fitter.valid.T, own.reshape(len(own), -1), np.nan)
+    (fitted, at), schema, terms = search.chosen, scaled.design.schema, scaled.terms
+    weights = np.where(fitted.valid.T, own.reshape(len(own), -1), np.nan)
     order = np.lexsort([-np.nanmax(np.abs(weights), axis=0), -np.abs(weights[at])])
     shown = order[(order % len(terms) > 0) | (len(terms) == 1)][:MOST_PATHS]
     names = terms.names(schema.input_names, shown % len(terms))
@@ -142,7 +174,7 @@ def _paths(search: Search, own: Floats) -> Table:
         names = list(map("{} for {}".format, names, labels))
     return {
         "term": np.repeat(names, len(weights)),
-        **{key: np.tile(values, len(shown)) for key, values in fitter.strengths.items()},
+        **{key: np.tile(values, len(shown)) for key, values in fitted.strengths.items()},
         "scaled_weight": weights[:, shown].T.ravel(),
         "chosen": np.tile(np.arange(len(weights)) == at, len(shown)),
     }
@@ -152,48 +184,90 @@ def _columns(search: Search) -> Table:
     """How each column was read: its role, and for categories the baseline and a class's positive."""
     data, schema, target = search.job.data, search.job.data.schema, search.job.data.schema.target
     ends = target.labels if len(target.levels) == 2 else ["", ""]
-    group = data.group.name if data.group and search.job.folds.by == "groups" else None
+    keys = [each.name for each in data.keys]
     rows = [
         (target.name, "y", "classes" if target.levels else "numbers", *ends),
         *(
-            (each.name, "input", each.kind, each.labels[0] if each.levels else "", "")
+            (
+                each.name,
+                "input",
+                "labels" if each.is_label else each.kind,
+                each.labels[0] if each.has_indicators else "",
+                "",
+            )
             for each in schema.inputs
         ),
-        *((name, "group" if name == group else "unused", "", "", "") for name in data.left_out),
+        *((name, "group" if name in keys else "unused", "", "", "") for name in data.left_out),
     ]
     table = _of_rows(("column", "role", "kind", "baseline", "positive"), rows)
     if len(schema.gaps):
         table["filled"] = np.full(len(rows), np.nan)
-        table["filled"][1 + schema.owners[schema.gaps]] = search.chosen[0].fits.scaled.design.statistics.mean[
-            schema.gaps
-        ]
+        table["filled"][1 + schema.owners[schema.gaps]] = np.nanmean(data.train.x[:, schema.gaps], axis=0)
     return table
+
+
+def _effects(data: Dataset, model: Model, at: slice) -> dict[str, Table]:
+    """The partial dependence (Friedman, 2001) of the fit on each input, for those that move it most.
+
+    It is the mean signal of some rows when that input is set to each of its values, less their own mean.
+    In an additive model that is just the input's line or curve.
+    """
+    schema, train = data.schema, data.train
+    if schema.is_curve:
+        return {}
+    rows = train[sample(len(train), MOST_POINTS)]
+    signal, base, found = model.signal(rows, at)[:, 0], rows.x[:EFFECT_ROWS], []
+    likely = schema.owners[np.argsort(-np.square(standardised(signal).T @ standardised(rows.x)).sum(axis=0))]
+    for owner in list(dict.fromkeys(likely.tolist()))[:MOST_PATHS]:
+        variable, span = schema.inputs[owner], schema.spans[owner]
+        if variable.is_label or np.isnan(rows.x[:, span]).all():
+            continue
+        values = np.eye(len(variable.levels))[:, 1:]
+        if not variable.levels:
+            values = np.unique(np.nanquantile(rows.x[:, span], np.linspace(0, 1, 41), method="nearest"))[
+                :, None
+            ]
+        x = np.tile(base, (len(values), 1))
+        x[:, schema.owners == owner] = 0  # also its indicator of a missing value
+        x[:, span] = values.repeat(len(base), axis=0)
+        means = model.signal(Rows(x, x), at).reshape(len(values), len(base), -1).mean(axis=1)
+        table = {"level": np.array(variable.labels)} if variable.levels else {"value": values[:, 0]}
+        effects = means - signal[:EFFECT_ROWS].mean(axis=0)
+        labels = [{"class": each} for each in schema.target.labels] if schema.outputs > 1 else [{}]
+        tables = [
+            labelled({"input": variable.name} | label, table | {"effect": each})
+            for label, each in zip(labels, effects.T, strict=True)
+        ]
+        found.append((effects.std(axis=0).max(), stack(tables)))
+    largest = sorted(found, key=lambda pair: -pair[0])[:MOST_SIDE_BY_SIDE]
+    return {"effects": stack([table for _, table in largest])} if largest else {}
 
 
 def _points(search: Search) -> Table:
     """A sample of the rows with their predictions."""
-    data, schema, new, loss, sets = (
-        search.job.data,
-        search.job.data.schema,
-        search.new,
-        search.job.settings.loss,
-        [],
-    )
+    data, schema, answer, sets = search.job.data, search.job.data.schema, search.main, []
     drawn = len(schema.numbers) if len(schema.numbers) == len(schema.inputs) <= 2 else 0
     for name, all_rows in data.sets.items():
         order = picked = np.sort(sample(len(all_rows), MOST_POINTS))
-        rows = all_rows[picked]
-        own = held_out = fitted(search.signal(rows, search.index)[:, 0], loss)
+        rows, fold = all_rows[picked], np.full(len(picked), -1)
+        own = held_out = _fitted(search, search.signal(rows, search.index)[:, 0])
         if name == "training":
-            place = np.minimum(np.searchsorted(new.rows, picked), len(new.rows) - 1)
-            scored = (new.rows[place] == picked) & (data.validation is None)
-            held_out = np.where(scored, fitted(new.signal[place], loss), np.nan)
-            order = picked if search.job.folds.by == "rows" else search.job.folds.rank[picked]
+            place = np.minimum(np.searchsorted(answer.rows, picked), len(answer.rows) - 1)
+            scored, folds = (answer.rows[place] == picked) & (data.validation is None), answer.question.folds
+            held_out = np.where(scored, _fitted(search, answer.signal[place]), np.nan)
+            order, fold = (
+                picked if folds.by == "rows" else folds.rank[picked],
+                np.where(scored, folds.labels[picked], -1),
+            )
         y = class_of(rows.y) if schema.target.levels else rows.y[:, 0]
-        values = {"y": y, "fitted": own, "held_out": held_out, "order": order + 1}
+        values = {"y": y, "fitted": own, "held_out": held_out, "order": order + 1, "fold": fold + 1}
         sets.append({"set": np.full(len(y), name)} | _inputs(rows.x[:, :drawn]) | values)
     points = stack(sets)
     return points | ({"class": np.array(schema.target.labels)[points["y"]]} if schema.outputs > 1 else {})
+
+
+def _fitted(search: Search, signal: Floats) -> Floats:
+    return fitted_value(signal, search.job.data.schema.outputs, search.job.settings.loss)
 
 
 def _surface(search: Search, points: Table) -> dict[str, Table]:
@@ -209,7 +283,7 @@ def _surface(search: Search, points: Table) -> dict[str, Table]:
     grid = np.stack(np.meshgrid(*axes.T), axis=-1).reshape(-1, len(x))
     inputs, surfaces = np.pad(grid, ((0, 0), (0, len(schema.gaps)))), []
     for index in range(len(search.places)) if few else [search.index]:
-        values = fitted(search.signal(Rows(inputs, grid), index)[:, 0], search.job.settings.loss)
+        values = _fitted(search, search.signal(Rows(inputs, grid), index)[:, 0])
         surfaces.append(labelled({"fit": index + 1}, _inputs(grid) | {"fitted": values}))
     return {"surface": stack(surfaces)}
 
@@ -221,16 +295,16 @@ def _inputs(x: Floats) -> Table:
 def _by_threshold(search: Search) -> dict[str, Table]:
     """The ROC curve of each class against the rest, and for probabilities their calibration, on new rows."""
     new, labels, logistic = (
-        search.new,
+        search.main,
         search.job.data.schema.target.labels,
         search.job.settings.loss == "logistic",
     )
     if not labels or np.isnan(new.signal).any():
         return {}
-    curves, bins, logs, outputs = [], [], log_probabilities(new.signal), new.y.shape[1]
+    curves, bins, logs, outputs = [], [], log_probabilities(new.signal[:, :-1]), new.y.shape[1]
     for at, (label, positive) in enumerate(zip(labels[-outputs:], new.y.T > 0, strict=True)):
         if positive.any() and not positive.all():
-            false, true = roc((logs if logistic and outputs > 1 else new.signal)[:, at], positive)
+            false, true = roc((logs if logistic and outputs > 1 else new.ranking)[:, at], positive)
             kept = evenly(len(false), CURVE_POINTS)
             curve = {"false_positive_rate": false[kept], "recall": true[kept]}
             curves.append(labelled({"class": label}, curve))

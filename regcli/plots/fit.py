@@ -43,28 +43,35 @@ def figures(config: Config, tables: Tables) -> Painters:
 
 
 def _validation(tables: Tables, prefix: str, measure: str) -> Slide:
-    """Cut through the chosen fit along its strength, and through each degree's best fit."""
+    """Cut along the strength through the best fit of each basis, and through each degree's best fit."""
     fits = tables["fit"]
-    chosen = int(fits["chosen"].argmax())
-    same_learner = fits["learner"] == fits["learner"][chosen]
-    key, along = _along(fits, same_learner & (fits["degree"] == fits["degree"][chosen]), chosen)
-    cuts = {key: np.flatnonzero(along)} if along.sum() > 1 else {}
-    if len(degrees := np.unique(fits["degree"][same_learner])) > 1:
-        scores = np.where(fits["chosen"], -1, np.nan_to_num(fits[f"{prefix}_val"], nan=np.inf))
-        groups = (np.flatnonzero(same_learner & (fits["degree"] == degree)) for degree in degrees)
-        cuts["degree"] = np.array([group[scores[group].argmin()] for group in groups])
+    chosen, bases = int(fits["chosen"].argmax()), fits.get("basis", fits["learner"])
+    scores = np.where(fits["chosen"], -1, np.nan_to_num(fits[f"{prefix}_val"], nan=np.inf))
+    same_learner, cuts = fits["learner"] == fits["learner"][chosen], []
+    for basis in dict.fromkeys(bases[same_learner]):
+        family = same_learner & (bases == basis)
+        groups = (
+            np.flatnonzero(family & (fits["degree"] == each)) for each in np.unique(fits["degree"][family])
+        )
+        bests = np.array([group[scores[group].argmin()] for group in groups])
+        best = bests[scores[bests].argmin()]
+        key, along = _along(fits, family & (fits["degree"] == fits["degree"][best]), best)
+        if along.sum() > 1:
+            cuts.append((key, np.flatnonzero(along), described(fits, best, with_learner=True)))
+        if len(bests) > 1:
+            cuts.append(("degree", bests, f"each at its best {symbol(key)}" if cuts else described(fits)))
     slide, constant = Slide(len(cuts) or 1), (tables["learning-curve"] | fits)[f"{prefix}_constant"][:1]
-    for cell, (name, rows) in zip(slide.cells, cuts.items(), strict=False):
+    for cell, (name, rows, subtitle) in zip(slide.cells, cuts, strict=False):
         _errors(cell, fits[name][rows], take(fits, rows), prefix, constant)
-        x, y = fits[name][chosen], fits[f"{prefix}_val"][chosen]
-        mark = cell.plot(x, y, marks(INK, size=1.3, zorder=5))
-        cell.note("chosen", around(cell.axes, x, y), mark, color=INK)
-        cell.title, cell.xlabel, cell.ylabel = f"Error against {symbol(name)}", _label(name), measure
-        each_best = name == "degree" and len(cuts) > 1
-        cell.subtitle = f"each at its best {symbol(key)}" if each_best else described(fits)
+        if chosen in rows:
+            x, y = fits[name][chosen], fits[f"{prefix}_val"][chosen]
+            mark = cell.plot(x, y, marks(INK, size=1.3, zorder=5))
+            cell.note("chosen", around(cell.axes, x, y), mark, color=INK)
+        cell.title, cell.subtitle = f"Error against {symbol(name)}", subtitle
+        cell.xlabel, cell.ylabel = _label(name), measure
     if not cuts:
         errors = {SERIES[end]: fits[f"{prefix}_{end}"][chosen] for end in SERIES if f"{prefix}_{end}" in fits}
-        errors |= dict(zip([("a constant", GREY)], constant, strict=False))
+        errors |= dict(zip([("predicting the mean", GREY)], constant, strict=False))
         (cell,), (names, colours) = slide.cells, zip(*errors, strict=True)
         _bars(cell, list(names), np.array(list(errors.values())), list(colours))
         cell.title, cell.subtitle, cell.xlabel = "Errors of the fit", described(fits), measure
@@ -99,7 +106,8 @@ def _weights(tables: Tables, settings: FitSettings) -> Slide:
         cell.key[f"chosen {symbol(key)}"] = cell.axes.axvline(first[key][chosen], **pen(INK, 0.5, DASHED))
         cell.title, cell.xlabel, cell.ylabel = "Weight paths", _label(key), label
     terms = np.count_nonzero(tables["weights"]["term"] != "intercept")
-    slide.note = f"The {count} largest of {terms:,} weights are drawn." * int(count < terms)
+    if count < terms:
+        slide.note = f"The {count} largest of {terms:,} weights are drawn."
     return slide
 
 
@@ -123,9 +131,13 @@ def _errors(cell: Cell, x: Floats, table: Table, prefix: str, constant: Floats) 
     series = {end: _finite(table[f"{prefix}_{end}"]) for end in SERIES if f"{prefix}_{end}" in table}
     for end, errors in series.items():
         name, colour = SERIES[end]
-        cell.name(cell.plot(x, errors, pen(colour, marker="o" * (len(x) <= 15), ms=dot(0.7))), name, 0.2)
+        cell.name(
+            cell.plot(x, errors, pen(colour, marker="o" if len(x) <= 15 else "", ms=dot(0.7))), name, 0.2
+        )
     for value in constant[np.isfinite(constant)]:
-        cell.name(cell.plot([x.min(), x.max()], [value] * 2, pen(GREY, 0.6, DOTTED)), "a constant", 0.4)
+        cell.name(
+            cell.plot([x.min(), x.max()], [value] * 2, pen(GREY, 0.6, DOTTED)), "predicting the mean", 0.4
+        )
     _error_scale(axes, np.hstack([*series.values(), constant]), np.hstack([series["val"], constant]))
     if np.isfinite(se := table[f"{prefix}_val_se"]).any():
         low, high = np.maximum(series["val"] - se, axes.get_ylim()[0]), series["val"] + se

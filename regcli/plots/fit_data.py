@@ -10,6 +10,7 @@ from matplotlib.colors import ListedColormap, to_rgba
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.lines import Line2D
 
+from regcli.config.fit import FitSettings
 from regcli.fitting.tables import MOST_POINTS
 from regcli.plots.layout import Cell
 from regcli.plots.scales import linear_scale, named_ticks
@@ -19,7 +20,7 @@ from regcli.tables.table import Bools, Floats, Table, Tables, row, take
 from regcli.tables.words import number, symbol
 
 SETS = {"training": ("o", PALETTE[0]), "validation": ("s", PALETTE[1]), "test": ("^", PALETTE[2])}
-ORDERS = {"groups": "Group, in the order of the folds", "time": "Place in time"}
+ORDERS = {"groups": "Group", "blocks": "Block", "time": "Place in time"}
 LONGEST_NAME, MOST_NAMED = 40, 10
 # For each table of thresholds: its title, the name of its diagonal, and its two columns.
 THRESHOLDS = {
@@ -35,6 +36,8 @@ def data_figures(tables: Tables, logistic: bool) -> Painters:
         stem = "decision-boundary" if _classes(tables) else "fitted-surface"
         stem = stem if "x2" in tables["surface"] else "fitted-curve"
         painters[stem] = partial(_side_by_side, tables, logistic)
+    if "effects" in tables:
+        painters["effects"] = partial(_effects, tables, logistic)
     if "roc" in tables:
         painters["predicted-actual"] = partial(_by_threshold, tables)
     elif "held_out" in tables["points"] or not painters:
@@ -54,14 +57,16 @@ def strength_columns(table: Table) -> list[str]:
     return names[2 : names.index("e_in")] if "e_in" in table else names[1 : names.index("scaled_weight")]
 
 
-def described(fits: Table, index: int | None = None) -> str:
+def described(fits: Table, index: int | None = None, with_learner: bool = False) -> str:
     fit = row(fits, fits["chosen"].argmax() if index is None else index)
     keys = [key for key in strength_columns(fits) if not np.isnan(fit[key])]
     shown = [key for key in keys if fit[key] or len(keys) == 1 or key != "lambda"]
     words = [f"{symbol(key)} = {number(fit[key], 4)}" for key in shown]
-    if "lambda" in keys or fit["degree"] != 1:
+    if fit.get("basis") not in (None, "", FitSettings.basis):
+        words.insert(0, f"{fit['basis']}, size {fit['degree']}")
+    elif "lambda" in keys or fit["degree"] != 1:
         words.insert(0, f"degree {fit['degree']}")
-    if index is None or len(set(fits["learner"])) > 1:
+    if with_learner or index is None or len(set(fits["learner"])) > 1:
         words.insert(0, shortened(re.sub(r"^sklearn\.\w+\.", "", fit["learner"])))
     return ", ".join(words)
 
@@ -87,8 +92,40 @@ def _against_actual(tables: Tables) -> Slide:
         _scatter(cell, rows, rows["order"], rows["y"] - rows["held_out"], "held out")
         cell.axes.axhline(0, **pen(INK, 0.5))
         linear_scale(cell.axes, "x", whole=True)
-        cell.title, cell.ylabel = "Held-out residuals", "Actual less predicted"
+        cell.title, cell.ylabel = "Held-out residuals", "Residual"
         cell.xlabel = ORDERS.get(tables["diagnosis"]["folds_by"][0], "Row")
+    return slide
+
+
+def _effects(tables: Tables, logistic: bool) -> Slide:
+    """Draw each input's effect on one scale, so that their sizes can be compared."""
+    effects, columns = tables["effects"], tables["columns"]
+    names = list(dict.fromkeys(effects["input"].tolist()))
+    slide, classes = Slide(len(names)), effects.get("class", np.zeros(len(effects["effect"])))
+    labels, margin = list(dict.fromkeys(classes.tolist())), 0.08 * np.ptp(effects["effect"]) or 1
+    for cell, name in zip(slide.cells, names, strict=True):
+        kind = columns["kind"][columns["column"] == name][0]
+        for label, colour in zip(labels, colours(len(labels)), strict=True):
+            own = take(effects, (effects["input"] == name) & (classes == label))
+            if kind == "categories":
+                line = cell.plot(np.arange(len(own["level"])), own["effect"], marks(colour))
+                levels = [str(level)[:12] for level in own["level"]]
+                cell.axes.set_xticks(range(len(levels)), levels, rotation=45 if len(levels) > 3 else 0)
+                cell.axes.set_xlim(-0.5, len(levels) - 0.5)
+            else:
+                line = cell.plot(own["value"], own["effect"], pen(colour))
+            if 1 < len(labels) <= MOST_NAMED:
+                cell.key[shortened(str(label))] = line
+        if kind == "dates":
+            _date_ticks(cell.axes.xaxis)
+        cell.axes.axhline(0, **pen(GREY, 0.6, DOTTED))
+        cell.axes.set_ylim(effects["effect"].min() - margin, effects["effect"].max() + margin)
+        cell.xlabel, cell.ylabel = (
+            shortened(str(name)),
+            f"Effect on {'log-odds' if logistic else _name(tables, 0)}",
+        )
+    if len(names) < np.count_nonzero(columns["role"] == "input"):
+        slide.note = f"The {len(names)} largest effects are drawn."
     return slide
 
 
@@ -120,7 +157,9 @@ def _side_by_side(tables: Tables, logistic: bool) -> Slide:
         for axis, kind in zip([cell.axes.xaxis, cell.axes.yaxis][: 1 + two], kinds, strict=False):
             if kind == "dates":
                 _date_ticks(axis)
-        cell.title = described(fits, index) + " (chosen)" * int(len(shown) > 1 and fits["chosen"][index])
+        cell.title = described(fits, index)
+        if len(shown) > 1 and fits["chosen"][index]:
+            cell.title += " (chosen)"
         prefix = "error_rate" if "error_rate_in" in fits else "e"
         errors = (number(fits[f"{prefix}_{end}"][index], 2) for end in ("in", "val"))
         cell.subtitle = "error: training {}, held out {}".format(*errors)

@@ -44,6 +44,18 @@ class Fitted:
         return {name: values[table["chosen"]].item() for name, values in table.items()}
 
 
+@pytest.fixture(autouse=True)
+def without_trees(request, monkeypatch):
+    """Boosted trees cost more than the rest of a small fit, so a test must ask for `with_trees`."""
+    if "with_trees" not in request.fixturenames:
+        monkeypatch.setattr("regcli.fitting.diagnosis.tree_rivals", lambda search: [])
+
+
+@pytest.fixture
+def with_trees():
+    pass
+
+
 @pytest.fixture
 def command(tmp_path, monkeypatch):
     """Bad input surfaces as the InputError that the process would print."""

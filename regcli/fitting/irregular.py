@@ -1,82 +1,21 @@
-"""Evidence that rows are not independent draws, so that shuffled folds would mislead.
-
-Such rows are alike along time, like their neighbours in the file, or copies of each other (Roberts et al.,
-2017, "Cross-validation strategies for data with temporal, spatial, hierarchical, or phylogenetic structure").
-"""
+"""Rows that would distort a held-out error under any folds: copies of other rows, and rows far from all."""
 
 import math
 
 import numpy as np
 
-from regcli.fitting.dataset import Dataset
-from regcli.fitting.products import linear_terms, residuals, standardised
 from regcli.fitting.schema import Rows, pieces
-from regcli.tables.columns import FEW_VALUES
 from regcli.tables.table import Floats, Ints
 
 FEWEST_ROWS = 20  # for any evidence: a correlation of fewer has a standard error above 0.22
-# Neighbours whose errors correlate at ρ explain about ρ² of each other's, and under a tenth matters little.
-ALIKE = 0.3
 MOST_OUTLIERS = 3  # rows of one column
 
 
-def runs(order: Ints) -> Ints:
-    """Return at most ten runs of 100 adjacent rows, which give a correlation to ±0.03."""
-    if len(order) <= 1000:
-        return order
-    return np.concatenate([order[start:][:100] for start in np.linspace(0, len(order) - 100, 10, dtype=int)])
-
-
-def _lag_one(values: Floats) -> Floats:
-    """Return each column's lag-1 correlation as 1 − η/2, where η is the ratio of von Neumann (1941)."""
-    z = standardised(values)
-    return np.asarray(z.any(axis=0) - np.square(np.diff(z, axis=0)).mean(axis=0) / 2)
-
-
-def _are_alike(values: Floats) -> bool:
-    """A correlation of independent rows has the standard error 1/√n."""
-    return len(values) >= FEWEST_ROWS and _lag_one(values).mean() > max(ALIKE, 3 / math.sqrt(len(values)))
-
-
-def errors_are_alike(data: Dataset, order: Ints, times: Floats | None = None) -> bool:
-    """Ask what a line in the inputs and a smooth curve in time leave, since a mere bend is no dependence."""
-    rows = data.train[order := runs(order)]
-    z, y = standardised(rows.x), standardised(rows.y)
-    terms = linear_terms(z, y)[0]
-    if data.schema.is_curve or times is not None:
-        along = z[:, 0] if times is None else standardised(times[order, None])[:, 0]
-        # As high as a curve's default degree, or a cubic trend; with four rows a term, as in `linear_terms`.
-        degree = min(10 if data.schema.is_curve else 3, len(order) // 4)
-        terms = np.c_[terms, np.polynomial.chebyshev.chebvander(along / max(np.abs(along).max(), 1), degree)]
-    left = residuals(terms, y)
-    return left.var() > 1e-8 and _are_alike(left)  # less is the rounding of an exact law
-
-
-def drifts(rows: Rows, numbers: Ints) -> bool:
-    """Say whether y and most inputs have a lag-1 correlation above 0.9.
-
-    Nineteen in twenty random walks of n steps are above 1 − 13/n, so a short series is asked less.
-    """
-    bar = np.clip(1 - 13 / len(rows), 0.8, 0.9)
-    return bool(_lag_one(rows.y).min() > bar and 2 * sum(_lag_one(rows.x[:, numbers]) > bar) > len(numbers))
-
-
-def share_like_neighbours(rows: Rows) -> float:
-    """Return the share of rows whose nearest neighbour is near them in the file, if their y are alike too.
-
-    Near is within 10 rows, and a twentieth of the file, so that chance gives at most a tenth.
-    """
-    if not _are_alike(rows.y):
-        return 0
-    z = standardised(rows.x)
-    # A file is often sorted by its categories, so the measurements alone are asked if there are enough.
-    measured = np.count_nonzero(np.diff(np.sort(z, axis=0), axis=0), axis=0) >= FEW_VALUES
-    z = z[:, measured] if measured.sum() >= 3 else z
-    steps = np.diff(z, axis=0)
-    z = z[:, (steps < 0).any(axis=0) & (steps > 0).any(axis=0)]  # that the file is sorted is no evidence
-    distances = np.square(z).sum(axis=1) - 2 * z @ z.T
-    np.fill_diagonal(distances, np.inf)
-    return float(np.mean(np.abs(distances.argmin(axis=1) - np.arange(len(z))) <= min(10, len(z) // 20)))
+def runs(rows: int, most: int) -> Ints:
+    """Return all the rows or, of more than `most`, ten runs of adjacent ones."""
+    if rows <= most:
+        return np.arange(rows)
+    return (np.linspace(0, rows - most // 10, 10, dtype=int)[:, None] + np.arange(most // 10)).ravel()
 
 
 def row_hashes(rows: Rows) -> Ints:
@@ -96,7 +35,7 @@ def _equal_pairs(values: Floats | Ints) -> float:
 
 def tie_chances(rows: Rows) -> Floats:
     """Return the chance that two rows agree, for each input and then for y."""
-    rows = rows[runs(np.arange(len(rows)))]
+    rows = rows[runs(len(rows), 1000)]
     columns = np.c_[np.nan_to_num(rows.x, nan=np.inf), rows.y @ np.arange(1.0, rows.y.shape[1] + 1)].T
     return np.array([(1 + _equal_pairs(each)) / (1 + math.comb(len(rows), 2)) for each in columns])
 

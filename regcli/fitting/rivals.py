@@ -1,0 +1,204 @@
+"""Rivals: other settings of `regcli fit`, searched on the same folds and compared with the model row by row.
+
+So the remedy for a model that loses is the rival's own command.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+
+from regcli.config.entries import Supplied
+from regcli.config.errors import InputError
+from regcli.config.fit import (
+    BASIS_SIZE,
+    CURVED_BASIS,
+    FOLDS_SELECTOR,
+    MOST_PRODUCTS,
+    SPARSE_LEARNER,
+    FitSettings,
+)
+from regcli.fitting.job import (
+    SPARE_SECONDS,
+    Job,
+    count_terms,
+    default_model,
+    job_for,
+    seconds_to_fit,
+    with_learner,
+)
+from regcli.fitting.products import select_products
+from regcli.fitting.schema import sample
+from regcli.fitting.scores import ClusteredMean
+from regcli.fitting.search import EXACT, Answer, Search, run_search
+from regcli.learners.penalised import Penalised
+from regcli.parallel.machine import steady_arithmetic
+from regcli.tables.table import Floats, Ints
+
+# The size of a rival: its products, its terms if it has all those of a degree, and its values of λ.
+PRODUCTS, MOST_TERMS, MOST_STRENGTHS = 12, {"squared": 130, "logistic": 40}, {"squared": 30, "logistic": 10}
+# Its sample of the rows. With p terms on n rows, least squares errs by p/n more than it need, here 5 %.
+LEAST_ROWS, ROWS_PER_TERM = 3000, 20
+# Restrained boosted trees. Their leaves hold 20 rows or more, so they need a hundred rows to say anything.
+TREES = (("max_iter", (50,)), ("max_depth", (4,)), ("max_bins", (63,)))
+TREE_FOLDS, TREE_ROWS, TREE_INPUTS = 5, 100, 50
+
+
+class Gain(NamedTuple):
+    """How much lower one model's error is than another's."""
+
+    share: float  # of the other's error
+    z: float  # the normal score of a paired t-test
+
+    @classmethod
+    def of(cls, other: Floats, own: Floats, clusters: Ints, squared: bool) -> "Gain":
+        """Compare errors on the same rows.
+
+        Squared errors are tested by their roots, since one huge gain has a standard error as large as itself.
+        """
+        if not np.isfinite(own).all():
+            return cls(-math.inf, -math.inf)
+        if not np.isfinite(other).all():  # a refit has no solution
+            return cls(1.0, math.inf)
+        if abs(gain := np.mean(other - own)) <= EXACT**0.5 * other.mean():  # rounding, however regular
+            return cls(0, 0)
+        differences = np.sqrt(other) - np.sqrt(own) if squared else other - own
+        return cls(gain / other.mean(), ClusteredMean.of(differences, clusters).z)
+
+
+class Contest(NamedTuple):
+    """A rival against the model under one question."""
+
+    error: float  # the rival's
+    own: float  # the model's, on the same rows
+    gain: Gain  # over the model
+    lead: Gain  # over a constant
+
+
+@dataclass(frozen=True)
+class Rival:
+    settings: FitSettings
+    words: str
+    contests: dict[Answer, Contest]  # by the model's answers
+    more_flexible: bool
+    partial: bool  # whether it was scored on only some of the rows
+
+
+def linear_rivals(search: Search) -> Iterator[Rival]:
+    """Yield the rivals that are weighted sums of terms, the simplest first."""
+    job, loss = search.job, search.job.settings.loss
+    for settings, words in _other_settings(search):
+        terms = count_terms(job.data, settings, max(settings.degree, default=1))
+        rows = np.sort(sample(len(job.data.train), max(LEAST_ROWS, ROWS_PER_TERM * terms)))
+        data = replace(job.data, train=job.data.train[rows])
+        folds = int(SPARE_SECONDS / seconds_to_fit(data, replace(settings, loss=loss)) / len(job.questions))
+        # If all the rows show no further product, the folds are spared the search.
+        products, own = settings.products or 0, job.settings.products or 0
+        if folds < 3 or products > own >= len(
+            select_products(data.train, data.schema.partners, products, str(loss))
+        ):
+            continue
+        yield from _rival(search, settings, words, rows, folds - 1)
+
+
+def tree_rivals(search: Search) -> Iterator[Rival]:
+    """Yield scikit-learn's gradient boosting (Friedman, 2001), which finds steps and interactions."""
+    job, data = search.job, search.job.data
+    if len(data.train) < TREE_ROWS:
+        return
+    name = f"sklearn.ensemble.HistGradientBoosting{'Regressor' if data.classes is None else 'Classifier'}"
+    screen = TREE_INPUTS if data.schema.count(1) > 2 * TREE_INPUTS else None
+    settings = replace(with_learner(default_model(job), name), params=TREES, screen=screen)
+    rows = np.sort(sample(len(data.train), LEAST_ROWS))
+    import_module("sklearn.ensemble")  # whose threads can be limited only once it is loaded
+    with steady_arithmetic():
+        # Each class needs trees of its own, so many classes get fewer folds.
+        folds = max(2, min(TREE_FOLDS, 40 // data.schema.outputs))
+        found = list(_rival(search, settings, "boosted trees", rows, folds, merged=TREE_FOLDS))
+    yield from found
+
+
+def _rival(
+    search: Search, settings: FitSettings, words: str, rows: Ints, folds: int, merged: int = 0
+) -> Iterator[Rival]:
+    """Yield the rival if it can be fitted. Its folds are `merged` into fewer, of which `folds` are scored."""
+    job, questions = search.job, {}
+    for question in job.questions:
+        own = question.folds.among(rows)
+        if 0 < merged <= own.labels.max():
+            own = replace(own, labels=own.labels * merged // (own.labels.max() + 1))
+        questions[question] = replace(question, folds=own.last(folds))
+    data, asked = (
+        replace(job.data, train=job.data.train[rows], test=None),
+        [questions[each] for each in job.asked],
+    )
+    try:
+        rival = run_search(
+            job_for(settings, data, job.splitter, [*questions.values()], asked),
+            MOST_STRENGTHS[str(job.settings.loss)],
+        )
+    except InputError:
+        return
+    contests, measure, squared = {}, job.measure, data.classes is None
+    for ours, theirs in zip(search.answers, rival.answers, strict=True):
+        scored = theirs.rows if data.validation else rows[theirs.rows]
+        errors, own_errors = theirs.errors[measure], ours.errors[measure, np.searchsorted(ours.rows, scored)]
+        gain, lead = (
+            Gain.of(each, errors, theirs.clusters, squared) for each in (own_errors, theirs.constant[measure])
+        )
+        contests[ours] = Contest(errors.mean(), own_errors.mean(), gain, lead)
+    (fitted, at), (chosen, own_at) = rival.chosen, search.chosen
+    # A model is too simple if it fits even its own rows worse than the rival predicts new ones. If it was
+    # tuned, it is too simple also if the rival has terms that it lacks.
+    too_simple = chosen.training[measure, own_at] > min(each.error for each in contests.values())
+    richer = (
+        not fitted.linear
+        or (settings.products or 0) > (job.given.products or 0)
+        or fitted.candidate.degree > chosen.candidate.degree
+    )
+    closer = fitted.training[measure, at] < chosen.training[measure, own_at]
+    flexible = too_simple or (_is_tuned(job) and (richer or closer))
+    yield Rival(
+        settings, words, contests, bool(flexible), len(rival.answers[0].rows) < len(search.answers[0].rows)
+    )
+
+
+def _is_tuned(job: Job, **freed: tuple[()]) -> bool:
+    """Say whether the model is the default one but for its terms, and for the grids that are `freed`."""
+    default = default_model(job)
+    bare = replace(job.given, basis=default.basis, degree=(), products=None, selector=None, **freed)
+    return bare == default and job.given.selector in (None, FOLDS_SELECTOR)
+
+
+def _other_settings(search: Search) -> Iterator[tuple[FitSettings, str]]:
+    """Yield each rival and its description, the simplest first."""
+    job, schema, default = search.job, search.job.data.schema, default_model(search.job)
+    given, name, chosen = job.given, default.learner[0], search.chosen[0]
+    own, *more = given.learner
+    penalised = issubclass(job.kinds[0], Penalised) and not isinstance(own, Supplied)
+    if penalised and not more and (given.lambda_ or given.budget):
+        yield replace(given, lambda_=(), budget=(), degree=job.settings.degree), f"{own} with λ chosen for it"
+    if not schema.has_terms:
+        return
+    tuned = _is_tuned(job, lambda_=(), budget=()) and not given.products
+    searched = {(each.basis, each.candidate.degree) for each in search.fitted if tuned}
+    degree = chosen.candidate.degree if chosen.basis == default.basis else 1
+    for other in sorted({1, 2, 3, degree - 1, degree + 1} - {-1, 0}):
+        small = schema.count(other - 1) < schema.count(other) <= MOST_TERMS[str(job.settings.loss)]
+        if (small or other == 1) and (default.basis, other) not in searched:
+            yield replace(default, degree=(other,)), f"{name} of degree {other}"
+    for size in (BASIS_SIZE, 3 * BASIS_SIZE) if schema.is_curve else (BASIS_SIZE,):
+        curved = replace(default, basis=CURVED_BASIS, degree=(size,))
+        if (CURVED_BASIS, size) not in searched and count_terms(job.data, curved, size) > schema.count(1):
+            yield curved, f"{name} on splines of {size + 1} knots"
+    if not schema.is_curve and (products := max(PRODUCTS, 2 * (given.products or 0))) <= MOST_PRODUCTS:
+        # Among many inputs for the rows, a penalty on squares would shrink a few products to nothing.
+        if schema.count(1) > max(len(job.data.train) / 4, 2 * PRODUCTS):
+            name = SPARSE_LEARNER
+        yield (
+            replace(with_learner(default, name), products=products),
+            f"{name} with up to {products} products",
+        )
