@@ -178,7 +178,9 @@ def _verdict(panel: Panel, scenario: Table) -> list[str]:
         at_edge = rows.get(f"{key}_at_edge", np.zeros(1))
         if at_edge.max() >= OFTEN and len(panel.values(key)) > 2:
             name, share = names[at_edge.argmax()], percent(at_edge.max())
-            sentences.append(f"In {share} of trials {name} chooses an end of the {noun(panel, key)} grid.")
+            sentences.append(
+                f"In {share} of trials {name} takes the lowest or highest {noun(panel, key)} offered."
+            )
     return sentences
 
 

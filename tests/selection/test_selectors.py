@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from regcli.config.entries import Supplied
+from regcli.config.errors import InputError
 from regcli.config.learner import LearnerSettings
 from regcli.learners.base import Data, Fault, Learner, Path, Strength
 from regcli.learners.registry import make_learner
@@ -157,6 +158,8 @@ def test_nan_and_faulty_fits_never_win():
 def test_a_criterion_never_takes_a_fit_that_interpolates(name):
     batches = [batch(problem(5, degree, 30), lambda_=(0.0,)) for degree in range(7)]
     assert make_selector(name).choose(among(*batches)).index.max() == 3
+    with pytest.raises(InputError, match="every candidate interpolates"):
+        make_selector(name).choose(among(*batches[4:]))
 
 
 def test_under_logistic_loss_aic_is_the_deviance_plus_twice_the_weights():
