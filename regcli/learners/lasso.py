@@ -16,6 +16,7 @@ from regcli.learners.ridge import Ridge
 from regcli.learners.solvers.active_set import minimise_l1
 from regcli.learners.solvers.algebra import largest, reciprocal
 from regcli.learners.solvers.continuation import WarmPath, descend_to
+from regcli.learners.solvers.dual import minimise_each
 from regcli.learners.solvers.homotopy import lasso_path
 from regcli.learners.solvers.quadratic import reduce
 from regcli.tables.table import Floats, Ints
@@ -46,6 +47,21 @@ class Lasso(Penalised):
             return super().cost(points, terms)
         knots = min(points, terms)
         return terms * (knots**2 / 2500 + knots / 25 + self.fits / 50)
+
+    def paths(self, data: Data, ys: Floats) -> WeightPath:
+        """At one λ, the y of a tall design share its inverse. A whole grid is quicker along the path."""
+        (_, scenarios, rows), lam, share = ys.shape, self.grid["lambda"], self.penalty.l1_share
+        if scenarios == 1 or len(lam) > 1 or not (lam[0] > 0 and 0 < len(data.gamma) < rows):
+            return super().paths(data, ys)
+        rotation, z = np.linalg.qr(data.z)
+        ys, strength = ys @ rotation, lam * data.gamma
+        with np.errstate(all="ignore"):
+            weights, proved = minimise_each(z, ys, (1 - share) * strength, share / 2 * strength)
+        path = WeightPath.of(weights.reshape(proved.size, 1, -1), lam)
+        if not proved.all():
+            rest = self.path(Data(z[np.nonzero(~proved)[0]], ys[~proved], data.gamma, data.points))
+            path.weights[~proved.ravel()], path.fault[~proved.ravel()] = rest.weights, rest.fault
+        return path
 
     def solver(self, data: Data) -> Solver:
         reduced, share = reduce(data), self.penalty.l1_share

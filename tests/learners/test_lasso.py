@@ -50,6 +50,25 @@ def test_awkward_problems_meet_the_optimality_conditions(learner, awkward, viola
         assert (path.fault <= Fault.SINGULAR).all(), seed
 
 
+@pytest.mark.parametrize("name", ["lasso", "elastic-net"])
+@pytest.mark.parametrize("lam", [1e-9, 0.1, 3, 1e4])
+def test_many_y_on_one_design_meet_the_optimality_conditions(learner, awkward, violation, name, lam):
+    subject = learner(name, lambda_=(lam,))
+    for seed in range(40):
+        problem = awkward(seed, most_terms=8)
+        ys = np.stack([problem.y, problem.y[:, ::-1], 0 * problem.y], axis=1)
+        each = replace(problem, z=problem.z.repeat(3, axis=0), y=ys.reshape(9, -1))
+        path = subject.paths(problem, ys)
+        assert violation(subject, each, path).max() < 1e-10 and (path.fault <= Fault.SINGULAR).all(), seed
+
+
+def test_a_broken_design_is_flagged_for_each_of_its_y(learner, polynomial):
+    problem = polynomial(20, 3, 2)
+    problem.z[0, 0, 0] = np.nan
+    path = learner("lasso", lambda_=(0.1,)).paths(problem, np.stack([problem.y] * 2, axis=1))
+    assert path.fault.ravel().tolist() == [Fault.UNCONVERGED] * 2 + [Fault.NONE] * 2
+
+
 def test_one_term_is_soft_thresholded(learner):
     problem = Data(np.array([[[-1.0], [-1], [1], [1]]]), np.array([[-2.0, -2, 2, 2]]), np.ones(1), 4)
     weights = learner("lasso", lambda_=(4, 15.92, 16, 24)).path(problem).weights.ravel()

@@ -80,12 +80,21 @@ def lasso_path(quadratic: Quadratic, l1: Floats, lam: Floats) -> tuple[Floats, B
         return _in_stages(quadratic, l1, lam)
     assert isinstance(quadratic, Narrow)
     state = np.array([quadratic.zty, np.zeros(l1.shape), np.zeros(l1.shape)])
-    segments = _trace(quadratic.gram, state, l1, np.full(len(l1), np.inf), lam[:, -1], 20 + 10 * l1.shape[1])
-    return segments.fits(quadratic, l1, lam)
+    # In a large batch, the few trials with the most knots would hold up the others, so they are traced apart.
+    stragglers = len(l1) // 8 if len(l1) > 500 else 0
+    above, most = np.full(len(l1), np.inf), 20 + 10 * l1.shape[1]
+    segments = _trace(quadratic.gram, state, l1, above, lam[:, -1], most, stragglers)
+    weights, proved = segments.fits(quadratic, l1, lam)
+    late = np.flatnonzero(segments.knots[:, -1] > lam[:, -1])
+    if 0 < len(late) <= stragglers:
+        weights[late], proved[late] = lasso_path(quadratic.take(late), l1[late], lam[late])
+    return weights, proved
 
 
-def _trace(matrix: Floats, state: Floats, l1: Floats, above: Floats, floor: Floats, most: int) -> Segments:
-    """Follow the path down from λ = `above` to `floor`, or for `most` knots.
+def _trace(
+    matrix: Floats, state: Floats, l1: Floats, above: Floats, floor: Floats, most: int, stragglers: int = 0
+) -> Segments:
+    """Follow the path down from λ = `above` to `floor` in all but `stragglers` trials, or for `most` knots.
 
     `state` holds level, rate and signs, and is overwritten. For a term that is not active, level − λ·rate is
     its slope. The term that joins or leaves at a knot is that knot's pivot.
@@ -108,7 +117,7 @@ def _trace(matrix: Floats, state: Floats, l1: Floats, above: Floats, floor: Floa
         pivots = row_starts + due.argmax(axis=1, keepdims=True)  # their places in the flattened arrays
         knots.append(due.take(pivots))
         live = knots[-1] > floor[:, None]
-        if turn == most - 1 or not live.any():
+        if turn == most - 1 or np.count_nonzero(live) <= stragglers:
             break
 
         # Form the pivot's row of the swept matrix.
