@@ -50,10 +50,6 @@ class Request:
     def size_key(self):
         return "features" if "features" in self.settings else "degree"
 
-    @property
-    def compares(self):
-        return self.command in ("twolearners", "heatmap")
-
 
 def draw_request(rng):
     def one_of(*options):
@@ -187,15 +183,15 @@ def linear_fits(request, z, y):
 def one_trial(request, rng, n, sigma2, size):
     """Return the main estimate of each row that shares this cell."""
     data = DataSet(request, rng, n, sigma2, size)
-    if request.compares:
-        simple, complex_ = request.settings[request.size_key]
-        return data.e_out(complex_) - data.e_out(simple)
+    if request.command in ("twolearners", "heatmap"):
+        both = np.concatenate([data.e_out(each) for each in request.settings[request.size_key]])
+        return np.diff(both) if request.command == "heatmap" else both
     return data.selected(size) if request.command == "select" else data.e_out(size)
 
 
 def cells_of(request, tables):
     """Return the main estimates and their errors, by N, σ² and the model's size."""
-    measure = "overfit" if request.compares else "e_out"
+    measure = "overfit" if request.command == "heatmap" else "e_out"
     table = next(table for table in tables.values() if f"{measure}_se" in table)
     largest = max(request.settings.get(request.size_key, [1]))
     sizes = table[request.size_key] if request.command == "degree-sweep" else [largest] * len(table["n"])

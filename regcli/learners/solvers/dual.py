@@ -21,7 +21,7 @@ def minimise_each(z: Floats, ys: Floats, damping: Floats, threshold: Floats) -> 
     gram, zty = z.mT @ z, z.mT @ ys.mT  # the scenarios lie last, so that each step runs along them
     root = triangular_inverse(cholesky(gram + np.diag(damping)))
     inverse, bound = root @ root.mT, threshold[:, None]
-    smooth = inverse @ zty
+    smooth = root @ (root.mT @ zty)  # more accurate than by the inverse itself
     pivots = diagonal(inverse)[..., None]
     aims, coupling = smooth / pivots, inverse / pivots - np.eye(len(bound))
     dual = np.copysign(bound, smooth)
