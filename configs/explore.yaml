@@ -1,4 +1,5 @@
-# One web page with sliders, for a lecture: open index.html in the run's folder.
+# What happens to a fit when the class moves the degree, λ, N or the noise?
+# This makes one web page with sliders: open index.html in the run's folder.
 # These are the built-in defaults of `regcli explore`. Each grid is a slider.
 experiment: explore
 seed: 0
@@ -6,7 +7,7 @@ degree: {from: 0, to: 10}
 lambda: "0, log:1e-3:100:21"
 qf: [3, 10, 20]  # for a target of your own, such as target: sin(2*pi*x), remove each qf and map_qf
 n: [12, 15, 20, 30, 60, 100]
-sigma2: [0, 0.1, 0.25, 0.5, 1]
+sigma2: [0, 0.25, 0.5, 1]
 # Each panel is a choice on the page. They share the grids above, and so they are fitted to the same data.
 panels:
   - {title: Ridge, learner: ridge}

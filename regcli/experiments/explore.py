@@ -12,19 +12,21 @@ from regcli.config.errors import InputError
 from regcli.config.settings import Config, Panel
 from regcli.experiments import heatmap
 from regcli.experiments.base import Report, Study
-from regcli.experiments.columns import headline, key_columns
+from regcli.experiments.columns import key_columns
+from regcli.experiments.estimates import headline, measures
 from regcli.experiments.explore_fits import CURVE_POINTS, DATA_SETS, data_set_tables
 from regcli.experiments.simulation import Inquiry, simulate
-from regcli.experiments.wording import stated
+from regcli.experiments.wording import HEADINGS, with_median
 from regcli.learners.base import LinearModel
-from regcli.montecarlo.job import models_of
-from regcli.montecarlo.query import Answer, Query
+from regcli.montecarlo.job import Model, models_of
+from regcli.montecarlo.query import REASON_WORDS, Answer, Estimate, Query
 from regcli.problems.registry import make_problem
-from regcli.tables.table import Arrays, Row, Table, matching, only, row, stack, take
+from regcli.tables.table import Arrays, Bools, Row, Table, Tables, length, matching, only, row, stack, take
 from regcli.tables.words import aligned, settings
 
 SLIDERS = ("degree", "lambda", "n", "qf", "sigma2")  # in the order of the rows
-MEASURES = {"e_in": "E_in", "e_out": "E_out", "bias": "bias²", "variance": "variance"}  # and their labels
+MEASURES = ("e_in", "e_out", "bias", "variance")
+SHARP = 0.05  # the largest standard error, as a share of E_out, at which learners can be compared by eye
 DEFAULT_TRIALS = 256  # fewer than a sweep takes, since a page has many more settings and is read by eye
 MOST_BYTES = 25e6  # the largest attachment that common mail services accept
 # The size of the plotting library, and of one number after compression. A test checks both on a real page.
@@ -39,14 +41,11 @@ def prepare(config: Config, save_trials: bool) -> Study:
             f"the page would take about {size / 1e6:,.0f} MB, and the limit is {MOST_BYTES / 1e6:.0f} MB; "
             "give degree, lambda, n, qf or sigma2 fewer values, or the map coarser grids"
         )
-    inquiries = [
-        Inquiry((Query(panel, tuple(MEASURES)),), partial(_report, panel, config.seed))
-        for panel in config.panels
-    ]
+    inquiries = [_inquiry(panel, config.seed) for panel in config.panels]
     trials = config.trials
     if not trials and not config.max_se:
         trials = DEFAULT_TRIALS
-    sliders = simulate(replace(config, trials=trials), inquiries, save_trials)
+    sliders = simulate(replace(config, trials=trials), inquiries, save_trials, _with_findings)
     the_map = heatmap.prepare(replace(config, experiment="heatmap", panels=(map_panel(config),)), False)
 
     def report(results: Sequence[Arrays]) -> Report:
@@ -117,29 +116,62 @@ def page_bytes(config: Config) -> float:
     return LIBRARY_BYTES + NUMBER_BYTES * numbers
 
 
-def _report(panel: Panel, seed: int, answer: Answer) -> Report:
+def _inquiry(panel: Panel, seed: int) -> Inquiry:
+    """Ask for a panel's means and, if one of its learners is only simulated at λ = 0, for those of ridge.
+
+    At λ = 0 the lasso and ridge are both least squares, so the page gives them the same numbers. Those of
+    ridge are averaged exactly. The planner runs equal queries once, so beside a panel of ridge they are free.
+    """
+    models, queries = models_of(panel), [Query(panel, MEASURES)]
+    if any(_is_least_squares(model, panel).any() and not model.learner.is_ridge for model in models):
+        queries.append(Query(replace(panel, learner=Panel.learner), MEASURES))
+    return Inquiry(tuple(queries), partial(_report, panel, seed))
+
+
+def _is_least_squares(model: Model, panel: Panel) -> Bools:
+    """Say, for each of a model's strengths, whether its learner declares the fit to be least squares."""
+    theory = model.tail_theory(min(panel.n))
+    if theory is None:
+        return np.zeros(model.fits, bool)
+    return np.asarray((theory.effective_lambda == 0) & (model.learner.grid["lambda"] == 0))
+
+
+def _with_least_squares(panel: Panel, answer: Answer, ridge: Answer) -> Answer:
+    """Replace the estimates of every fit that is least squares by those of ridge at λ = 0."""
+    replaced = np.concatenate([_is_least_squares(model, panel) for model in models_of(panel)])
+    unpenalised = np.flatnonzero(ridge.fits["lambda"] == 0)  # one fit for each degree
+    sources = unpenalised[[panel.degree.index(degree) for degree in answer.fits["degree"][replaced]]]
+    estimates = {}
+    for name, estimate in answer.estimates.items():
+        records = estimate.records()
+        records[replaced] = ridge.estimates[name].records()[sources]
+        estimates[name] = Estimate.of(records)
+    return answer._replace(estimates=estimates)
+
+
+def _report(panel: Panel, seed: int, answer: Answer, ridge: Answer | None = None) -> Report:
+    """Make a panel's tables. Its finding waits for the opening setting, which depends on all the panels."""
+    if ridge:
+        answer = _with_least_squares(panel, answer, ridge)
     keys = only(key_columns(panel, answer.fits), ("learner", *SLIDERS))
     table = dict(keys)
     for name in MEASURES:
-        columns = headline(answer, name)
-        if name != "e_out":  # which the row's own status and reason describe
-            columns[f"{name}_status"], columns[f"{name}_reason"] = (
-                columns.pop("status"),
-                columns.pop("reason"),
-            )
-        table |= columns
-    tables = {"explore": table} | data_set_tables(panel, seed, keys)
-    return Report(tables, _finding(table, opening(tables)))
+        if name == "e_out":
+            table |= headline(answer, name)
+        else:
+            reasons = REASON_WORDS.astype(object)[answer.estimates[name].reason.ravel()]
+            table |= measures(answer, [name]) | {f"{name}_reason": reasons}
+    return Report({"explore": table} | data_set_tables(panel, seed, keys), finding=())
 
 
-def opening(tables: dict[str, Table]) -> Row:
-    """Choose the setting at which the page opens, from one panel's tables.
+def opening(panels: Sequence[Tables]) -> Row:
+    """Choose the values of the sliders at which the page opens, from each panel's tables.
 
-    It has the first learner, the highest degree, and the middle target and noise. A setting overfits if its
-    E_in is below that of the best setting for its N. Of those, the one is chosen whose E_out is furthest
-    above that best, both on average and on the first data set. If none overfits, it has the least λ and N.
+    They have the highest degree, and the middle target and noise. A setting overfits if the first learner's
+    E_in is below that of its best setting for that N. Among those, it prefers settings at which every
+    learner's means are sharp, and then the E_out furthest above that best, on average and on data set 1.
     """
-    table = tables["explore"] | {"first_e_out": tables["fits"]["e_out"][::DATA_SETS]}
+    table = panels[0]["explore"] | {"first_e_out": panels[0]["fits"]["e_out"][::DATA_SETS]}
     grids = {key: np.unique(table[key]) for key in SLIDERS}
     fixed = {key: grids[key][len(grids[key]) // 2] for key in ("qf", "sigma2")}
     rows = matching(table, fixed | {"learner": table["learner"][0]})
@@ -148,8 +180,30 @@ def opening(tables: dict[str, Table]) -> Row:
     best = best_for_n[grids["n"].searchsorted(rows["n"])]
     overfits = rows["e_in"] < rows["e_in"][best]
     excess = np.where(overfits, np.minimum(e_out, rows["first_e_out"]) - e_out[best], np.nan)
-    order = np.lexsort([rows["n"], rows["lambda"], -excess, -rows["degree"]])
-    return row(only(rows, ("learner", *SLIDERS)), order[0])
+    rough = {setting for tables in panels for setting in _rough_settings(matching(tables["explore"], fixed))}
+    is_rough = np.array([setting in rough for setting in _settings_of(rows)])
+    preferences = [-rows["degree"], ~(excess > 0), is_rough, -excess, rows["lambda"], rows["n"]]
+    order = np.lexsort(preferences[::-1])  # which sorts by its last key first
+    return row(only(rows, SLIDERS), order[0])
+
+
+def _rough_settings(table: Table) -> list[tuple[float, ...]]:
+    sharp = np.maximum(table["e_out_se"], table["bias_se"]) <= SHARP * table["e_out"]
+    return _settings_of(take(table, ~sharp))
+
+
+def _settings_of(table: Table) -> list[tuple[float, ...]]:
+    return list(zip(*(table[key] for key in SLIDERS), strict=True))
+
+
+def _with_findings(reports: list[Report]) -> list[Report]:
+    """Describe every panel at the opening setting. One whose grids lack it is described at its own."""
+    shared, described = opening([report.tables for report in reports]), []
+    for report in reports:
+        table = report.tables["explore"]
+        start = shared if length(matching(table, shared)) else opening([report.tables])
+        described.append(replace(report, finding=_finding(table, {"learner": table["learner"][0]} | start)))
+    return described
 
 
 def _finding(table: Table, start: Row) -> tuple[str, str]:
@@ -162,11 +216,11 @@ def _finding(table: Table, start: Row) -> tuple[str, str]:
             names.append(f"at {settings(row(best, 0), [key])}")
             rows.append(best)
     found = stack(rows)
-    lines = [[name, *(stated(found, each, at) for each in MEASURES)] for at, name in enumerate(names)]
+    lines = [[name, *(with_median(found, each, at) for each in MEASURES)] for at, name in enumerate(names)]
     keys = ["learner", *SLIDERS]
     if not table["qf"].any():  # only a random target has a degree
         keys.remove("qf")
-    sentence = f"these are the expected errors at {settings(start, keys)}."
+    sentence = f"these are the expected errors for {settings(start, keys)}."
     if len(rows) > 1:
         sentence += " Each further row moves one slider to its lowest E_out."
-    return sentence, aligned([["", *MEASURES.values()], *lines])
+    return sentence, aligned([["", *(HEADINGS[each] for each in MEASURES)], *lines])

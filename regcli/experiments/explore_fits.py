@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from regcli.bases.polynomials import polynomials
 from regcli.config.settings import Panel
-from regcli.experiments.columns import REASONS, ROUNDING
+from regcli.experiments.columns import REASONS
+from regcli.experiments.estimates import ROUNDING
 from regcli.learners.base import Fault, WeightPath
 from regcli.montecarlo.job import Job, Model, models_of
 from regcli.montecarlo.query import REASON_WORDS
 from regcli.montecarlo.simulate import DataSets, scored_fits
 from regcli.problems.base import resized
 from regcli.problems.draws import Draws
-from regcli.problems.legendre import polynomials
 from regcli.tables.table import Arrays, Floats, Table, labelled, length, stack, take
 
 DATA_SETS = 10

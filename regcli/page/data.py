@@ -10,11 +10,10 @@ import numpy as np
 from contourpy import contour_generator
 
 from regcli.config.settings import Config, Panel
-from regcli.experiments.columns import rounding, status_of
+from regcli.experiments.estimates import ROUNDING, Estimates
 from regcli.experiments.explore import MEASURES, SLIDERS, map_panel, opening
 from regcli.experiments.explore_fits import DATA_SETS, STEPS, rounded_for, significant
 from regcli.experiments.simulation import PanelTables, by_panel
-from regcli.montecarlo.query import Z95
 from regcli.plots.heatmap import LIMITS, shades
 from regcli.tables.table import Floats, Table, length, matching, only, split, starts, take
 from regcli.tables.words import distinct, number
@@ -32,7 +31,7 @@ def page_data(config: Config, tables: dict[str, Table]) -> Json:
     the_map = _map(map_panel(config), tables["heatmap"], config.drawing.limit or LIMITS["mean"])
     grids = the_map["grids"]
     start: Json = {"view": "fit", "model": names[0], "trial": 1, "many": 0}
-    start |= {key: value for key, value in opening(parts[0].tables).items() if key in SLIDERS}
+    start |= opening([part.tables for part in parts])
     start["along"] = "lambda" if len(config.panels[0].lambda_) > 1 else "degree"
     start["up"] = "qf" if len(grids["sigma2"]) < 2 <= len(grids["qf"]) else "sigma2"
     start |= {f"map_{key}": grid[len(grid) // 2] for key, grid in grids.items()}
@@ -157,20 +156,24 @@ def _in_order(table: Table, keys: tuple[str, ...]) -> Table:
 
 def _estimates(table: Table, name: str) -> Json:
     """List a measure's means. Each that is withheld gets its reason and median, if the table has them."""
-    value, se, status = table[name], table[f"{name}_se"], status_of(table, name)
-    withheld = status != "ok"
+    estimates = Estimates.of(table, name)
+    value, status, withheld = estimates.value, estimates.status, ~estimates.ok
     if name in ("bias", "variance"):
-        near_zero = (value < Z95 * se) & (se > rounding(0))
-        value = np.where(near_zero, np.maximum(value, 0) + Z95 * se, value)  # 0.2.0 saved negative estimates
-        status = np.where(near_zero, "at-most", status)
+        # One that cannot be told from 0 is given as an upper bound. Version 0.2.0 saved some below 0.
+        bounds = estimates._replace(value=np.maximum(value, 0)).interval
+        near_zero = estimates.ok & (bounds.low < 0) & (estimates.se > ROUNDING)
+        value, status = np.where(near_zero, bounds.high, value), np.where(near_zero, "at-most", status)
     is_main = f"{name}_status" not in table
     reason = table["reason"] if is_main else table.get(f"{name}_reason", "")
-    return {
+    medians = {
+        key: _listed(np.where(withheld, table.get(f"{name}_{key}", np.nan), np.nan), 6)
+        for key in ("median", "median_se")
+    }
+    return medians | {
         "value": _listed(value, 6),
-        "se": _listed(se, 3),
+        "se": _listed(estimates.se, 3),
         "status": status.tolist(),
         "reason": np.where(withheld, reason, "").tolist(),
-        "median": _listed(np.where(withheld, table.get(f"{name}_median", np.nan), np.nan), 3),
     }
 
 

@@ -16,7 +16,7 @@ function showMeans(present, pinned) {
       if (why) labels.set(why, [...(labels.get(why) ?? []), ", ", adjective, ...label]);
     }
   }
-  $("#reasons").replaceChildren(...[...labels].map(([why, names]) => create("p", create("b", ...names.slice(1)), `: ${why}.`)));
+  $("#reasons").replaceChildren(...[...labels].map(([why, names]) => create("p", create("b", ...names.slice(1)), `: ${why}`)));
 }
 
 /** Return a function that draws the expected errors of the present fit, and marks the pinned fit's E_out. */

@@ -66,7 +66,7 @@ function mapView(map, choose) {
     rings({x: both.map(({n}) => grids.n.indexOf(n)), y: both.map((each) => grids[up].indexOf(each[up]))});
     showEstimate($("#cell-value"), overfit, row);
     $("#cell-place").textContent = `at ${settings({n: cell.n, [up]: cell[up]})}`;
-    $("#cell-status").textContent = why ? `In this cell, ${why}.` : "± is one standard error.";
+    $("#cell-status").textContent = why || "± is one standard error.";
   }
 
   /** Return the settings of the cell under the pointer, or undefined if it is outside the cells. */

@@ -28,24 +28,25 @@ function withError(value, se) {
 
 /** Write one row's mean as far as its status allows, followed by its error or else by the median. */
 function showEstimate(element, measure, row) {
+  const write = (main, detail) => element.replaceChildren(main, " ", create("small", detail));
   const value = measure.value[row], status = measure.status[row], median = measure.median[row];
+  if (status === "ok") return write(...withError(value, measure.se[row]));
   const size = number(value ?? NaN);
-  const withheld = {"infinite": value < 0 ? "−∞" : "∞", "at-least": `≥ ${size}`, "at-most": `< ${size}`};
-  const [main, detail] = status === "ok"
-    ? withError(value, measure.se[row])
-    : [withheld[status] ?? "unknown", median === null ? "" : `median ${number(median)}`];
-  element.replaceChildren(main, " ", create("small", detail));
+  const forms = {"infinite": value < 0 ? "−∞" : "∞", "at-least": `≥ ${size}`, "at-most": `< ${size}`};
+  const instead = median === null ? [] : ["median", ...withError(median, measure.median_se[row])];
+  return write(forms[status] ?? "unknown", instead.join(" "));
 }
 
 /** Say why one row's mean has no ordinary value, or return "" if it has one. */
 function explanation(measure, row) {
   const claims = {
-    "infinite": "the mean is infinite",
-    "at-least": "only a lower bound on the mean is known",
-    "at-most": "the estimate cannot be told from 0, so an upper bound is given",
-    "unresolved": "the mean could not be estimated",
+    "infinite": "The mean is infinite",
+    "at-least": "Only a lower bound on the mean is known",
+    "at-most": "The estimate cannot be told from 0, so an upper bound is given",
+    "unresolved": "The mean could not be estimated",
   };
   const claim = claims[measure.status[row]], reason = measure.reason[row];
   if (!claim) return "";
-  return reason ? `${claim} (${reason})` : claim;
+  const sentence = reason ? `${claim}, because ${reason}.` : `${claim}.`;
+  return measure.median[row] === null ? sentence : `${sentence} Half of the data sets give less than the median.`;
 }

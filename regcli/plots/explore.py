@@ -7,6 +7,7 @@ import numpy as np
 from regcli.config.settings import Config
 from regcli.experiments.explore import MEASURES, opening
 from regcli.experiments.simulation import by_panel
+from regcli.experiments.wording import HEADINGS
 from regcli.plots.curves import COLOURS, Curve, draw_curve, draw_data, draw_fit, draw_statuses, frame_errors
 from regcli.plots.labels import axis_label, caption, error_label
 from regcli.plots.scales import grid_scale
@@ -21,8 +22,10 @@ def figures(config: Config, tables: Tables) -> Painters:
 
 
 def _figure(config: Config, tables: Tables) -> Slide:
-    part = next(by_panel(config, tables))
-    panel, tables, start, slide = part.panel, part.tables, opening(part.tables), Slide(2)
+    parts = list(by_panel(config, tables))
+    panel, tables = parts[0]
+    start = {"learner": tables["explore"]["learner"][0]} | opening([part.tables for part in parts])
+    slide = Slide(2)
     one, expected = slide.cells
     first = start | {"trial": 1}
     target, points, fit = (matching(tables[stem], first) for stem in ("target", "points", "fits"))
@@ -39,7 +42,7 @@ def _figure(config: Config, tables: Tables) -> Slide:
     frame_errors(expected, [curves["e_out"]], list(curves.values()))
     for name, each in curves.items():
         line = draw_curve(expected, each, COLOURS[name], "-" if name in ("e_in", "e_out") else DASHED)
-        expected.name(line, maths(MEASURES[name]))
+        expected.name(line, maths(HEADINGS[name]))
     draw_statuses(expected, [curves["e_out"]], [COLOURS["e_out"]])
     expected.axes.axvline(start[along], **pen(GREY, 0.4))
     expected.xlabel, expected.ylabel = axis_label(panel, along), error_label(panel)

@@ -38,7 +38,8 @@ def check_estimate(text, rows, measure):
     )
     text, _, median = text.partition(" median ")
     if status != "ok" and np.isfinite(rows.get(f"{measure}_median", np.nan)):
-        assert value_of(median) == pytest.approx(rows[f"{measure}_median"][0], rel=5e-3)
+        median = median.partition(" ± ")[0]
+        assert value_of(median) == pytest.approx(rows[f"{measure}_median"][0], abs=0.51 * last_place(median))
     if near_zero(rows, measure):
         assert text.startswith("< ") and value_of(text[2:]) == pytest.approx(value + 1.96 * se, rel=6e-3)
         return status
@@ -168,9 +169,9 @@ def test_a_pinned_fit_stays_beside_another_learner_on_the_same_points(any_page, 
     assert page.drawn()["fit-chart"]["points"] == points
     check_pinned(page, tables, pinned)
 
-    page.find("#new-data").click()
     page.find("[name=n]").send_keys(Keys.END)
-    page.until("location.hash.includes('n=40')")
+    page.find("#new-data").click()
+    page.until("location.hash.includes('trial=2')")
     page.driver.refresh()
     page.until("document.body.dataset.ready")
     check_pinned(page, tables, pinned | {"n": 40, "trial": 2})

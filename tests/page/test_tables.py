@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -76,11 +77,35 @@ def test_the_means_are_those_of_the_other_commands(tables):
             assert abs(ours[name] - cell[name]) <= 4 * np.hypot(ours[f"{name}_se"], cell[f"{name}_se"])
 
 
+def test_ridge_and_the_lasso_share_their_points_and_agree_without_a_penalty(tables):
+    for stem, keys in ("points", {}), ("explore", {"lambda": 0}):
+        ridge, lasso = (
+            matching(tables[stem], keys | {"panel": each}) for each in dict.fromkeys(tables[stem]["panel"])
+        )
+        for name in set(ridge) - {"panel", "learner"}:
+            np.testing.assert_array_equal(ridge[name], lasso[name])
+    penalised = matching(tables["explore"], {"lambda": 1, "degree": 6, "n": 8, "qf": 8, "sigma2": 0.5})
+    assert len(set(penalised["e_out"])) == 2
+
+
+def test_the_default_learners_share_their_grids():
+    ridge, lasso = resolve("explore", None, {}).panels
+    assert replace(lasso, title=ridge.title, learner=ridge.learner) == ridge
+
+
+def test_every_withheld_mean_has_a_reason_and_e_out_has_its_median(tables):
+    table = tables["explore"]
+    for name in "e_in", "bias", "variance":
+        np.testing.assert_array_equal(table[f"{name}_reason"] != "", table[f"{name}_status"] != "ok")
+    withheld = table["status"] != "ok"
+    assert withheld.any() and (table["e_out_median"][withheld] >= table["sigma2"][withheld]).all()
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_opening_overfits_even_where_underfitting_is_worse(seed):
     settings = {"target": "sin(2*pi*x)", "domain": [0, 1], "spacing": "even", "n": [10, 15], "sigma2": 0.09}
     settings |= {"degree": [3, 9], "lambda_": [0, 0.3, 1000], "map_n": 20, "map_sigma2": 0}
-    start = opening(regcli.run("explore", seed=seed, jobs=1, **settings).tables)
+    start = opening([regcli.run("explore", seed=seed, jobs=1, **settings).tables])
     assert (start["degree"], start["lambda"]) == (9, 0)
 
 
