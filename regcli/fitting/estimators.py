@@ -6,8 +6,8 @@ It is given the user's own rows and labels, so on the same folds it predicts wha
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import product
@@ -35,32 +35,26 @@ Inputs = Callable[[Rows], Any]  # turns rows into what the estimator is given
 def estimator_candidate(
     name: str, settings: FitSettings, schema: Schema, train: Rows, seed: int
 ) -> Candidate:
-    """Return the candidate for a learner that `takes_inputs`, in the form nearest to the user's own."""
+    """Return the candidate for a learner that `takes_inputs`.
+
+    An estimator is tried on all the training rows in the user's own form, and then in plainer ones.
+    """
     learner = make_learner(name, settings, str(settings.loss))
     if learner_class(name) is not Estimator or (schema.target.levels and not is_classifier(name)):
         return InputsCandidate(name, learner, train, schema, seed)
-    labels = _own_labels(schema, train)
-    own = EstimatorCandidate(name, learner, train, schema, seed, labels, encoded=False)
     must_encode = bool(settings.screen) or settings.scale == "terms"
     if not isinstance(name, Supplied) and any(each.levels for each in schema.inputs):
         must_encode = True  # the estimators that a name can give take no text
-    label_forms = [labels, np.unique(labels, return_inverse=True)[1]] if len(labels) else [labels]
-    refusals: list[InputError] = []
-    for encoded, form in product([True] if must_encode else [False, True], label_forms):
-        candidate = replace(own, encoded=encoded, labels=form)
+    encodings = [True] if must_encode else [False, True]
+    numberings = [False, True] if schema.target.levels else [False]
+    refusals = []
+    for encoded, numbered in product(encodings, numberings):
+        candidate = EstimatorCandidate(name, learner, train, schema, seed, encoded, numbered)
         try:
             candidate.fit()
+            return candidate
         except InputError as error:
             refusals.append(error)
-            continue
-        if encoded and (np.isnan(train.x).any() or any(each.kind != "numbers" for each in schema.inputs)):
-            candidate.notes.append(
-                "the estimator cannot take the inputs as they are, so they were encoded: indicators for "
-                "categories, days for dates, and the mean with an indicator for a missing number"
-            )
-        if form is not labels:
-            candidate.notes.append("the estimator refused the labels, so the classes were numbered from 0")
-        return candidate
     raise refusals[0]
 
 
@@ -68,10 +62,36 @@ def estimator_candidate(
 class EstimatorCandidate(Candidate):
     schema: Schema
     seed: int
-    labels: NDArray[Any]  # of the classes, in the order of the target's levels
-    encoded: bool
-    notes: list[str] = field(default_factory=list, init=False)
-    _whole: list["EstimatorFits"] = field(default_factory=list, init=False)  # once it has been fitted
+    encoded: bool  # whether it gets an array of numbers in place of the user's inputs
+    numbered: bool  # whether it gets 0, 1, … in place of the user's labels
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        plain = all(each.kind == "numbers" and not each.gaps for each in self.schema.inputs)
+        if self.encoded and not plain:
+            notes.append(
+                "the estimator cannot take the inputs as they are, so they were encoded: indicators for "
+                "categories, days for dates, and the mean with an indicator for a missing number"
+            )
+        if self.numbered:
+            notes.append("the estimator refused the labels, so the classes were numbered from 0")
+        return notes
+
+    @cached_property
+    def labels(self) -> NDArray[Any]:
+        """Each class as the user gave it, such as True, 2 or "yes", in the order of the target's levels."""
+        assert self.train.origin
+        sheet, taken, target = self.train.origin.sheet, self.train.origin.taken, self.schema.target
+        if target.levels and sheet.given:
+            first_rows = taken.kept[np.unique(target.places(taken.columns[-1]), return_index=True)[1]]
+            return np.array(np.ravel(sheet.given.columns[sheet.find(target.name)])[first_rows].tolist())
+        labels = np.array(target.levels)
+        return labels.astype(int) if labels.dtype.kind == "f" and not (labels % 1).any() else labels
+
+    @cached_property
+    def fitted_labels(self) -> NDArray[Any]:
+        return np.unique(self.labels, return_inverse=True)[1] if self.numbered else self.labels
 
     @property
     def estimator(self) -> Estimator:
@@ -83,18 +103,18 @@ class EstimatorCandidate(Candidate):
         return learner
 
     def fit(self, rows: Ints | None = None) -> "EstimatorFits":
-        if rows is not None:
-            return self._fit(self.train[rows])
-        if not self._whole:
-            self._whole.append(self._fit(self.train))
-        return self._whole[0]
+        return self._whole if rows is None else self._fit(self.train[rows])
+
+    @cached_property
+    def _whole(self) -> "EstimatorFits":
+        return self._fit(self.train)
 
     def _fit(self, train: Rows) -> "EstimatorFits":
         from sklearn.utils.class_weight import compute_sample_weight
 
         estimator, settings = self.estimator, self.learner.settings
         inputs = self._inputs(train)
-        y = self.labels[class_of(train.y)] if estimator.classifies else train.y[:, 0]
+        y = self.fitted_labels[class_of(train.y)] if estimator.classifies else train.y[:, 0]
         weights = compute_sample_weight("balanced", class_of(train.y)) if settings.class_weight else None
         # Where the number of iterations is what varies, stopping early is the point.
         stops_early = any(key.endswith("max_iter") and np.ptp(each) for key, each in estimator.grid.items())
@@ -130,22 +150,11 @@ class EstimatorFits:
     fault: Faults
 
     def signal(self, rows: Rows, at: slice = EVERY) -> Floats:
-        learner, labels = self.candidate.estimator, self.candidate.labels
+        learner, labels = self.candidate.estimator, self.candidate.fitted_labels
         with counting_warnings() as warned, learner.running():
             signals = [learner.signal(each, self.inputs(rows), labels) for each in self.estimators[at]]
         self.candidate.warnings.update(warned)
         return np.stack(signals, axis=1)
-
-
-def _own_labels(schema: Schema, train: Rows) -> NDArray[Any]:
-    """Return the label of each class as the user gave it, such as True, 2 or "yes"."""
-    assert train.origin
-    sheet, taken, labels = train.origin.sheet, train.origin.taken, np.array(schema.target.levels)
-    if len(labels) and sheet.given:
-        first_rows = taken.kept[np.unique(schema.target.places(taken.columns[-1]), return_index=True)[1]]
-        return np.array(np.ravel(sheet.given.columns[sheet.find(schema.target.name)])[first_rows].tolist())
-    is_whole = labels.dtype.kind == "f" and not (labels % 1).any()
-    return labels.astype(int) if is_whole else labels
 
 
 def _as_given(schema: Schema, rows: Rows) -> Any:

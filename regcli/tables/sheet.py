@@ -26,12 +26,10 @@ from regcli.tables.spelling import (
     number,
     tidy,
 )
-from regcli.tables.table import Arrays, Bools, Ints
+from regcli.tables.table import Bools, Ints
 from regcli.tables.words import counted, listed
 
 _REMARKS = ("note", "remark", "comment")
-
-Framing = Callable[[Arrays], object]  # turns columns, by name, into a data frame like the user's
 
 
 class Given(NamedTuple):
@@ -85,7 +83,6 @@ class Sheet:
     missing: tuple[str, ...] | None = None  # the words and numbers for a missing value, if not the usual ones
     categorical: tuple[str, ...] = ()  # the columns of a data frame that have such a type
     given: Given | None = None  # if it was made in Python
-    framing: Framing | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
