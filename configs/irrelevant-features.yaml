@@ -9,3 +9,5 @@ n: 50
 sigma2: 0.25
 learner: [ridge, lasso]
 lambda: 10
+y_axis: e_out  # naming it also prints both curves in full
+ylim: [0, 1.25]

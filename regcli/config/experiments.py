@@ -279,8 +279,12 @@ _DECLARED = (
         summary="Fit a model to your own CSV file (or - for a pipe), and say whether it overfits.",
         module="fit",
         traits=Trait.ANY_LEARNER,
-        usual_flags="y exclude degree learner test group time",
-        examples=("data.csv", "data.csv --y price --exclude id --degree 1:3 --learner lasso"),
+        usual_flags="y exclude group time test degree learner",
+        examples=(
+            "data.csv",
+            "visits.csv --y weight --group patient",
+            "data.csv --degree 1:3 --learner lasso",
+        ),
     ),
 )
 EXPERIMENTS = {experiment.name: experiment for experiment in _DECLARED}

@@ -125,6 +125,8 @@ def _with_notes(config: Config, report: Report, answers: Sequence[Answer]) -> Re
     """End the finding with a paragraph that says how far its numbers can be trusted."""
     table, text = report.tables[config.experiment], "".join(report.finding)
     notes = [_doubts(config, table)]
+    if (table["status"] != "ok").any() and config.panels[0].statistic == "mean":
+        notes.append("The file has the median beside each such mean")
     separable = np.fmax.reduce([0, *map(np.fmax.reduce, only(table, SEPARABLE).values())])
     if separable:
         notes.append(f"Up to {percent(separable)} of the data sets are separable, and need a penalty")

@@ -117,4 +117,4 @@ def test_the_references_configs_resolve(load):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.name)
 def test_every_config_opens_with_its_question(path):
-    assert re.fullmatch(r"# \S.*\?", path.read_text(encoding="utf-8").partition("\n")[0])
+    assert re.match(r"# .*?([.?])(\s|$)", path.read_text(encoding="utf-8"))[1] == "?"
