@@ -72,7 +72,7 @@ def _draw_lengths(cell: Cell, table: Table, measure: str, colours: list[str], lo
         reach = 1.05 * (sizes.max() if log else min(sizes.max(), 6 * np.median(sizes[sizes > 0])))
     lengths = np.clip(np.nan_to_num(curve.value), -reach, reach)
     bars = axes.barh(places, lengths, 0.6, color=colours, alpha=0.75)
-    for place in np.flatnonzero(is_median):
+    for place in np.flatnonzero(is_median).tolist():
         bars[place].set(facecolor="none", edgecolor=colours[place], hatch="//")
         cell.key["median, where the mean is infinite or uncertain"] = bars[place]
     if (cut := curve.ok > reach).any():

@@ -9,11 +9,11 @@ from regcli.config.drawing import Drawing
 from regcli.config.settings import Config
 from regcli.experiments.chart import LEAST_POINTS, Chart, chart_of
 from regcli.experiments.columns import all_keys, scenario_keys
-from regcli.experiments.estimates import lowest
+from regcli.experiments.estimates import lowest, status_of
 from regcli.experiments.simulation import PanelTables, by_panel
-from regcli.experiments.wording import with_median
+from regcli.experiments.wording import stated
 from regcli.plots.chart import paint
-from regcli.plots.curves import draw_band, draw_data, draw_fit
+from regcli.plots.curves import Curve, draw_band, draw_data, draw_fit
 from regcli.plots.labels import caption, joined, selection_note, title_of, words
 from regcli.plots.layout import Cell
 from regcli.plots.scales import tamed
@@ -23,6 +23,8 @@ from regcli.tables.table import Row, Table, Tables, evenly, length, matching, on
 from regcli.tables.words import number
 
 MOST_COLUMNS = 6
+WIDTHS = {1: 6.2, 2: 6.2, 3: 4.7}  # of a column in inches, by their number; more are narrower
+NEAR_BEST = 1.03  # A model whose E_out is within this factor of the best is about right too.
 OTHERS = "fits to other data sets"
 ONE_TARGET = "The pictures show one target, and the numbers average over targets."
 
@@ -32,7 +34,7 @@ def figures(config: Config, tables: Tables) -> Painters:
     chart = chart_of(config, tables, Drawing(y_axis=("e_out", "bias", "variance")))
     plots = [plot for plot in chart.plots if length(plot.series[0].rows) >= LEAST_POINTS]
     if plots:
-        found["trade-off"] = partial(paint, Chart(plots, chart.total))
+        found["trade-off"] = partial(paint, Chart(plots, chart.total), rise=5)
     return found
 
 
@@ -42,7 +44,7 @@ def _figure(config: Config, tables: Tables) -> Slide:
         keys = only(part.tables["average-fit"], all_keys(part.panel))
         found += [(part, row(keys, first), varying(keys)) for first in starts(keys)]
     shown = [found[index] for index in evenly(len(found), MOST_COLUMNS)]
-    slide = Slide(2 * len(shown), len(shown), (4.7 if len(shown) > 2 else 6.2, 4.1))
+    slide = Slide(2 * len(shown), len(shown), (WIDTHS.get(len(shown), 3.5), 4.3))
     slide.note = selection_note(len(shown), length(tables["bias-variance"]), "fits")
     if any(panel.target in ("legendre", "random") for panel in config.panels):
         slide.note = joined(slide.note, ONE_TARGET, by=" ")
@@ -56,8 +58,10 @@ def _figure(config: Config, tables: Tables) -> Slide:
         else:
             one.title, one.subtitle = joined(own, judged, by=": "), joined(fixed, title)
         _draw_column(one, many, part, keys)
-        many.alone = partial(setattr, many, "subtitle", one.title)
-    slide.share_subtitles(0)
+        if index:
+            one.ylabel = many.ylabel = ""
+        many.alone = partial(setattr, many, "title", f"{one.title}\n{many.title}")
+    slide.share_subtitles(slide.cells[: len(shown)], letters=0)
     # Fits are compared by eye, so those of one target share their axes.
     if len({matching(part.tables["average-fit"], keys)["target"].tobytes() for part, keys, _ in shown}) == 1:
         slide.share_y()
@@ -70,7 +74,7 @@ def _judgement(part: PanelTables, keys: Row, apart: list[str]) -> str:
     best, own = lowest(table, "e_out"), matching(table, keys)
     if len(best) > 1 or len(apart) != 1 or apart[0] in ("learner", *scenario_keys(part.panel)):
         return ""
-    if own["e_out"][0] == table["e_out"][best[0]]:
+    if own["status"][0] == "ok" and own["e_out"][0] <= NEAR_BEST * table["e_out"][best[0]]:
         return "about right" if 0 < best[0] < length(table) - 1 else ""
     return "too simple" if own["e_in"][0] > table["e_in"][best[0]] else "too complex"
 
@@ -94,18 +98,29 @@ def _draw_column(one: Cell, many: Cell, part: PanelTables, keys: Row) -> None:
     else:
         thin = LineCollection([*lines], **pen(PALETTE[0], 0.3, alpha=0.45))
         many.key[OTHERS] = many.axes.add_collection(thin, autolim=False)
-    many.key["average fit"] = draw_fit(many, x, mean, PALETTE[1], by_input)
-    if by_input:  # each input has a level band of its own
+    # The fits of a model without a known variance have no spread to draw, and perhaps no average.
+    has_spread = status_of(errors, "variance")[0] in ("ok", "")
+    if has_spread or _is_precise(errors, "bias"):
+        many.key["average fit"] = draw_fit(many, x, mean, PALETTE[1], by_input)
+    if by_input:  # Each input has a level band of its own.
         x, mean, sd = np.add.outer(x, [-0.5, 0.5]).ravel(), mean.repeat(2), sd.repeat(2)
-    many.key["± 1 standard deviation"] = draw_band(many, x, mean - sd, mean + sd, PALETTE[1], 0.22)
-    bias, variance, e_out = (_rounded(errors, name) for name in ("bias", "variance", "e_out"))
-    separator = ", " if len(bias + variance) < 12 else "\n"
-    many.title = f"bias² {bias}{separator}variance {variance}\n{E_OUT} {e_out}"
+    if has_spread:
+        many.key["± 1 standard deviation"] = draw_band(many, x, mean - sd, mean + sd, PALETTE[1], 0.22)
+
+    bias, e_out = f"bias² {_rounded(errors, 'bias')}", f"{E_OUT} {_rounded(errors, 'e_out')}"
+    if Curve.of(errors, "n", "e_out").replaced[0]:
+        many.title = f"{e_out}\nmedian {_rounded(errors, 'e_out_median')}"
+        many.subtitle = bias if _is_precise(errors, "bias") else ""
+    else:
+        many.title, many.subtitle = f"{bias}\nvariance {_rounded(errors, 'variance')}", e_out
+
+
+def _is_precise(table: Table, measure: str) -> bool:
+    """Say whether an estimate's standard error is at most a few per cent of it."""
+    return bool(table[f"{measure}_se"][0] < 0.05 * table[measure][0])
 
 
 def _rounded(table: Table, measure: str) -> str:
-    """Round an estimate, or give it with its error if that is more than a few per cent."""
-    value, se = table[measure][0], table[f"{measure}_se"][0]
-    if not (se < 0.03 * value or se < 0.001 < value):
-        return with_median(table, measure)
-    return f"{value:.{2 if value > 0.095 else 3}f}" if value < 10 else number(value)
+    """Round a precise estimate, and give any other with its error."""
+    value = table[measure][0]
+    return number(value, 2 if value < 1 else 3) if _is_precise(table, measure) else stated(table, measure)

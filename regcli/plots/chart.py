@@ -1,9 +1,11 @@
 """The general figure: any measures against any setting, as curves or as bars."""
 
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
+from matplotlib.lines import Line2D
 
 from regcli.config.settings import Config
 from regcli.experiments.chart import Chart, Plot, Series, chart_of, columns_in, is_error, tuning_note
@@ -42,8 +44,8 @@ from regcli.selection.registry import make_selector
 from regcli.tables.table import Tables
 from regcli.tables.words import listed, number, setting
 
-# Colours tell the series apart, and these the measures of one series.
-DASHES: Sequence[Any] = ("-", DASHED, (0, (6, 1.5, 1, 1.5)), (0, (8, 3)), (0, (2, 3)))
+# Colours tell the series apart, and these the further measures of one series.
+DASHES: Sequence[Any] = (DASHED, (0, (6, 1.5, 1, 1.5)), (0, (8, 3)), (0, (2, 3)))
 MOST_NOTES = 4  # sentences under the figure
 MOST_REPLACED = 0.5  # the share of a curve of E_out that may be medians before they widen the y axis
 Annotate = Callable[[Cell, Plot], None]
@@ -106,7 +108,7 @@ def paint(
             title, subtitle = cells[0].title, joined(title, subtitle)
         cells[0].title, cells[0].subtitle = title, subtitle
     slide.note = joined(*list(filter(None, notes))[:MOST_NOTES], by=" ")
-    slide.share_subtitles()
+    slide.share_subtitles(slide.cells)
     return slide
 
 
@@ -257,35 +259,66 @@ def _measure_colours(measures: list[str]) -> list[str]:
 
 def _draw_curves(cell: Cell, plot: Plot, measures: list[str]) -> None:
     """Give each series a colour and each measure a dash or, with one series, each measure a colour."""
-    several = len(plot.series) > 1
-    own_colours = _measure_colours(measures)
     at = 0.65 if plot.along == "n" else 0.88  # Learning curves end close together.
-    firsts = [Curve.of(each.rows, plot.x, measures[0]) for each in plot.series]
-    for place, measure in enumerate(measures):
-        colours = series_colours(plot) if several else [own_colours[place]]
-        dash, width = (DASHES[place % len(DASHES)], 0.65) if several and place else ("-", 1)
-        if place and measure in plot.series[0].settings:  # a level, such as σ²
-            dash, width = DOTTED, 0.55
-        for series, colour in zip(plot.series, colours, strict=True):
-            curve = _curve(plot, series, measure)
-            if (curve.status == "").all():
-                continue
-            line = draw_curve(cell, curve, colour, dash, width)
-            draw_medians(cell, curve, colour, measure_name(measure))
-            if quartiles := _quartiles(series, measure):
-                low, high = (series.rows[name] for name in quartiles)
-                draw_band(cell, curve.x, low, high, colour, 0.15)
-            if several and not place:
-                cell.name(line, name_of(plot, series), at)
-            elif not several and len(measures) > 1:
-                cell.name(line, measure_name(measure), 0.35 if dash == DOTTED else at)
-        if several and len(measures) > 1:
-            cell.explain(measure_name(measure), pen(GREY, width, dash))
-        if not place:
-            draw_statuses(cell, firsts, colours)
-        elif not several and measure != "e_in":
-            # A further measure is marked only where the first one's marks do not already explain its gap.
-            own = np.where(firsts[0].status == "ok", curve.status, "")
-            draw_statuses(cell, [curve._replace(status=own)], colours, measure_name(measure))
+    if len(plot.series) > 1:
+        _draw_by_series(cell, plot, measures, at)
+    else:
+        _draw_by_measure(cell, plot, measures, at)
+    bottom, top = cell.axes.get_ylim()
     if not cell.axes.lines and not cell.notes:
         cell.note("does not apply", between(cell.axes, *cell.axes.get_xlim(), 0.5))
+    elif bottom < 0 < top and any((each.rows[measures[0]] < 0).any() for each in plot.series):
+        cell.axes.axhline(0, **pen(GREY, 0.3))
+
+
+def _draw_by_series(cell: Cell, plot: Plot, measures: list[str], at: float) -> None:
+    first, *further = measures
+    for series, colour in zip(plot.series, PALETTE, strict=False):
+        if line := _draw_measure(cell, plot, series, first, colour):
+            cell.name(line, name_of(plot, series), at)
+    draw_statuses(cell, [Curve.of(each.rows, plot.x, first) for each in plot.series], series_colours(plot))
+    if further:
+        cell.explain(measure_name(first), pen(GREY))
+    for measure, dash in zip(further, cycle(DASHES)):
+        drawn = set()  # Series may have a measure in common, as holdouts with and without a refit have E_val.
+        for series, colour in zip(plot.series, PALETTE, strict=False):
+            if (values := series.rows[measure].tobytes()) not in drawn:
+                drawn.add(values)
+                _draw_measure(cell, plot, series, measure, colour, dash, 0.65)
+        cell.explain(measure_name(measure), pen(GREY, 0.65, dash))
+
+
+def _draw_by_measure(cell: Cell, plot: Plot, measures: list[str], at: float) -> None:
+    (series,) = plot.series
+    first = Curve.of(series.rows, plot.x, measures[0])
+    draw_statuses(cell, [first], [GREY])
+    for measure, colour in zip(measures, _measure_colours(measures), strict=True):
+        dash: Any = "-"
+        width, place = 1.0, at
+        if measure in series.settings:  # a level, such as σ²
+            dash, width, place = DOTTED, 0.55, 0.35
+        elif measure == "e_val":  # It often runs on top of E_out.
+            dash = DASHED
+        line = _draw_measure(cell, plot, series, measure, colour, dash, width)
+        if line and len(measures) > 1:
+            cell.name(line, measure_name(measure), place)
+        if measure != "e_in":
+            # A further measure is marked only where the first one's marks do not already explain its gap.
+            curve = Curve.of(series.rows, plot.x, measure)
+            own = np.where(first.status == "ok", curve.status, "")
+            draw_statuses(cell, [curve._replace(status=own)], [colour], measure_name(measure))
+
+
+def _draw_measure(
+    cell: Cell, plot: Plot, series: Series, measure: str, colour: str, dash: Any = "-", width: float = 1
+) -> Line2D | None:
+    """Draw one curve with its band and its medians, unless the measure does not apply to the series."""
+    curve = _curve(plot, series, measure)
+    if (curve.status == "").all():
+        return None
+    line = draw_curve(cell, curve, colour, dash, width)
+    draw_medians(cell, curve, colour, measure_name(measure))
+    if quartiles := _quartiles(series, measure):
+        low, high = (series.rows[name] for name in quartiles)
+        draw_band(cell, curve.x, low, high, colour, 0.15)
+    return line

@@ -162,7 +162,7 @@ def _draw_map(cell: Cell, view: MapView, limit: float) -> AxesImage:
         estimate = estimate._replace(se=0 * value, median=None)
     else:
         value = shades(panel, table)
-    columns = value, estimate.se, estimate.status, estimate.replaced, estimate.filled.value
+    columns: Any = value, estimate.se, estimate.status, estimate.replaced, estimate.filled.value
     value, se, status, replaced, median = (column.reshape(len(x), len(y)).T for column in columns)
     shown = np.where(replaced, median, value)
 

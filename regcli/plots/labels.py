@@ -8,7 +8,9 @@ from regcli.config.settings import Panel
 from regcli.experiments.chart import Plot, Series, is_error, series_name
 from regcli.experiments.wording import described, rival_names, takes_degree
 from regcli.learners.registry import STRENGTHS, learner_class, strengths_of
+from regcli.plots.scales import RAISED
 from regcli.plots.text import maths
+from regcli.selection.registry import make_selector
 from regcli.tables.table import Row
 from regcli.tables.words import setting, symbol
 
@@ -33,8 +35,8 @@ MEASURES = {
     "e_out_sd": ("sd of E_out", "Standard deviation of E_out"),
     "e_val_sd": ("sd of E_val", "Standard deviation of E_val"),
     "bias": ("bias²", "Bias²"),
-    "optimism": ("optimism", "E_out − own estimate"),
-    "optimism_median": ("median optimism", "Median of E_out − own estimate"),
+    "optimism": ("optimism", "Optimism, E_out − E_val"),
+    "optimism_median": ("median optimism", "Median of E_out − E_val"),
     "regret": ("regret", "E_out − the oracle's"),
     "d_eff": ("d_eff", "Effective parameters, d_eff"),
     "nonzero": ("non-zero weights", "Non-zero weights"),
@@ -117,7 +119,10 @@ def title_of(panel: Panel) -> str:
 
 
 def _typeset(settings: str) -> str:
-    return maths(re.sub(r"\*?\bpi\b\*?", "π", settings))
+    """Write the formulas among some settings as they are usually printed, such as 4x³ or sin(2πx)."""
+    text = re.sub(r"\*?\bpi\b\*?", "π", settings)
+    text = re.sub(r"(?<=\d)\*(?=x)", "", text)
+    return maths(re.sub(r"\^(\d+)(?![\d.])", lambda power: power[1].translate(RAISED), text))
 
 
 def rival_labels(panel: Panel, short: bool = False) -> list[str]:
@@ -139,7 +144,15 @@ def caption(panel: Panel, row: Row, keys: Iterable[str], options: bool = True) -
         said["learner"] = "least squares" if panel.loss == "squared" else "no penalty"
     if (options or "qf" in said) and not panel.many_inputs and panel.target != "legendre":
         formula = "sin(πx)" if panel.target == "sin" else panel.target
-        said["qf"] = f"f = {formula}" if type(formula) is str and len(formula) < 40 else "fixed target"
+        said["qf"] = (
+            f"f = {formula}".replace("-", "−")
+            if type(formula) is str and len(formula) < 40
+            else "fixed target"
+        )
+    if "selector" in said:
+        said["selector"] = make_selector(row["selector"]).label
+    if said.get("degree") and isinstance(panel.basis, tuple):
+        said["degree"] = f"basis {said['degree']}"
     for key in OPTIONS if options else ():
         named_with_size = key == "basis" and not basis_class(panel).polynomial
         if getattr(panel, key, None) != getattr(Panel, key, None) and not named_with_size:

@@ -263,7 +263,7 @@ class TextLayout(ConstrainedLayoutEngine):
         self.wrapped[text] = given, text.get_text()
 
     def _size(self, owner: Axes | Figure) -> Floats:
-        return np.array(owner.bbox.size) * 72 / self.figure.dpi
+        return np.asarray(np.multiply(owner.bbox.size, 72 / self.figure.dpi))
 
     def _shifted(self, axes: Axes, x: float, y: float) -> Transform:
         """Return the axes' own coordinates, moved by some points."""

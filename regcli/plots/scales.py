@@ -126,6 +126,9 @@ def grid_scale(axes: Axes, grid: Floats, log: bool | None = None) -> None:
         linear_scale(axes, "x", whole=bool(np.all(grid % 1 == 0)))
     elif len(positive) == len(grid):
         log_scale(axes, "x")
+        gaps = np.diff(np.log(grid))
+        if np.all(grid % 1 == 0) and 2 < len(grid) < 8 and gaps.min() > gaps.sum() / 8:
+            _label(axes, "x", Thinned(grid.tolist()))  # A few counts, well apart, are their own ticks.
     else:
         low, high = np.log10(positive[[0, -1]])
         axes.set_xscale("symlog", linthresh=positive[0], linscale=max(0.3, (high - low) / 7))

@@ -45,12 +45,12 @@ class Slide(Figure):
         self.zooms = False  # whether `ylim` applies although this is not the command's own figure
         self.style: dict[Any, Any] = {}
 
-    def share_subtitles(self, letters: int = 45) -> None:
-        """If a subtitle has more letters than this, move the settings that all list to the note."""
-        listed = [cell.subtitle.split(", ") for cell in self.cells if cell.subtitle]
-        if len(listed) > 1 and max(len(cell.subtitle) for cell in self.cells) > letters:
+    def share_subtitles(self, cells: list[Cell], letters: int = 45) -> None:
+        """If one of these cells' subtitles has more letters, move the settings that all list to the note."""
+        listed = [cell.subtitle.split(", ") for cell in cells if cell.subtitle]
+        if len(listed) > 1 and max(len(cell.subtitle) for cell in cells) > letters:
             common = [item for item in listed[0] if all(item in each for each in listed)]
-            for cell in self.cells:
+            for cell in cells:
                 cell.subtitle = ", ".join(item for item in cell.subtitle.split(", ") if item not in common)
             self.note = ". ".join(filter(None, (", ".join(common), self.note)))
 

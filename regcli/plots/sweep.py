@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -84,7 +85,7 @@ def _best(tables: Tables, series: Series) -> Row:
     return row(matching(tables["optimum"], series.settings | {"panel": series.panel.title}), 0)
 
 
-def _x_at(plot: Plot, series: Series, value: float) -> float:
+def _x_at(plot: Plot, series: Series, value: Any) -> float:
     """Return the place on the x axis of one value of the swept setting."""
     return float(np.interp(value, series.rows[plot.along], series.rows[plot.x]))
 

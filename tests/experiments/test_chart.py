@@ -17,7 +17,7 @@ LAMBDAS = [0.03, 0.3, 3, 30]
 @pytest.fixture(scope="module")
 def sweep():
     grids = {"learner": "ridge,lasso", "lambda_": LAMBDAS, "sigma2": [0.05, 0.5, 3], "n": [25, 50]}
-    return regcli.run("lambda-sweep", **SMALL | grids)
+    return regcli.run("lambda-sweep", **SMALL | grids | {"trials": 256})
 
 
 def plots(run, **drawing):
@@ -38,7 +38,7 @@ def test_one_setting_has_the_colours_and_the_others_make_plots(sweep):
 
 
 def test_along_another_setting_each_point_is_at_its_best_strength(sweep):
-    table = table_of(sweep)
+    table = table_of(sweep).query("status == 'ok'")
     best = table.loc[table.groupby(["learner", "n", "sigma2"]).e_out.idxmin()]
     assert best["lambda"].nunique() > 1
     found = plots(sweep, x_axis="sigma2", by=("learner",))
@@ -108,7 +108,9 @@ def test_the_printed_table_has_what_is_drawn(sweep):
     config = replace(sweep.config, drawing=Drawing(x_axis="sigma2", y_axis=("e_out/sigma2",)))
     _, head, *lines = drawn_table(config, sweep.tables).splitlines()
     assert head.split() == ["σ²", "best", "λ", "e_out/sigma2"]
-    least = table_of(sweep).groupby(["n", "learner", "sigma2"], sort=False).e_out.min()
+    least = (
+        table_of(sweep).query("status == 'ok'").groupby(["n", "learner", "sigma2"], sort=False).e_out.min()
+    )
     wanted = least / least.index.get_level_values("sigma2")
     printed = [float(line.partition("±")[0].split()[-1]) for line in lines]
     assert sorted(printed) == pytest.approx(sorted(wanted), rel=0.05)  # Some have only two digits.

@@ -166,7 +166,8 @@ def test_bias_variance_draws_each_models_fits_and_their_average_under_its_number
     for place, (degree, average) in enumerate(frame(run, "average-fit").groupby("degree")):
         one, many = figure.axes[place::3]
         assert one.get_title().endswith(("too simple", "about right", "too complex")[place])
-        assert f"variance {table.variance[place]:.3f}"[:12] in many.get_title()
+        printed = float(many.get_title().partition("variance")[2].split()[0])
+        assert printed == pytest.approx(table.variance[place], rel=0.1)
         assert lines_through(many, average.x, average.fit_average)
         assert lines_through(many, average.x, average.target)
         thin = many.collections[0].get_segments()

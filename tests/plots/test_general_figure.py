@@ -62,6 +62,30 @@ def test_the_median_stands_in_for_an_infinite_mean():
     assert any(text.get_text().startswith("median") for text in figure.legends[0].texts)
 
 
+def test_a_selector_without_a_mean_has_a_hatched_bar_of_its_median():
+    run = regcli.run("select", degree="0:10", lambda_=0, n=14, selector="holdout,oracle", trials=256, jobs=1)
+    table, (holdout, _) = run.tables["select"], run.figures["select"].axes[0].patches
+    assert table["status"][0] != "ok"
+    assert holdout.get_hatch() and holdout.get_width() == pytest.approx(table["e_out_median"][0])
+
+
+def test_a_map_is_coloured_by_the_median_where_the_mean_is_infinite():
+    run = regcli.run(
+        "heatmap", degree=[1, 4], n="6:30:4", sigma2=[0.1, 1], qf=4, trials=256, limit=50, jobs=1
+    )
+    table, axes = run.tables["heatmap"], run.figures["heatmap"].axes[0]
+    infinite = table["status"] == "infinite"
+    assert infinite.any()
+    shown = 50 * axes.images[0].get_array().T.ravel()
+    np.testing.assert_allclose(shown[infinite], np.clip(table["overfit_median"][infinite], -50, 50))
+
+
+def test_a_basis_of_bumps_is_not_said_to_have_a_degree():
+    figure = regcli.run("lambda-sweep", **SWEEP, basis="gaussian").figures["lambda-sweep"]
+    words = " ".join(text.get_text() for text in figure.axes[0].texts)
+    assert "4 bumps" in words and "H_" not in words and "degree" not in words
+
+
 def test_a_variance_and_its_band_are_never_below_zero():
     table = {
         "n": np.array([1, 2]),
