@@ -1,4 +1,4 @@
-# Bias against variance with 24 Gaussian bumps (Bishop, Pattern Recognition and Machine Learning, section 3.2).
+# How does λ trade bias against variance? (Bishop, Pattern Recognition and Machine Learning, section 3.2)
 # A small λ lets each fit follow its own noise, and a large one flattens them all.
 experiment: bias-variance
 title: 24 bumps on 25 points

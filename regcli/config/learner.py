@@ -15,7 +15,6 @@ from regcli.config.formula import WordOrFormulas
 from regcli.config.grids import MAX_VALUES, Grid
 from regcli.config.kinds import Kind, Number, Text, Word, WordOrNumbers, Words, bracket, whole
 
-SelectorName = str
 Loss = Literal["squared", "logistic"]
 Task = Literal["regression", "classification"]
 Intercept = Literal["penalised", "free", "none"]

@@ -3,14 +3,13 @@
 For ridge, the residual of a row that is left out is r/(1 − h), with leverage h (PRESS; Allen, 1974).
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import groupby, islice
 
 import numpy as np
 
-from regcli.config.learner import SelectorName
 from regcli.learners.base import (
     LAMBDA,
     Data,
@@ -23,16 +22,8 @@ from regcli.learners.base import (
     WeightPath,
 )
 from regcli.learners.processing import Transformed
-from regcli.selection.selectors import (
-    Choice,
-    Chooser,
-    Error,
-    Score,
-    cut,
-    default_validation_size,
-    pointwise,
-)
-from regcli.selection.splits import Holdout, LeaveOneOut, Split
+from regcli.selection.scores import Error, Score, pointwise
+from regcli.selection.splits import LeaveOneOut, Split
 from regcli.tables.table import Bools, Floats, Ints
 
 # Where 1 − leverage is smaller, the closed form divides one rounding error by another.
@@ -157,49 +148,3 @@ class Batch:
         # The minimum-norm fit to a singular fold is still a prediction.
         failed = path.fault > Fault.SINGULAR
         return np.where(failed[:, None], np.nan, signal) if failed.any() else signal
-
-
-def select(
-    batches: Sequence[Batch],
-    selectors: Sequence[SelectorName],
-    folds: int,
-    validation_sizes: Sequence[int],
-    e_out: Floats,
-    leak: bool = False,
-) -> list[Choice]:
-    """Run the selectors in their order: `holdout` once for each size, or on a fifth of the points.
-
-    `e_out` is the truth that the oracle reads, (trials, fits). Fewer points than folds give a fold each.
-    With `leak`, screening and scaling are learnt once, from the held-out rows too.
-    """
-    batches = [each.leaked() for each in batches] if leak else batches
-    rows = np.arange(batches[0].data.points)
-    chooser, parts = Chooser(batches), cut(rows, min(folds, len(rows)))
-
-    def lowest(errors: Callable[[Batch], Floats], sizes: Floats | None = None) -> Choice:
-        return chooser.lowest(Score.joined([Score.of(errors(each), sizes) for each in batches]))
-
-    @cache
-    def cross_validated() -> Choice:
-        return lowest(lambda each: each.fold_errors(parts), np.array([len(part) for part in parts], float))
-
-    rules: dict[str, Callable[[], Choice]] = {
-        "cv": cross_validated,
-        "one-se": lambda: chooser.one_se(cross_validated()),
-        "loo": lambda: lowest(Batch.loo_errors),
-        "evidence": chooser.evidence,
-        "in-sample": lambda: lowest(lambda each: each.training_errors(each.error)[:, None]),
-        "oracle": lambda: chooser.oracle(e_out),
-    }
-    sizes = validation_sizes or [default_validation_size(len(rows))]
-    choices: list[Choice] = []
-    with np.errstate(over="ignore", invalid="ignore"):  # a score beyond float64 simply loses
-        for name in selectors:
-            if name == "holdout":
-                choices += [
-                    chooser.lowest(Score.joined([b.held_out(Holdout(size)) for b in batches]))
-                    for size in sizes
-                ]
-            else:
-                choices.append(rules[name]())
-    return choices

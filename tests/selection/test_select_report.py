@@ -38,9 +38,11 @@ def test_a_grid_of_folds_gives_a_row_each_and_ends_at_leave_one_out():
 def test_every_validation_size_is_printed_or_said_to_be_left_out():
     _, finding = select(selector="holdout", validation_size="2:30:2", trials=64, **SMALL)
     assert all(f"holdout of {size} " in finding for size in range(2, 31, 2))
-    _, finding = select(selector="holdout", validation_size="1:50", trials=64, **SMALL | {"n": "60:64"})
-    assert "40 of the 50 selectors" in finding
-    assert "3 of the 5 scenarios" in finding
+    constant = {"degree": 0, "lambda_": 1, "qf": 1, "trials": 64}
+    _, finding = select(selector="holdout", validation_size="1:41", n=90, **constant)
+    assert "40 of the 41 selectors" in finding
+    _, finding = select(selector="holdout", n="20:23", **constant)
+    assert "3 of the 4 scenarios" in finding
 
 
 def test_medians_stand_beside_bounds():
