@@ -88,6 +88,14 @@ def assert_contract(x, y, estimator):
     return run
 
 
+# These keep a fit quick and repeatable, or let it take a single y.
+PARAMETERS = {
+    "random_state": 0,
+    "n_estimators": 3,
+    "n_components": 1,
+    "min_samples": 20,
+    "out_of_bounds": "clip",
+}
 LISTED = all_estimators(["regressor", "classifier"])
 
 
@@ -98,21 +106,21 @@ def test_scikit_learns_own_estimators(kind):
     classifies = issubclass(kind, ClassifierMixin)
     inner = LogisticRegression() if classifies else Ridge()
     # Meta-estimators need something to wrap, and a few estimators take one input or two classes only.
-    needed = {"estimator": inner, "estimators": [("inner", inner)]}
+    needed = {"estimator": inner, "final_estimator": inner, "estimators": [("inner", inner)]}
     takes = kind._get_param_names()
     wraps = {key: value for key, value in needed.items() if key in takes and "n_estimators" not in takes}
-    small = {key: value for key, value in {"random_state": 0, "n_estimators": 3}.items() if key in takes}
+    small = {key: value for key, value in PARAMETERS.items() if key in takes}
     estimator = kind(**wraps, **small)
     for x in X, X[:, :1]:
         for y in (THREE, TWO) if classifies else (Y,):
             try:
-                predicted = cross_val_predict(estimator, x, y, cv=3)
-            except (ValueError, TypeError, IndexError):
-                continue
-            if not pd.isna(predicted).any():
+                cross_val_predict(estimator, x, y, cv=3)
+            except (ValueError, IndexError) as error:
+                refusal = error
+            else:
                 assert_contract(x, y, estimator)
                 return
-    pytest.skip("cross_val_predict refuses it on a single y, or gives NaN")
+    pytest.skip(f"cross_val_predict refuses it: {refusal}")
 
 
 def imputing(estimator):
