@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regcli.config.errors import InputError
 from regcli.config.learner import LearnerSettings
 from regcli.learners.base import Learner
 from regcli.selection.candidates import Candidates
@@ -80,6 +81,12 @@ class Selector(ABC):
         with np.errstate(over="ignore", invalid="ignore"):  # a score beyond float64 simply loses
             score = self.score(candidates)
             index = self.pick(candidates, score)
+        # A refit may fail by chance. Any other score that is never a number does not apply to these fits.
+        if self.split is None and np.isnan(score.mean).all() and candidates.valid.any():
+            raise InputError(
+                f"selector: {self.name} can score none of these candidates, as happens when they all "
+                "interpolate; add a simpler one, or use cv"
+            )
         estimate = np.full(len(index), np.nan)
         if self.has_estimate(candidates):
             estimate = score.mean[np.arange(len(index)), index]

@@ -111,13 +111,13 @@ class Candidates(ABC):
         values = np.hstack([each.grid.get(strength.key, np.full(each.fits, np.nan)) for each in learners])
         restrains = np.array([strength.restrains])
         if strength.restrains is None:
-            restrains = larger_is_simpler(values, self.training_loss())
+            restrains = _larger_is_simpler(values, self.training_loss())
         # A learner that lacks the strength has no such penalty, or no such cap.
         as_penalty, as_cap = -np.nan_to_num(values), np.nan_to_num(values, nan=np.inf)
         return np.where(restrains[:, None], as_penalty, as_cap)
 
 
-def larger_is_simpler(values: Floats, training_errors: Floats) -> Bools:
+def _larger_is_simpler(values: Floats, training_errors: Floats) -> Bools:
     """Say whether the high end of a parameter's grid is the simple one: the end that fits its rows worse.
 
     `values` is (fits,), with NaN for a fit that lacks the parameter, and `training_errors` is (…, fits).

@@ -45,11 +45,6 @@ class Criterion(Selector):
         if (np.isnan(d) & candidates.valid).all(axis=0).any():
             raise InputError(f"selector: {self._lacking('the learner with these settings')}")
         d = np.where(d < candidates.points - LEAST_FREEDOM, d, np.nan)
-        if np.isnan(d).all() and candidates.valid.any():
-            remedy = "add a simpler one, or use cv"
-            raise InputError(
-                f"selector: every candidate interpolates, so {self.name} cannot choose; {remedy}"
-            )
         return Score.exact(self.criterion(loss, d, candidates))
 
     @abstractmethod

@@ -158,7 +158,7 @@ def test_nan_and_faulty_fits_never_win():
 def test_a_criterion_never_takes_a_fit_that_interpolates(name):
     batches = [batch(problem(5, degree, 30), lambda_=(0.0,)) for degree in range(7)]
     assert make_selector(name).choose(among(*batches)).index.max() == 3
-    with pytest.raises(InputError, match="every candidate interpolates"):
+    with pytest.raises(InputError, match="can score none"):
         make_selector(name).choose(among(*batches[4:]))
 
 
