@@ -31,7 +31,7 @@ def sheet_of(data: Any, source: str = "X", target: Any = None, name: str = "y") 
 
     Columns without labels are x1, x2, …, and are matched by position. Series are matched by their index.
     """
-    data = collected(data)
+    data = _collected(data)
     columns, headed = _columns(data, source)
     if target is not None:
         if folded(name) in map(folded, columns):
@@ -93,7 +93,7 @@ def sheet_text(sheet: Sheet) -> str:
     return text.getvalue().replace(QUOTED_NA, '"NA"')
 
 
-def collected(data: Any) -> Any:
+def _collected(data: Any) -> Any:
     """Return the rows of a lazy frame, or any other data as they are."""
     if nw.dependencies.is_pandas_dataframe(data):  # narwhals would refuse repeated names in its own words
         return data
