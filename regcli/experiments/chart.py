@@ -133,26 +133,33 @@ def _default_y(config: Config, panel: Panel, table: Table) -> tuple[str, ...]:
 
 def _further_y(panel: Panel, shown: Iterable[str]) -> tuple[str, ...]:
     """Return the measures that `show` means by its names."""
-    meanings = {"vc_bound": ("vc_bound", "vc_bound_effective", "e_out-e_in")}
+    meanings: dict[str, tuple[str, ...]] = {"vc_bound": ("vc_bound", "vc_bound_effective", "e_out-e_in")}
     if panel.statistic == "median":
-        meanings["e_in"] = ("e_in_median",)  # type: ignore[assignment]
+        meanings["e_in"] = ("e_in_median",)
     return tuple(measure for name in shown for measure in meanings.get(name, (name,)))
+
+
+def _setting_columns(panel: Panel, table: Table, along: str) -> Table:
+    """Return the settings that tell series apart. Each bar is a series, while a curve runs along one."""
+    runs_along = "" if along in NAMED else along
+    columns = Curves(panel, runs_along).keys(table) | only(table, ["selector", *OF_SELECTOR])
+    return {
+        key: column for key, column in columns.items() if key in _settings_of(panel) and key != runs_along
+    }
 
 
 def _arrange(panel: Panel, table: Table, x: str, along: str, y: tuple[str, ...], drawing: Drawing) -> Chart:
     """Make one panel's series, give the colours to `by`, and make a plot for each value of other settings."""
-    bars = along in NAMED
-    columns = only(table, _settings_of(panel))
-    keys = only(Curves(panel, "" if bars else along).keys(table), columns) | only(
-        table, ["selector", *OF_SELECTOR]
-    )
+    bars, keys = along in NAMED, _setting_columns(panel, table, along)
     by = [key for key in drawing.by if key != along]
 
     # A command's own figure has a curve for each strength. Any other is at the best one, unless it asks.
     tuned: list[str] = []
     if (drawing.x_axis or drawing.by) and along not in strength_keys(panel):
         tuned = [key for key in varying(only(keys, strength_keys(panel))) if key not in by]
-    keys = {key: column for key, column in keys.items() if key not in tuned and (bars or key != along)}
+    keys = {key: column for key, column in keys.items() if key not in tuned}
+
+    # Sort the rows into series. Rows that fall on one point of the x axis give way to the best of them.
     points = keys | only(table, [along])
     order = _best_rows(panel, table, points) if x == along or tuned else _sorted(points)
     table, keys = take(table, order), take(keys, order)
@@ -167,6 +174,7 @@ def _arrange(panel: Panel, table: Table, x: str, along: str, y: tuple[str, ...],
     plots = []
     for place in _places({key: values for key, values in grids.items() if key not in by}):
         # A series to which a setting does not apply, as folds to the oracle, is in each of its plots.
+        # Its cell is NaN, which differs from itself.
         tests = [(settings[key] == value) | (settings[key] != settings[key]) for key, value in place.items()]
         found = np.flatnonzero(np.logical_and.reduce([np.ones(len(firsts), bool), *tests]))
         if len(found) > 2 * MOST_COLOURS:

@@ -21,7 +21,7 @@ Pair = tuple[float, float]
 SIZES = {1: (9.6, 6.0), 2: (6.7, 5.6), 3: (5.0, 4.7), 4: (4.3, 4.2)}
 COLUMNS = {1: 1, 2: 2, 3: 3, 4: 2} | dict.fromkeys(range(5, 10), 3)  # by the number of cells
 ALONE = (8.04, 5.6)  # the least for a cell that becomes a figure of its own
-MOST_PIXELS = 25e6  # of one figure, which takes about 12 bytes a pixel to draw
+MOST_PIXELS = 25e6  # of one figure, which takes up to 20 bytes a pixel to draw
 # Files hold no date, so that their bytes repeat. Light compression is three times as fast as the default.
 SAVING: dict[str, dict[str, Any]] = {
     "png": {"pil_kwargs": {"compress_level": 1}},
