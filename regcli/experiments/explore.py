@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
+from statistics import median_high
 
 import numpy as np
 
@@ -18,10 +19,11 @@ from regcli.experiments.explore_fits import CURVE_POINTS, DATA_SETS, data_set_ta
 from regcli.experiments.simulation import Inquiry, simulate
 from regcli.experiments.wording import HEADINGS, with_median
 from regcli.learners.base import LinearModel
-from regcli.montecarlo.job import Model, models_of
-from regcli.montecarlo.query import REASON_WORDS, Answer, Estimate, Query
+from regcli.learners.penalised import Penalised
+from regcli.montecarlo.job import models_of
+from regcli.montecarlo.query import REASON_WORDS, Answer, Query
 from regcli.problems.registry import make_problem
-from regcli.tables.table import Arrays, Bools, Row, Table, Tables, length, matching, only, row, stack, take
+from regcli.tables.table import Arrays, Row, Table, Tables, length, matching, only, row, stack, take
 from regcli.tables.words import aligned, settings
 
 SLIDERS = ("degree", "lambda", "n", "qf", "sigma2")  # in the order of the rows
@@ -117,83 +119,60 @@ def page_bytes(config: Config) -> float:
 
 
 def _inquiry(panel: Panel, seed: int) -> Inquiry:
-    """Ask for a panel's means and, if one of its learners is only simulated at λ = 0, for those of ridge.
+    """Ask for a panel's means and, if its learners are all least squares at λ = 0, for those of ridge too.
 
-    At λ = 0 the lasso and ridge are both least squares, so the page gives them the same numbers. Those of
-    ridge are averaged exactly. The planner runs equal queries once, so beside a panel of ridge they are free.
+    Those of ridge are averaged exactly, so they replace the lasso's at λ = 0. The planner runs equal queries
+    only once, so they cost nothing if the page has a panel of ridge.
     """
-    models, queries = models_of(panel), [Query(panel, MEASURES)]
-    if any(_is_least_squares(model, panel).any() and not model.learner.is_ridge for model in models):
+    queries = [Query(panel, MEASURES)]
+    if 0 in panel.lambda_ and all(isinstance(model.learner, Penalised) for model in models_of(panel)):
         queries.append(Query(replace(panel, learner=Panel.learner), MEASURES))
     return Inquiry(tuple(queries), partial(_report, panel, seed))
 
 
-def _is_least_squares(model: Model, panel: Panel) -> Bools:
-    """Say, for each of a model's strengths, whether its learner declares the fit to be least squares."""
-    theory = model.tail_theory(min(panel.n))
-    if theory is None:
-        return np.zeros(model.fits, bool)
-    return np.asarray((theory.effective_lambda == 0) & (model.learner.grid["lambda"] == 0))
-
-
-def _with_least_squares(panel: Panel, answer: Answer, ridge: Answer) -> Answer:
-    """Replace the estimates of every fit that is least squares by those of ridge at λ = 0."""
-    replaced = np.concatenate([_is_least_squares(model, panel) for model in models_of(panel)])
-    unpenalised = np.flatnonzero(ridge.fits["lambda"] == 0)  # one fit for each degree
-    sources = unpenalised[[panel.degree.index(degree) for degree in answer.fits["degree"][replaced]]]
-    estimates = {}
-    for name, estimate in answer.estimates.items():
-        records = estimate.records()
-        records[replaced] = ridge.estimates[name].records()[sources]
-        estimates[name] = Estimate.of(records)
-    return answer._replace(estimates=estimates)
-
-
 def _report(panel: Panel, seed: int, answer: Answer, ridge: Answer | None = None) -> Report:
     """Make a panel's tables. Its finding waits for the opening setting, which depends on all the panels."""
+    keys, means = only(key_columns(panel, answer.fits), ("learner", *SLIDERS)), _means(answer)
     if ridge:
-        answer = _with_least_squares(panel, answer, ridge)
-    keys = only(key_columns(panel, answer.fits), ("learner", *SLIDERS))
-    table = dict(keys)
-    for name in MEASURES:
-        if name == "e_out":
-            table |= headline(answer, name)
-        else:
-            reasons = REASON_WORDS.astype(object)[answer.estimates[name].reason.ravel()]
-            table |= measures(answer, [name]) | {f"{name}_reason": reasons}
-    return Report({"explore": table} | data_set_tables(panel, seed, keys), finding=())
+        unpenalised = key_columns(panel, ridge.fits)["lambda"] == 0
+        for name, column in _means(ridge).items():
+            means[name][keys["lambda"] == 0] = np.tile(column[unpenalised], len(panel.learner))
+    return Report({"explore": keys | means} | data_set_tables(panel, seed, keys), finding=())
+
+
+def _means(answer: Answer) -> Table:
+    """Return the columns of the four measures, each with the reason for its own status."""
+    table = headline(answer, "e_out")
+    for name in ("e_in", "bias", "variance"):
+        reasons = REASON_WORDS.astype(object)[answer.estimates[name].reason.ravel()]
+        table |= measures(answer, [name]) | {f"{name}_reason": reasons}
+    return table
 
 
 def opening(panels: Sequence[Tables]) -> Row:
     """Choose the values of the sliders at which the page opens, from each panel's tables.
 
-    They have the highest degree, and the middle target and noise. A setting overfits if the first learner's
-    E_in is below that of its best setting for that N. Among those, it prefers settings at which every
-    learner's means are sharp, and then the E_out furthest above that best, on average and on data set 1.
+    It has the highest degree, and the middle target and noise. Its λ and N are chosen by these preferences,
+    in order: the first learner overfits, in that its variance exceeds its bias² and its E_out is above the
+    lowest; every learner's means are sharp enough to compare; and E_out is high. Both the mean E_out and that
+    of the first data set must show this.
     """
     table = panels[0]["explore"] | {"first_e_out": panels[0]["fits"]["e_out"][::DATA_SETS]}
-    grids = {key: np.unique(table[key]) for key in SLIDERS}
-    fixed = {key: grids[key][len(grids[key]) // 2] for key in ("qf", "sigma2")}
+    fixed = {key: median_high(np.unique(table[key])) for key in ("qf", "sigma2")}
+    fixed["degree"] = table["degree"].max()
     rows = matching(table, fixed | {"learner": table["learner"][0]})
-    e_out = np.where(rows["status"] == "ok", rows["e_out"], np.nan)  # NaN sorts last
-    best_for_n = np.array([np.lexsort([e_out, rows["n"] != n])[0] for n in grids["n"]])
-    best = best_for_n[grids["n"].searchsorted(rows["n"])]
-    overfits = rows["e_in"] < rows["e_in"][best]
-    excess = np.where(overfits, np.minimum(e_out, rows["first_e_out"]) - e_out[best], np.nan)
-    rough = {setting for tables in panels for setting in _rough_settings(matching(tables["explore"], fixed))}
-    is_rough = np.array([setting in rough for setting in _settings_of(rows)])
-    preferences = [-rows["degree"], ~(excess > 0), is_rough, -excess, rows["lambda"], rows["n"]]
-    order = np.lexsort(preferences[::-1])  # which sorts by its last key first
+    e_out = np.where(rows["status"] == "ok", rows["e_out"], np.nan)
+    shown = np.minimum(e_out, rows["first_e_out"])
+    overfits = (rows["variance"] > rows["bias"]) & (shown > np.fmin.reduce(e_out))
+
+    every = matching(stack([tables["explore"] for tables in panels]), fixed)
+    rough = take(every, ~(np.maximum(every["e_out_se"], every["bias_se"]) <= SHARP * every["e_out"]))
+    rough_settings = set(zip(rough["lambda"], rough["n"], strict=True))
+    is_rough = np.array([each in rough_settings for each in zip(rows["lambda"], rows["n"], strict=True)])
+
+    # The last key sorts first.
+    order = np.lexsort([-shown, is_rough, ~overfits])
     return row(only(rows, SLIDERS), order[0])
-
-
-def _rough_settings(table: Table) -> list[tuple[float, ...]]:
-    sharp = np.maximum(table["e_out_se"], table["bias_se"]) <= SHARP * table["e_out"]
-    return _settings_of(take(table, ~sharp))
-
-
-def _settings_of(table: Table) -> list[tuple[float, ...]]:
-    return list(zip(*(table[key] for key in SLIDERS), strict=True))
 
 
 def _with_findings(reports: list[Report]) -> list[Report]:

@@ -85,7 +85,8 @@ function chart(id, options = {}) {
 /** Return the style of a line in one of the page's colours. Lengths are in pixels at a type size of 16. */
 function line(name, width, dashes = []) {
   const unit = rem() / 16;
-  return {line_color: colour(name), line_width: width * unit, line_dash: {value: dashes.map((each) => Math.round(each * unit))}};
+  const line_dash = {value: dashes.map((each) => Math.round(each * unit))};
+  return {line_color: colour(name), line_width: width * unit, line_dash};
 }
 
 function setTicks(axis, ticks, labels) {

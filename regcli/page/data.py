@@ -10,7 +10,7 @@ import numpy as np
 from contourpy import contour_generator
 
 from regcli.config.settings import Config, Panel
-from regcli.experiments.estimates import ROUNDING, Estimates
+from regcli.experiments.estimates import MAIN_MEASURES, ROUNDING, Estimates
 from regcli.experiments.explore import MEASURES, SLIDERS, map_panel, opening
 from regcli.experiments.explore_fits import DATA_SETS, STEPS, rounded_for, significant
 from regcli.experiments.simulation import PanelTables, by_panel
@@ -163,8 +163,7 @@ def _estimates(table: Table, name: str) -> Json:
         bounds = estimates._replace(value=np.maximum(value, 0)).interval
         near_zero = estimates.ok & (bounds.low < 0) & (estimates.se > ROUNDING)
         value, status = np.where(near_zero, bounds.high, value), np.where(near_zero, "at-most", status)
-    is_main = f"{name}_status" not in table
-    reason = table["reason"] if is_main else table.get(f"{name}_reason", "")
+    reason = table["reason"] if name in MAIN_MEASURES else table.get(f"{name}_reason", "")
     medians = {
         key: _listed(np.where(withheld, table.get(f"{name}_{key}", np.nan), np.nan), 6)
         for key in ("median", "median_se")

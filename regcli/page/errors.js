@@ -16,7 +16,8 @@ function showMeans(present, pinned) {
       if (why) labels.set(why, [...(labels.get(why) ?? []), ", ", adjective, ...label]);
     }
   }
-  $("#reasons").replaceChildren(...[...labels].map(([why, names]) => create("p", create("b", ...names.slice(1)), `: ${why}`)));
+  const sentences = [...labels].map(([why, names]) => create("p", create("b", ...names.slice(1)), `: ${why}`));
+  $("#reasons").replaceChildren(...sentences);
 }
 
 /** Return a function that draws the expected errors of the present fit, and marks the pinned fit's E_out. */
@@ -54,7 +55,7 @@ function errorChart(page) {
       const alone = !placed[place - 1] && !placed[place + 1];  // and so part of no line
       if (placed[place] && (alone || place === presentPlace)) mark(place, height(value[row]), "circle", colour(name));
       if (status[row] === "at-least") mark(place, Math.min(height(value[row]), top), "triangle");
-      if (status[row] === "at-most") mark(place, Math.min(height(value[row]), top), "inverted_triangle");
+      if (status[row] === "at-most" && value[row] < top) mark(place, height(value[row]), "inverted_triangle");
       if (median[row] !== null) mark(place, height(median[row]), "diamond");
     });
     marks(found);

@@ -83,9 +83,10 @@ function fitView(page) {
   /** Return the pinned learner, degree and λ on the present data, if they were fitted to the same points. */
   function pinnedFit(state, present) {
     if (!state.pin) return undefined;
-    const pinned = {model: modelNamed(state.pin), values: {...state, degree: state.pin_degree, lambda: state.pin_lambda}};
+    const held = {degree: state.pin_degree, lambda: state.pin_lambda};
+    const pinned = {model: modelNamed(state.pin), values: {...state, ...held}};
     const [own, shown] = [pinned, present].map((fit) => JSON.stringify(pointsOf(fit, state.trial - 1, page.trials)));
-    const name = `${state.pin}, ${settings({degree: state.pin_degree, lambda: state.pin_lambda})}`;
+    const name = `${state.pin}, ${settings(held)}`;
     $("#pinned-name").textContent = `Pinned: ${name}, ${own === shown ? "on the same" : "not fitted to these"} points.`;
     return own === shown ? pinned : undefined;
   }

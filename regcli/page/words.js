@@ -39,14 +39,13 @@ function showEstimate(element, measure, row) {
 
 /** Say why one row's mean has no ordinary value, or return "" if it has one. */
 function explanation(measure, row) {
-  const claims = {
-    "infinite": "The mean is infinite",
-    "at-least": "Only a lower bound on the mean is known",
-    "at-most": "The estimate cannot be told from 0, so an upper bound is given",
-    "unresolved": "The mean could not be estimated",
-  };
-  const claim = claims[measure.status[row]], reason = measure.reason[row];
-  if (!claim) return "";
-  const sentence = reason ? `${claim}, because ${reason}.` : `${claim}.`;
-  return measure.median[row] === null ? sentence : `${sentence} Half of the data sets give less than the median.`;
+  const reason = measure.reason[row], because = reason ? `, because ${reason}` : "";
+  const sentence = {
+    "infinite": `This is infinite${reason ? `; ${reason}` : ""}.`,
+    "at-least": `Only a lower bound on the mean is known${because}.`,
+    "at-most": "The estimate cannot be told from 0, so an upper bound is given.",
+    "unresolved": `The mean could not be estimated${because}.`,
+  }[measure.status[row]];
+  if (!sentence) return "";
+  return measure.median[row] === null ? sentence : `${sentence} The median describes a typical data set.`;
 }
