@@ -161,7 +161,7 @@ class Estimator(Learner):
             for each in caught:
                 # Figures that vary from fit to fit, such as a duality gap, would keep like warnings apart.
                 first_line = str(each.message).strip().partition("\n")[0]
-                text = re.sub(r"-?\d+\.\d+(e[+-]?\d+)?", "…", first_line)
+                text = re.sub(r"\b\d+(\.\d+)?(e[+-]?\d+)?\b", "…", first_line)
                 counts[f"{each.category.__name__}: {text[:200]}"] += 1
 
     def fit_one(self, strength: int, x: Any, y: NDArray[Any], seed: int, weights: Floats | None) -> Any:

@@ -79,11 +79,11 @@ def test_classifiers_give_log_odds_where_they_have_probabilities(learner):
 def test_warnings_are_counted_and_not_shown(learner):
     subject = learner(
         "sklearn.neural_network.MLPRegressor",
-        params=[("max_iter", (1,)), ("hidden_layer_sizes", Several((3, 2)))],
+        params=[("max_iter", (1, 2)), ("hidden_layer_sizes", Several((3, 2)))],
     )
     with warnings.catch_warnings(action="error"), counting_warnings() as warned:
-        assert subject.path(NUMBERS).predict(NEW).shape == (2, 1, 9)
-    assert [(text.split(":")[0], count) for text, count in warned.items()] == [("ConvergenceWarning", 2)]
+        assert subject.path(NUMBERS).predict(NEW).shape == (2, 2, 9)
+    assert [(text.split(":")[0], count) for text, count in warned.items()] == [("ConvergenceWarning", 4)]
 
 
 def test_a_classifier_gets_the_labels_0_and_1_and_keeps_its_threshold(learner):
