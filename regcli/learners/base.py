@@ -59,7 +59,6 @@ class Data:
     # For screening, (terms, degree): the inputs that each term multiplies, then −1. None if terms are inputs.
     factors: Ints | None = None
     start: Floats | None = None  # (trials, strengths, terms): a guess at the fits, which affects only speed
-    frame: Callable[[Floats], object] | None = None  # names the columns of z, for an estimator that asks
 
     def take(self, trials: Ints | Bools | slice) -> "Data":
         """Return the batch of these trials alone."""
@@ -361,7 +360,9 @@ class LinearModel(Learner):
         The result's first axis runs over the scenarios of each trial in turn.
         """
         (trials, scenarios, rows), z = ys.shape, data.z
-        if self.needs_only_gram and scenarios > 1 and rows > z.shape[2]:
+        if scenarios == 1:
+            return self.path(replace(data, y=ys[:, 0]))
+        if self.needs_only_gram and rows > z.shape[2]:
             rotation, z = np.linalg.qr(z)
             ys = ys @ rotation
         repeated = replace(data, z=z).take(np.repeat(np.arange(trials), scenarios))

@@ -134,9 +134,8 @@ class Transformed(Wrapper):
         columns = _gathered(kept, data.gamma)
         transform = Transform(columns, *(np.take_along_axis(each, columns, 1) for each in (centre, gain)))
         bound = None if self.settings.standardises else data.row_bound
-        frame = None if self.settings.screen else data.frame
         data = replace(data, z=transform(data.z), gamma=data.gamma[columns[0]], row_bound=bound)
-        return transform, replace(data, factors=None, start=None, frame=frame)
+        return transform, replace(data, factors=None, start=None)
 
     def _screened(self, scores: Floats, factors: Ints | None) -> Bools:
         """Keep the terms that are products of the best inputs alone. A tie goes to the earlier input."""
