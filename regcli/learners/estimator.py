@@ -96,6 +96,7 @@ class Estimator(Learner):
 
     def __init__(self, name: str, settings: LearnerSettings, loss: str) -> None:
         self.name, template = str(name), _template(name)
+        self._is_named = not isinstance(name, Supplied)
         with blamed_on(name):
             known = _parameters(template)
             own = {key: value for key, value in settings.params if key in known}
@@ -127,23 +128,28 @@ class Estimator(Learner):
         return total
 
     def path(self, data: Data) -> Path:
+        from sklearn import config_context
+
+        # Simulated inputs are finite, but a step of a user's own pipeline may make NaN of them.
+        finite = self._is_named
         if self.classifies and (np.abs(data.y) != 1).any():
             raise InputError(
                 f"learner: {self.name} is a classifier, but y is not two classes; use a regressor"
             )
         labels = (data.y > 0).astype(int) if self.classifies else data.y
         fitted = {}
-        with self.running():
+        with self.running(), config_context(assume_finite=finite):
             for trial, strength in np.ndindex(len(data.z), self.fits):
                 seed = 0 if data.seeds is None else int(data.seeds[trial])
                 weights = None if data.row_weights is None else data.row_weights[trial]
                 # An estimator gets copies, since it may overwrite its input.
                 x, y = data.z[trial].copy(), labels[trial].copy()
-                fitted[trial, strength] = self.fit_one(strength, x, y, seed, weights)
+                with config_context(skip_parameter_validation=trial > 0):  # the first trial checks them
+                    fitted[trial, strength] = self.fit_one(strength, x, y, seed, weights)
 
         def predict(z: Floats) -> Floats:
             fits = np.empty((len(data.z), self.fits, z.shape[1]))
-            with self.running():
+            with self.running(), config_context(assume_finite=finite):
                 for (trial, strength), estimator in fitted.items():
                     fits[trial, strength] = self._signed(estimator, z[trial % len(z)])
             if np.isnan(fits).any():
