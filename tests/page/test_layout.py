@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import regcli
+
 # The most text that the first view can hold: a pinned fit, many fits, and reasons for withheld means.
 CROWDED = "pin=Ridge&pin_degree=2&pin_lambda=1&many=1&lambda=0&n=8"
 # Phones both ways up, a laptop at 200 % zoom, a tablet and projectors.
@@ -99,6 +101,16 @@ def test_nothing_overlaps_or_leaves_the_screen(any_page, width, height):
             assert frame["height"] > 110 and 0.5 < frame["width"] / frame["height"] < 3  # no thin strips
     the_map, value = named(boxes, "map-chart"), named(boxes, "∞")
     assert max(the_map.bottom, value.bottom) - min(the_map.top, value.top) <= height
+
+
+def test_the_labels_of_a_long_grid_stay_apart_on_a_phone(page, tmp_path):
+    settings = {"degree": 1, "n": 10, "qf": 2, "sigma2": 1, "map_n": 20, "map_qf": 2, "map_sigma2": 0}
+    run = regcli.run("explore", learner="ridge", lambda_="0,log:1e-4:1e3:8", trials=8, jobs=1, **settings)
+    page.address = (run.save(tmp_path / "run") / "index.html").as_uri()
+    page.open("", 320, 568).settle()
+    labels = [Box(*box) for box in page.driver.execute_async_script(LABELS)]
+    assert len(labels) > 12
+    check_apart(labels, 320)
 
 
 @pytest.mark.parametrize(("width", "height"), [(1024, 768), (1280, 720), (1920, 1080)])
