@@ -17,6 +17,7 @@ from regcli.tables.table import Row, Table, take
 from regcli.tables.words import distinct, listed, number, plus_minus, setting, symbol
 
 MOST_NAMED = 4  # rows that a sentence lists by name
+NEVER_NEGATIVE = ("bias", "variance", "e_in")  # given as an upper bound where they cannot be told from 0
 HEADINGS = {
     "e_in": "E_in",
     "e_out": "E_out",
@@ -46,7 +47,7 @@ def stated(table: Table, measure: str, index: int | np.integer = 0) -> str:
         return "unknown" if estimate.status[0] else ""
     if max(-low, high) < ROUNDING:
         return "0"
-    if measure in ("bias", "variance") and low < 0:
+    if measure in NEVER_NEGATIVE and low < 0:
         return f"< {number(high, 2)}"
     return plus_minus(value, estimate.se[0]) if f"{measure}_se" in table else number(value)
 

@@ -21,7 +21,7 @@ def one_row(measure, value, se, status="ok"):
     return {name: np.array([cell]) for name, cell in columns.items()}
 
 
-@pytest.mark.parametrize("measure", ["bias", "variance"])
+@pytest.mark.parametrize("measure", ["bias", "variance", "e_in"])
 def test_a_part_that_cannot_be_told_from_zero_is_an_upper_bound(measure):
     assert stated(one_row(measure, 0.00008, 0.002), measure) == "< 0.004"
     assert stated(one_row(measure, 0.0, 0.002), measure) == "< 0.0039"
