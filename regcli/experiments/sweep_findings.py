@@ -173,11 +173,13 @@ def _many_optima(curves: Curves, best: Table, swept: str) -> str:
 def _trend(curves: Curves, best: Table, key: str) -> str:
     """Say how the best point moves along one key of the scenario, if no series moves the other way."""
     along, across = curves.along, Curves(curves.panel, key)
+    if np.isnan(best[along]).any():
+        return ""
     ends = {end: best[f"{along}{end}"].astype(float) for end in ("", "_low", "_high")}
     series = across.sorted(curves.keys(best) | ends)
     value, low, high, n = (series[name].reshape(len(across.starts(series)), -1) for name in (*ends, "n"))
     move, swept = direction(low, high), f"the best {noun(curves.panel, along)}"
-    if np.isnan(value).any() or move == "mixed":
+    if move == "mixed":
         return ""
     if move != "level":
         claim = f"{CAUSES[key]} {'raises' if move == 'rises' else 'lowers'} {swept}"

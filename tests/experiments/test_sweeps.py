@@ -113,3 +113,10 @@ def test_the_default_finding_states_the_lesson():
     summary = regcli.run("lambda-sweep", lambda_="0:2:0.1").summary
     assert "more noise raises the best λ" in summary
     assert "a more complex target raises the best λ" in summary
+
+
+def test_no_trend_is_claimed_while_some_curves_have_no_best_point():
+    # With noise, least squares has an infinite mean at N = 3 for both degrees.
+    run = regcli.run("degree-sweep", degree=[2, 3], qf=1, n=[3, 40], sigma2=[0.5, 1], trials=64)
+    assert run.tables["optimum"]["status"].tolist().count("infinite") == 2
+    assert "the best degree of each curve is in the table" in run.summary
