@@ -4,10 +4,6 @@ import numpy as np
 
 from regcli.config.declaration import attribute
 from regcli.config.settings import Panel
-from regcli.experiments.estimates import ROUNDING as ROUNDING
-from regcli.experiments.estimates import headline as headline
-from regcli.experiments.estimates import rounding as rounding
-from regcli.experiments.estimates import status_of as status_of
 from regcli.learners.base import Fault
 from regcli.learners.registry import strengths_of
 from regcli.montecarlo.query import Reason

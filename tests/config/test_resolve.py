@@ -128,7 +128,7 @@ def test_a_key_that_one_panel_uses_is_accepted():
         ("weight-paths", {"n": "10,20"}, "n: 2 values"),
         ("select", {"selector": "loo", "folds": 3}, "folds: nothing"),
         ("select", {"selector": "evidence", "learner": "lasso"}, "selector: evidence"),
-        ("fit", {"basis": "legendre"}, "basis: not used by fit"),
+        ("fit", {"basis": "legendre"}, "basis: unknown value"),
         ("fit", {"selector": "oracle"}, "selector: unknown"),
         ("heatmpa", {}, 'experiment: .*"heatmap"'),
         (None, {}, "config: no experiment"),

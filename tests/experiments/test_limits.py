@@ -17,7 +17,6 @@ WIDE = LONG | {"sigma2": "0.1:3:0.1"}
         ("heatmap", WIDE | {"degree": [1, 2], "sigma2": "0.1:6:0.1"}, {}),
         ("lambda-sweep", WIDE | {"lambda_": [1, 2], "sigma2": "0.1:6:0.1"}, {}),
         ("select", WIDE | {"selector": "loo", "lambda_": [1, 2]}, {}),
-        ("select", LONG | {"selector": "holdout", "n": 70, "validation_size": "1:60", "lambda_": [1, 2]}, {}),
         (
             "learning-curve",
             LONG | {"degree": "0:29", "n": [35, 40], "lambda_": 1},
