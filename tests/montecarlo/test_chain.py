@@ -58,6 +58,6 @@ def test_sharing_changes_no_estimate(monkeypatch, settings):
     )
     shared = estimates(settings)
     assert any(made)
-    monkeypatch.setattr(linear, "is_chain", lambda *_: False)
+    monkeypatch.setattr(linear, "chain_among", lambda *_: [])
     for name, expected in estimates(settings).items():
         assert_allclose(shared[name], expected, rtol=1e-7, atol=1e-10, err_msg=name)

@@ -20,21 +20,25 @@ from regcli.montecarlo.exact.nested import stacked_q
 from regcli.montecarlo.job import Model
 from regcli.tables.table import Floats, Ints
 
-# Squared errors are sums over the modes, which lose the square of this share of their digits at worst.
+# A squared error is a sum over the modes, so its rounding error can reach ε times the square of this.
 MOST_CONDITION = 1e5
 # An SVD and its sums take about this many times as long as a chain's matrix products of the same size.
-SVD_COST = 4
+SVD_COST = 8
 
 
-def is_chain(models: Sequence[Model], x: Floats) -> bool:
-    """Say whether these models of one learner form a chain at these inputs, and one that saves work."""
-    top, n = models[-1], x.shape[1]
-    terms = np.array([len(model.gamma) for model in models])
-    separately = SVD_COST * np.sum(terms * np.minimum(terms, n) ** 2)
-    if len(models) < 3 or not top.learner.is_ridge or top.fits * terms[-1] ** 3 > separately:
-        return False
-    z = top.features(x[:1])
-    return all(np.array_equal(model.features(x[:1]), z[..., : len(model.gamma)]) for model in models)
+def chain_among(models: Sequence[Model], x: Floats) -> list[Model]:
+    """Return those of one learner's models, from the smallest up, that are best fitted as a chain, if any."""
+    models = sorted(models, key=lambda model: model.size)
+    learner, terms = models[0].learner, np.array([len(model.gamma) for model in models])
+    separately = SVD_COST * np.cumsum(terms * np.minimum(terms, x.shape[1]) ** 2)
+    savings = separately - learner.fits * terms**3
+    chain = models[: savings.argmax() + 1]
+    if not (learner.is_ridge and len(chain) > 2 and savings.max() > 0):
+        return []
+    # One design is enough to show whether the terms of each model are the first terms of the largest.
+    z = chain[-1].features(x[:1])
+    extends = all(np.array_equal(model.features(x[:1]), z[..., : len(model.gamma)]) for model in chain)
+    return chain if extends else []
 
 
 def chain_smoother(z: Floats, gamma: Floats, lam: float, terms: Ints) -> Smoother | None:

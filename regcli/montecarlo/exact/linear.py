@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from regcli.learners.base import Faults
-from regcli.montecarlo.exact.chain import chain_smoother, is_chain
+from regcli.montecarlo.exact.chain import chain_among, chain_smoother
 from regcli.montecarlo.exact.columns import Columns
 from regcli.montecarlo.exact.nested import HIDES, Nested, Projection
 from regcli.montecarlo.exact.one_size import OneSize, Rows
@@ -45,9 +45,9 @@ class LinearFits:
         return np.where(self._job.sigma2 > HIDES, noisy, noiseless)
 
     def _as_chain(self, models: list[Model], n: int, measure: Measure, sizes: slice) -> dict[Model, Arrays]:
-        """Return the measures of all these models, or of none if they cannot be fitted as a chain."""
-        models = sorted(models, key=lambda model: model.size)
-        if not is_chain(models, self.columns.x[:, :n]):
+        """Return the measures of those of these models that can be fitted as a chain."""
+        models = chain_among(models, self.columns.x[:, :n])
+        if not models:
             return {}
         top, terms = models[-1], np.array([len(model.gamma) for model in models])
         rows, by_lambda = Rows(top, self.columns, n), []
