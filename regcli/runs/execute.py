@@ -3,9 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping
-from contextlib import chdir
 from dataclasses import dataclass, fields, replace
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +22,7 @@ from regcli.parallel.interrupts import interruptible
 from regcli.parallel.machine import steady_arithmetic
 from regcli.parallel.progress import showing_progress
 from regcli.parallel.schedule import Progress, Watcher, run_plans
+from regcli.plots import import_matplotlib
 from regcli.runs.checkpoint import Checkpoint
 from regcli.runs.folder import claim
 from regcli.runs.inputs import input_hashes, input_paths, run_identity, spooled, with_inputs
@@ -97,12 +96,12 @@ def check_drawing(config: Config) -> None:
     """Refuse, before a long run, what would stop it from being drawn."""
     config.drawing.check()
     if config.drawing.style not in STYLES:
-        _import_matplotlib()
+        import_matplotlib()
         # Its warnings are given when the figures are drawn.
         with catch_warnings(action="ignore"):
             import_module("regcli.plots.theme").settings_of(config.drawing.style)
     if EXPERIMENTS[config.experiment].has(Trait.WRITES_PAGE):
-        _import_matplotlib()
+        import_matplotlib()
         import_module("regcli.page.build").library()
 
 
@@ -124,7 +123,7 @@ def execute(config: Config, options: Options) -> Outcome:
             report = compute(config, study, options, progress, checkpoint)
             run = Run.of(config, report, hashes, options.save_trials, progress.mixed)
             del study, progress  # data and tallies need not share memory with the figures
-            _import_matplotlib()
+            import_matplotlib()
             with showing_progress(not options.quiet):
                 replace(run, _data={key: copy.read_bytes for key, copy in copies.items()}).write(place)
             checkpoint.remove()
@@ -146,7 +145,7 @@ def redraw(folder: Path, given: Mapping[str, object]) -> Outcome:
         run = replace(run, config=replace(run.config, drawing=replace(drawing, format=formats)))
         check_drawing(run.config)
         chart.check(run.config, run.tables)
-        _import_matplotlib()
+        import_matplotlib()
         figures = tuple(folder / name for name in run.write(place, redraw=True))
     return Outcome(folder, tuple(place.warnings), run.drawn_numbers, figures)
 
@@ -159,10 +158,3 @@ def _check_names(config: Config, folder: Path) -> None:
     for text in (*ways, config.name):
         if text.encode(errors="replace").decode() != text:
             raise InputError(f"{quote(Path(text).name)}: this file's name or path is not UTF-8; rename it")
-
-
-@cache
-def _import_matplotlib() -> None:
-    """matplotlib obeys a matplotlibrc in the working folder, which may be someone else's."""
-    with interruptible(), chdir(Path(__file__).parent):
-        import_module("matplotlib")
