@@ -14,7 +14,7 @@ from regcli.learners.budget import constrained
 from regcli.learners.penalised import Penalised, Penalty, Solver
 from regcli.learners.ridge import Ridge
 from regcli.learners.solvers.algebra import largest, reciprocal, times
-from regcli.learners.solvers.continuation import WarmPath
+from regcli.learners.solvers.continuation import warm_path
 from regcli.learners.solvers.quadratic import Quadratic, reduce
 from regcli.learners.solvers.spectrum import FLAG_SHARE
 from regcli.tables.table import Floats, Ints
@@ -47,11 +47,13 @@ class Bridge(Penalised):
         def step(trials: Ints, lam: Floats, start: Floats) -> tuple[Floats, Faults]:
             return _newton(quadratic.take(trials), log_scale[trials] + np.log(lam)[:, None], power, start)
 
-        top = largest(np.abs(quadratic.zty) ** max(0, 2 - power) * reciprocal(np.exp(log_scale)))
-        path = WarmPath(step, quadratic.zty, top if power < 2 else np.zeros(len(top)))
+        # Below p = 2 the path is followed down from a λ at which the weights are tiny. Above, any λ will do.
+        top = np.zeros(len(units))
+        if power < 2:
+            top = largest(np.abs(quadratic.zty) ** (2 - power) * reciprocal(np.exp(log_scale)))
 
         def at(lam: Floats) -> WeightPath:
-            sums = path(lam)
+            sums = warm_path(step, quadratic.zty, top, lam)
             weights, _ = _split(sums.weights, log_scale[:, None] + np.log(lam)[..., None], power)
             return reduced.restore(weights, lam, sums.fault)
 

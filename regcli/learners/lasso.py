@@ -15,7 +15,7 @@ from regcli.learners.penalised import Penalised, Penalty, Solver
 from regcli.learners.ridge import Ridge
 from regcli.learners.solvers.active_set import minimise_l1
 from regcli.learners.solvers.algebra import largest, reciprocal
-from regcli.learners.solvers.continuation import WarmPath, descend_to
+from regcli.learners.solvers.continuation import descend_to, warm_path
 from regcli.learners.solvers.dual import minimise_each
 from regcli.learners.solvers.homotopy import lasso_path
 from regcli.learners.solvers.quadratic import reduce
@@ -74,11 +74,9 @@ class Lasso(Penalised):
             damped = replace(quadratic.take(trials), damping=lam[:, None] * damping[trials])
             return minimise_l1(damped, lam[:, None] * l1[trials], start)
 
-        warm = WarmPath(step, np.zeros(l1.shape), top, sparse=True)
-
         def by_active_set(lam: Floats) -> WeightPath:
-            path = warm(lam)
-            return reduced.restore(path.weights.copy(), lam, path.fault)
+            path = warm_path(step, np.zeros(l1.shape), top, lam, sparse=True)
+            return reduced.restore(path.weights, lam, path.fault)
 
         def by_homotopy(lam: Floats) -> WeightPath:
             weights, proved = lasso_path(quadratic, l1, lam)

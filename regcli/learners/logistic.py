@@ -10,7 +10,7 @@ from regcli.learners.base import Data, Fault, Faults, WeightPath
 from regcli.learners.penalised import Penalised, Solver
 from regcli.learners.solvers.algebra import column_norms, reciprocal, times, triangle
 from regcli.learners.solvers.chord import from_guesses
-from regcli.learners.solvers.continuation import WarmPath
+from regcli.learners.solvers.continuation import warm_path
 from regcli.learners.solvers.newton import Newton, error_probabilities, weighted_gram
 from regcli.learners.solvers.spectrum import decompose
 from regcli.tables.table import Bools, Floats, Ints
@@ -88,10 +88,10 @@ class Logistic(Penalised):
             return newton.minimise(trials, (1 - share) * strength, share / 2 * strength, start)
 
         # Ridge can start at any λ; an L1 penalty starts from the λ that zeroes every weight.
-        path = WarmPath(step, start, alone.lam[:, 0] if share else np.zeros(len(z)), sparse=share > 0)
+        top = alone.lam[:, 0] if share else np.zeros(len(z))
 
         def at(lam: Floats) -> WeightPath:
-            found = path(lam)
+            found = warm_path(step, start, top, lam, sparse=share > 0)
             weights = found.weights
             if modes:
                 weights, count = np.empty((*lam.shape, len(free))), modes.singular.shape[1]
