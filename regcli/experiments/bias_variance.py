@@ -25,7 +25,7 @@ THIN_FITS = 25  # that are drawn one by one
 POINTS = 101  # along x; at a slide's size, more would add only rows
 # The most fits in a picture's average, whose error is then 1/√fits: 2 % or 7 % of the band's half-width.
 SMOOTHER_FITS, OTHER_FITS = 2500, 200
-SMOOTHER_POINTS = 500_000  # in all the data sets of one picture, which bounds its time
+SMOOTHER_ENTRIES = 2_000_000  # in all the design matrices of one picture, which bounds its time
 
 
 class Picture(NamedTuple):
@@ -76,7 +76,7 @@ def _picture(panel: Panel, keys: Row, seed: int, trials: int) -> Picture:
     probe, count = Probe.of(first, POINTS), min(trials, OTHER_FITS)
     if isinstance(first.fitted[0].model.learner, LinearSmoother):
         # Its means are exact over the noise, so their trials, which may be as few as two, are no guide.
-        count = min(SMOOTHER_POINTS // n, SMOOTHER_FITS)
+        count = min(SMOOTHER_ENTRIES // (n * (keys[panel.model_key] + 1)), SMOOTHER_FITS)
     fits = refits(single, seed, max(count, THIN_FITS), n, size, sigma2, probe.at)
     return Picture(keys, single, probe, probe.read(first.target_at(probe.at)), probe.read(fits))
 
