@@ -236,6 +236,7 @@ class Selection(Evaluator):
 
     def _select(self, trials: Trials, features: list[Floats], scenario: int, task: Task, y: Floats) -> Arrays:
         job, n = self.job, y.shape[1]
+        shifts: list[Floats] = []
 
         def measure(batches: Sequence[Batch]) -> Arrays:
             scored = [
@@ -244,17 +245,14 @@ class Selection(Evaluator):
             ]
             found = joined((each.measures(job.measures | {"e_in"}) for each in scored), axis=1)
             found["risk"] = _risk(found)
-            if job.averages_posterior:
+            if job.averages_posterior and batches is whole:
                 posteriors = [trials.posterior(scenario, task, y)]
                 expected = np.hstack([each.expected_e_out(posteriors) for each in scored])
-                # Every selector takes the shift of the fit that the posterior favours. That has a mean of 0
-                # for the oracle too, and it leaves the differences between selectors as they were.
                 best = np.nan_to_num(expected, nan=np.inf).argmin(axis=1, keepdims=True)
-                shift = np.take_along_axis(expected - found["e_out"], best, axis=1)
-                found["posterior_shift"] = np.broadcast_to(shift, expected.shape)
+                shifts.append(np.take_along_axis(expected - found["e_out"], best, axis=1))
             return found
 
-        batches = [
+        whole = [
             Batch(
                 model.learner,
                 model.data(z[:, :n], y, n, trials.sets.seeds),
@@ -262,7 +260,11 @@ class Selection(Evaluator):
             )
             for model, z in zip(job.models, features, strict=True)
         ]
-        chosen = outcomes(job.selectors, batches, measure, job.panel.leak)
+        chosen = outcomes(job.selectors, whole, measure, job.panel.leak)
+        # Every selector takes the shift of the fit that the posterior favours. That has a mean of 0 for the
+        # oracle too, and it leaves the differences between selectors as they were.
+        for shift in shifts:
+            chosen["posterior_shift"] = shift
         return {name: values[:, None] for name, values in chosen.items()}
 
 

@@ -14,8 +14,7 @@ from regcli.tables.table import Bools, Floats
 LEAST_TRIALS = 24  # below this, the top fifth is under four values, too few to show a tail
 RESOLUTION = 1e-24  # a squared error below this is mostly rounding: its root is 4,500·ε
 HEAVY_TAIL = 0.8  # the tail index past which no interval is given; at 1 the mean itself is infinite
-# Normal batches have a skewness term near 2/batches. Under this one, no few batches carry the variance.
-SKEWED = 0.2
+SUSPECT = 1.8  # the widening past which the tail is examined: about six batches then carry the variance
 CACHED = 1 << 17  # batch means that are regressed at once: a megabyte, which stays in the cache
 
 
@@ -72,26 +71,24 @@ class Regression:
 
     def influence(self, totals: Floats) -> Floats:
         """Return each batch's part in the error of the mean: (sizes, fits, scenarios, batches)."""
-        _, _, residuals = self._fit(totals, slice(None))
-        return np.asarray(residuals * self._jackknife).mT.reshape(*totals.shape[1:], -1)
+        return self._fit(totals, slice(None))[1].reshape(*totals.shape[1:], -1)
 
-    def _fit(self, totals: Floats, sizes: slice) -> tuple[Floats, Floats, Floats]:
-        """Return the intercepts, (sizes, cells), and the values and residuals, (sizes, batches, cells)."""
+    def _fit(self, totals: Floats, sizes: slice) -> tuple[Floats, Floats]:
+        """Return the intercepts, (sizes, cells), and the batches' parts in their errors, on one more axis."""
         values = totals[:, sizes].reshape(len(totals), -1, totals[0, 0].size).swapaxes(0, 1)
         if (self._scale != 1).any():
             values = values * self._scale
         coefficients = self._inverse[sizes] @ values
-        residuals = self._controls[sizes] @ coefficients
-        return coefficients[:, 0], values, np.subtract(values, residuals, out=residuals)
+        parts = self._controls[sizes] @ coefficients
+        np.subtract(values, parts, out=parts)
+        parts *= self._jackknife[sizes]
+        return coefficients[:, 0], parts.mT
 
     def _mean(self, totals: Floats, sizes: slice) -> Mean:
-        value, values, parts = self._fit(totals, sizes)
-        parts *= self._jackknife[sizes]
-        se = standard_error(parts.mT)
-        # Sorting is slow, so the tail is examined only where the error was widened.
-        heavy = se > (1 + 2 * SKEWED) * np.sqrt(np.einsum("sbc,sbc->sc", parts, parts))
-        confidence = 1 - 1.28 / np.sqrt(parts.shape[1] // 5)  # Hill's k from m values errs by k/√m
-        # Control variates can make ordinary residuals look heavy-tailed, so the values must agree.
-        for sample in parts, values:
-            heavy[heavy] = tail_index(sample.mT[heavy]) * confidence > HEAVY_TAIL
+        value, parts = self._fit(totals, sizes)
+        se = standard_error(parts)
+        heavy = se > SUSPECT * np.sqrt(np.einsum("scb,scb->sc", parts, parts))
+        if heavy.any():
+            # Hill's estimate k from m values errs by k/√m, and 1.28 errors give 90 % confidence.
+            heavy[heavy] = tail_index(parts[heavy]) * (1 - 1.28 / np.sqrt(len(totals) // 5)) > HEAVY_TAIL
         return Mean(value, se, heavy)

@@ -24,8 +24,7 @@ from regcli.tables.table import Arrays, Bools, Floats, Ints
 # More groups show a tail better. With many exact averages, tallying them would take most of the time.
 MOST_GROUP, GROUPS, MAP_GROUPS, MAP_CELLS = 16, 250, 64, 256
 FIRST_LOOK = 16  # the fewest groups on which a plan stops early, and half the fewest trials
-# The most trials from which a plan of means takes its medians, and those that it draws only for stand-ins.
-MEDIAN_TRIALS, STAND_IN_TRIALS = 2048, 512
+MEDIAN_TRIALS = 2048  # the most from which a plan of means takes its medians
 
 
 class MeanPlan(Plan):
@@ -97,8 +96,9 @@ class MeanPlan(Plan):
 
     def _judge(self, tally: Tally) -> Judge:
         self.pilot.run()  # a run that was resumed may have had no chunk left
-        weighted = self.pilot.proposal is not None
-        return Judge(self.job, tally, theory_of(self.job, weighted, self.pilot.unreached), weighted)
+        return Judge(
+            self.job, tally, theory_of(self.job, self.pilot.proposal is not None, self.pilot.unreached)
+        )
 
     def _is_precise(self, tally: Tally) -> bool:
         judge = self._judge(tally)
@@ -134,9 +134,8 @@ class MeanPlan(Plan):
         if not self._draws_every_fit:  # exact averaging drew no targets or noise, so they are drawn now
             if "overfit" not in job.measures:
                 job, rows = _narrowed(job, fits)
-            trials = self._median_trials if named else min(self._median_trials, STAND_IN_TRIALS)
             job = replace(job, measures=job.measures & {"influence", *kept_measures(job), *named})
-            tally = plain_trials(job, self._batches(0, trials))
+            tally = plain_trials(job, self._batches(0, self._median_trials))
         result = order_statistics(job, tally, named | needed.keys())
         for name, cells in needed.items():
             found = Estimate.of(result.estimates[name][:, rows[: cells.shape[1]]])

@@ -23,6 +23,7 @@ from regcli.tables.table import Arrays
 
 # Of the sizes that share one design: updates cost the span squared, and a proposal suits a small ratio.
 SPAN, RATIO = 28, 1.45
+SOLVED_SPAN = 3  # where each size is solved anew: a span of 28 raised the lasso's errors by a fifth
 OVERLAP = 5  # the most sizes over which one block's estimates give way to the next's
 OTHER_TRIALS = 1 << 36  # where the trials of every second block start, so that overlaps are independent
 # The numbers that one plan holds: 128 MB of batch means, or 32 MB of trials (256 MB under `max_se`).
@@ -186,7 +187,7 @@ def _partition(job: Job, config: Config, ranks: bool, stand_ins: frozenset[str])
         else:
             cells = PLAN_MEANS // (len(job.measures) * BATCHES + min(allowed.most, MEDIAN_TRIALS))
         # Fits that are made for each scenario take few scenarios a plan, so that 256 trials stay quick.
-        quick = LONE_CHUNK_MICROSECONDS / 256 / block.scenario_cost
+        quick = LONE_CHUNK_MICROSECONDS / 256 / block.scenario_cost * len(block.sizes)
         count = -(-job.scenarios // max(1, int(min(cells / (len(block.sizes) * job.fits), quick))))
         edges = np.linspace(0, job.scenarios, count + 1).round().astype(int)
         pilot = Pilot(block, allowed.usual)
@@ -203,12 +204,13 @@ def _partition(job: Job, config: Config, ranks: bool, stand_ins: frozenset[str])
 def _blocks(job: Job, overlapping: bool) -> Iterator[slice]:
     """Group sizes that are close enough to share a proposal, where sharing designs saves work."""
     sizes, start = job.sizes, 0
-    shares = job.all_smoothers and job.problem.nested_inputs and job.fits <= SPAN and not job.selectors
+    shares = job.problem.nested_inputs and job.fits <= SPAN and not job.selectors
+    span = SPAN if job.all_smoothers else SOLVED_SPAN
 
     def end(start: int) -> int:
         first = sizes[start]
         if shares and (nests(job.model_size, first) or not job.regression):
-            return int(np.searchsorted(sizes, min(first + SPAN - 1, RATIO * first), side="right"))
+            return int(np.searchsorted(sizes, min(first + span - 1, RATIO * first), side="right"))
         return start + 1
 
     while start < len(sizes):

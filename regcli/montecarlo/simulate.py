@@ -185,7 +185,7 @@ def scored_fits(model: Model, sets: DataSets, together: bool = False) -> Iterato
         return
     # Scenarios share the work on a design, as many at a time as a few of the learner's blocks hold.
     (trials, n, terms), scenarios = z.shape, sets.scenarios()
-    most = 1 + BLOCK // (trials * (n + terms * (terms + model.fits)))
+    most = 1 + 8 * BLOCK // (trials * (n + terms * (terms + model.fits)))
     together = together and job.regression and job.problem.known_covariance and not learner.takes_inputs
     while some := list(islice(scenarios, most)):
         tasks, ys = [task for task, _ in some], np.stack([y for _, y in some], axis=1)

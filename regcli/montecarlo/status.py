@@ -110,12 +110,12 @@ NO_VALUE: Rules = (
 class Judge:
     """Turns one tally into estimates, which are (sizes, fits, scenarios)."""
 
-    def __init__(self, job: Job, tally: Tally, theory: Theory, importance_sampled: bool) -> None:
+    def __init__(self, job: Job, tally: Tally, theory: Theory) -> None:
         self.job, self.tally, self.theory = job, tally, theory
         self.deterministic, controls = deterministic(job), tally.batches["controls"]
         self.regression = Regression(controls)
         # Each group's weights add up to 1 plus the control that follows it.
-        self._weights = controls[..., : 2 if importance_sampled else 1].sum(axis=2)[..., None, None]
+        self._weights = controls[..., : 2 if theory.importance_sampled else 1].sum(axis=2)[..., None, None]
         self.shares = tally.faults / tally.trials  # of each kind of fault
         self.singular_weight = tally.sums["singular"] / tally.trials
         self.noise = job.sigma2 if job.regression else np.zeros(job.scenarios)  # the least that E_out can be
@@ -173,17 +173,18 @@ class Judge:
         if job.selectors and name in OUT_OF_SAMPLE:  # a selector may take a badly overfitted candidate
             fallible = np.array([[selector.fallible] for selector in job.selectors])
             se = np.hypot(se, np.where(fallible, self.tally.sums["risk"] / trials, 0.0) / trials)
-        # A bounded measure has no tail, only rare values, such as a point that is missed altogether.
-        if job.regression and name in TRAINING_ERRORS:
-            targets = job.problem.unexplained(-1) @ job.problem.squares
-            extent, rare = (job.sigma2 + targets[job.columns]) / job.sizes[:, None, None], heavy
-        elif name in COUNTS:  # those of a linear smoother may well be constant
-            extent, rare = np.ones(1), heavy | (se**2 < RESOLUTION) & (not job.all_smoothers)
-        elif not job.regression and name not in UNBOUNDED_LOSSES:  # the oracle's regret is constant
-            extent, rare = np.ones(1), heavy | (se**2 < RESOLUTION) & (name not in DIFFERENCES)
-        else:
+        if not _is_bounded(job, name):
             return Mean(value, se, heavy)
-        return Mean(value, np.where(rare, np.hypot(se, extent / trials), se), np.zeros_like(heavy))
+        # A bounded measure has no tail, only rare values. A run that saw none gets the error of one.
+        step: Floats | float = 0.0
+        if name == "regret":
+            step = self._mean(self.tally.batches["e_out"]).value - self.noise
+        elif name in COUNTS:  # those of a linear smoother may well be constant
+            step = 0.0 if job.all_smoothers else 1.0
+        elif not job.regression:  # one more point is misclassified, or as many again
+            step = np.maximum(value, 1 / job.sizes[:, None, None])
+        constant = se**2 <= RESOLUTION * step**2
+        return Mean(value, np.where(constant, step / trials, se), np.zeros_like(heavy))
 
     def _bound(self, case: Evidence, batches: Floats, where: Bools) -> Floats:
         """Return a lower bound in some cells: the larger of two that each fail 2.5 % of the time.
@@ -247,6 +248,13 @@ class Judge:
         estimate = _described(np.sqrt(squares / max(trials - 1, 1)))
         estimate = estimate.but(e_out.status == Status.UNRESOLVED, Status.UNRESOLVED, e_out.reason)
         return _by_theorem(estimate, self.theory.of("e_out_sd"))._replace(se=estimate.se)
+
+
+def _is_bounded(job: Job, name: str) -> bool:
+    """Say whether a measure is bounded by the data, by the number of terms, by 1, or by E_out."""
+    if job.regression:
+        return name in (*TRAINING_ERRORS, *COUNTS, "regret")
+    return name not in UNBOUNDED_LOSSES
 
 
 def _by_theorem(estimate: Estimate, known: Known) -> Estimate:

@@ -6,7 +6,7 @@ squares. Where either is silent, nothing is claimed.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,9 @@ from regcli.montecarlo.exact.wishart import has_closed_form
 from regcli.montecarlo.job import Job, Model
 from regcli.selection.base import Selector
 from regcli.tables.table import Bools, Ints
+
+# A penalty λ caps a fit's error near σ²/λ. A thousand plain trials cannot tell so high a cap from none.
+NEGLIGIBLE = 1e-3
 
 
 class Known(NamedTuple):
@@ -43,14 +46,17 @@ def _keeps_all(model: Model, theory: TailTheory) -> Bools:
     return np.asarray(_most_terms(model, theory) == np.count_nonzero(model.gamma))
 
 
-def _unshrunk(model: Model, n: int) -> Iterator[tuple[Ints, Bools]]:
+def _unshrunk(model: Model, n: int, negligible: float) -> Iterator[tuple[Ints, Bools]]:
     """Yield sets of terms, each with the fits that can err as much as least squares on those terms does."""
     learner, terms = model.learner, model.basis.terms
     inner = learner.inner if isinstance(learner, Transformed) else learner
     theory = inner.tail_theory(model.gamma, n, model.basis.row_bound)
     if theory is None:
         return
-    screen, unpenalised = learner.settings.screen, theory.effective_lambda == 0
+    screen, unpenalised = (
+        learner.settings.screen,
+        theory.effective_lambda * model.gamma.max(initial=0) <= negligible,
+    )
     always = terms == 0 if screen else model.gamma == 0  # the terms that no fit leaves out
     most, others = np.minimum(_most_terms(model, theory), screen or len(terms)), terms[~always]
     yield terms[always & (model.gamma == 0)], np.ones(model.fits, bool)
@@ -71,42 +77,52 @@ class Theory:
     def __init__(self, job: Job, importance_sampled: bool = False, unreached: ArrayLike = False) -> None:
         """`unreached` marks the fits whose tail the sampler's pilot could not settle."""
         self.job, self._unreached = job, np.reshape(unreached, (-1, 1))
-        # Importance sampling gives a finite mean a finite variance, as far as it reaches.
-        self.needed_power = 1 if importance_sampled else 2
+        self.importance_sampled = importance_sampled
         self._degrees = self._by_fit([model.size for model in job.models])
         self._terms = self._by_fit([len(model.basis.terms) for model in job.models])
         self._polynomial = self._by_fit([model.basis.polynomial for model in job.models])
-        self._infinite: dict[int, Bools] = {}
+        self._infinite: dict[tuple[int, bool], Bools] = {}
 
     def of(self, measure: str) -> Known:
         if measure in ("e_out", "variance"):
             sampled = self._by_fit([not has_closed_form(self.job, model) for model in self.job.models])
-            no_variance = self.infinite(self.needed_power) & sampled[:, None] | self.unreached
+            no_variance = self.no_variance() & sampled[:, None]
             return Known(no_variance, self.infinite() * 1, self.perfect)
         if measure == "bias":  # the product of two errors has a variance where E_out has a mean
-            return Known(self.infinite() | self.unreached, zero=self.unbiased & ~self.infinite())
+            return Known(self.infinite() | self._unreached, zero=self.unbiased & ~self.infinite())
         if measure in ("e_in", "e_aug"):
             return Known(zero=self.interpolates)
         if measure == "e_out_sd":
             return Known(infinite=self.infinite(power=2), zero=self.perfect)
         return Known()
 
-    def infinite(self, power: int = 1) -> Bools:
-        """Where E[E_out^power] is infinite."""
+    def infinite(self, power: int = 1, cautious: bool = False) -> Bools:
+        """Where E[E_out^power] is infinite or, if `cautious`, may be or is as good as infinite.
+
+        Caution ignores a negligible penalty, and gives a basis that has no theorem the tail of polynomials.
+        """
         job = self.job
 
-        def of(model: Model, n: int) -> Bools:
+        def of(model: Model, n: int, noisy: bool) -> Bools:
             found = np.zeros(model.fits, bool)
-            for terms, fits in _unshrunk(model, n):
-                found |= fits & job.problem.infinite_moment(model.basis, terms, n, power)
+            suspect = cautious and noisy and not (model.basis.nested or job.problem.fixed_inputs)
+            for terms, fits in _unshrunk(model, n, NEGLIGIBLE if cautious else 0.0):
+                found |= fits & (suspect and 2 <= n <= 2 * power * (len(terms) - 1) + 1)
+                found |= fits & job.problem.infinite_moment(model.basis, terms, n, power, noisy)
             return found
 
-        if power not in self._infinite:
+        if (power, cautious) not in self._infinite:
             noise = self._by_fit(
                 [job.problem.acts_as_noise(model.basis)[job.columns] for model in job.models]
             )
-            self._infinite[power] = self._each(of)[..., None] & (job.sigma2 + noise > 0) & job.regression
-        return self._infinite[power]
+            with_noise = self._each(partial(of, noisy=True))
+            # Without noise, a fit that chooses or scales its terms may avoid the one that errs.
+            without = with_noise
+            if with_noise.any():
+                without = self._each(partial(of, noisy=False)) & self._uses_every_term
+            found = np.where(job.sigma2 + noise > 0, with_noise[..., None], without[..., None])
+            self._infinite[power, cautious] = found & job.regression
+        return self._infinite[power, cautious]
 
     def infinite_difference(self) -> Ints:
         """Return ±1 where the second fit's mean E_out less the first's is ±∞: (sizes, 1, scenarios)."""
@@ -118,10 +134,14 @@ class Theory:
         sign: Ints = np.diff(larger.astype(int), axis=1)
         return sign
 
-    @property
-    def unreached(self) -> Bools:
-        """Where importance sampling cannot be trusted. Its pilot judges only fits that use every term."""
-        return np.asarray(self._unreached & self._uses_every_term[..., None])
+    def no_variance(self, power: int = 1) -> Bools:
+        """Where E_out^power, as it is sampled, has an infinite variance or one that no run could measure."""
+        # The pilot judges only fits that use every term.
+        unreached = self._unreached & self._uses_every_term[..., None]
+        if self.importance_sampled:  # which gives a finite mean a finite variance, as far as it reaches
+            return np.asarray(self.infinite(power) | unreached)
+        # Where there was a pilot, it has already judged slight penalties.
+        return np.asarray(self.infinite(2 * power, cautious=not self.job.importance) | unreached)
 
     @property
     def finite(self) -> Bools:
@@ -217,36 +237,34 @@ class SelectorTheory(Theory):
         )
 
     def _of_selector(self, selector: Selector, measure: str) -> Known:
-        power, trained = self.needed_power, self._trained(selector)
+        trained = self._trained(selector)
         delivered = self if selector.refits else trained
-        if selector.refits:
-            heavy = self.infinite(power) | self.unreached
-        else:  # on fewer rows the sampler is fitted to the best candidate alone
-            heavy = trained.infinite(power if self.job.candidates == 1 else 2)
-        heavy = heavy[0].any(axis=0) if selector.fallible else heavy[0].all(axis=0)
+        heavy = delivered.no_variance()[0]
+        if not selector.refits and self.job.candidates > 1:  # the sampler serves only the best on fewer rows
+            heavy = heavy | trained.infinite(power=2)[0]
+        heavy = heavy.any(axis=0) if selector.fallible else heavy.all(axis=0)
 
-        def estimate_lacks(moment: int) -> Bools:
-            return np.asarray(trained.infinite(moment)[0].all(axis=0) & (selector.split is not None))
+        def of_estimate(cells: Bools) -> Bools:
+            return np.asarray(cells[0].all(axis=0) & (selector.split is not None))
 
         if measure == "e_out":
             return Known(heavy, delivered.infinite()[0].all(axis=0) * 1)
         if measure == "regret":
             always_best = selector.sees_target or (selector.refits and self.job.candidates == 1)
-            return Known(heavy & (not always_best))
+            return Known(heavy, zero=always_best)
         if measure == "optimism":
-            endless = estimate_lacks(1) & delivered.finite[0].all(axis=0)
-            return Known(heavy | estimate_lacks(power), endless * -1)
-        if measure == "e_val":
-            return Known(estimate_lacks(power), estimate_lacks(1) * 1)
-        if measure == "e_val_sd":
-            return Known(estimate_lacks(2 * power), estimate_lacks(2) * 1)
+            endless = of_estimate(trained.infinite()) & delivered.finite[0].all(axis=0)
+            return Known(heavy | of_estimate(trained.no_variance()), endless * -1)
+        if measure in ("e_val", "e_val_sd"):
+            power = 1 if measure == "e_val" else 2
+            return Known(of_estimate(trained.no_variance(power)), of_estimate(trained.infinite(power)) * 1)
         return Known()
 
     def _trained(self, selector: Selector) -> Theory:
         if selector.split is None:
             return self
         rows = min(map(len, selector.split.training_rows(int(self.job.sizes[0]))))
-        return Theory(replace(self.job, sizes=np.array([rows])))
+        return Theory(replace(self.job, sizes=np.array([rows])), self.importance_sampled)
 
 
 def theory_of(job: Job, importance_sampled: bool = False, unreached: ArrayLike = False) -> Theory:

@@ -123,7 +123,7 @@ def _adapted(job: Job, linear: Job, most_rounds: int, best: bool) -> tuple[Mixtu
         return None, no_fit
     # Without noise a mean exists even where noise would make it infinite, but is seldom within reach.
     noisy = Theory(replace(linear, sigma2=linear.sigma2 + 1))
-    hopeless, no_variance = (no_fit if best else noisy.infinite(power)[0, :, 0] for power in (1, 2))
+    hopeless = no_fit if best else noisy.infinite()[0, :, 0]
     laws = starting_laws(n, degree)
     shares, rounds = laws.shares, []
     for count in range(most_rounds):
@@ -147,7 +147,7 @@ def _adapted(job: Job, linear: Job, most_rounds: int, best: bool) -> tuple[Mixtu
         rough = count == 0 and _gains(ratios @ shares, squares)
         if not rough and ((support > ENOUGH) | hopeless).all():
             break
-    unreached = (support < TOO_FEW) & no_variance
+    unreached = no_fit if best else (support < TOO_FEW) & noisy.infinite(power=2, cautious=True)[0, :, 0]
     if (unreached & hopeless).any():  # spend no designs on them
         squares = np.where((unreached & hopeless)[:, None], 0.0, squares)
         shares = _minimised(laws, ratios, squares) if squares.any() else shares
