@@ -184,3 +184,19 @@ def test_a_list_of_formulas_keeps_its_commas_and_survives_a_config(tmp_path, giv
 def test_refusals(keys, message):
     with pytest.raises(regcli.InputError, match=message):
         regcli.run("lambda-sweep", jobs=1, lambda_=1, trials=64, **keys)
+
+
+@pytest.mark.parametrize(
+    ("basis", "intercept", "target", "infinite"),
+    [
+        ("x", "none", "sin", False),  # the slope is a weighted mean of sin(πx)/x, which is bounded
+        ("x", "none", "cos(x)", True),  # the slope is about 1/r at a distance r from (0, 0)
+        ("x^2", "none", "sin", True),  # and so is the curvature here
+        ("x^2", "penalised", "sin", True),  # the curvature is the secant's slope over x1 + x2
+        ("x^2", "penalised", "cos(x)", False),  # an even target is a smooth function of x²
+    ],
+)
+def test_infinite_means_on_two_noiseless_points(basis, intercept, target, infinite):
+    keys = {"basis": basis, "intercept": intercept, "target": target, "n": 2, "sigma2": 0, "lambda_": 0}
+    table = regcli.run("lambda-sweep", jobs=1, trials=256, **keys).tables["lambda-sweep"]
+    assert (table["status"].item() == "infinite") == infinite
