@@ -4,6 +4,7 @@ target: sin
 n: 2
 sigma2: 0
 trials: 100000
+trial: 59  # so that the top row shows all five models on the same two points
 panels:
   - {title: h = b, degree: 0}
   - {title: h = ax, basis: [x], intercept: none}
