@@ -22,10 +22,9 @@ from scipy.stats import binom
 from regcli.config.errors import InputError
 from regcli.experiments.resolve import resolve
 from regcli.montecarlo.evaluation import Trials, evaluators
-from regcli.montecarlo.means import group_means
 from regcli.montecarlo.planner import Planner
 from regcli.montecarlo.query import Query, Reason, Status
-from regcli.montecarlo.tally import Groups
+from regcli.montecarlo.tally import Groups, joined
 from regcli.parallel.machine import steady_arithmetic
 from regcli.parallel.schedule import run_plans
 from regcli.problems.draws import Draws
@@ -209,8 +208,11 @@ def terms(job, designs, draws):
     """Return each measure's independent terms, which are means of two trials, and their weights."""
     x, weights = designs(job, draws)
     groups = Groups(weights, 2)
-    means = group_means(evaluators(job), Trials(job, draws, x), groups)[1]
+    trials = Trials(job, draws, x)
+    means = joined((each.evaluate(trials, groups).means for each in evaluators(job)), axis=2)
     found = {name: rows.reshape(len(rows), -1) for name, rows in means.items()}
+    if job.paired and job.all_exact:
+        found["variance"] = found["e_out"] - found["bias"] - groups.ones * job.sigma2
     if "overfit" in job.measures:
         found["overfit"] = np.diff(found["e_out"])
     return {name: rows[:, -1] for name, rows in found.items()}, groups.ones[:, 0]

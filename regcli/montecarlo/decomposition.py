@@ -48,12 +48,11 @@ def from_all_fits(errors: Errors, groups: Groups) -> Arrays:
     return {"bias": pseudo_values(bias), "variance": pseudo_values(variance)}
 
 
-def reconciled(bias: Floats, variance: Floats, total: Floats) -> Arrays:
-    """Adjust batches of the two parts, (batches, …), so that they add up to those of E_out − σ².
+def adjusted_bias(bias: Floats, variance: Floats, total: Floats) -> Floats:
+    """Give bias² its share of what the two parts lack of the total E_out − σ², batch by batch.
 
     What they lack has a mean of 0. The noisier part takes most of it, as in a least-squares adjustment.
     """
     noise_of_bias, noise_of_variance = bias.var(axis=0), variance.var(axis=0)
     share = np.nan_to_num(noise_of_bias / (noise_of_bias + noise_of_variance))
-    bias = bias + share * (total - bias - variance)
-    return {"bias": bias, "variance": total - bias}
+    return np.asarray(bias + share * (total - bias - variance))

@@ -13,10 +13,10 @@ from regcli.montecarlo.evaluation import Evaluator, Trials, evaluators
 from regcli.montecarlo.importance.pilot import Pilot
 from regcli.montecarlo.job import Job, Model
 from regcli.montecarlo.plans import CHUNK_MICROSECONDS, PRECISION, Allowance, Plan, Result
-from regcli.montecarlo.quantiles import kept_errors, kept_measures, order_statistics, plain_trials, ranked
+from regcli.montecarlo.quantiles import kept_measures, order_statistics, plain_trials, ranked, tally_of
 from regcli.montecarlo.query import Estimate, Status
 from regcli.montecarlo.status import Judge
-from regcli.montecarlo.tally import BATCHES, Groups, Tally, count_faults, dealt, joined, lined_up
+from regcli.montecarlo.tally import BATCHES, Groups, Tally, dealt, joined, lined_up
 from regcli.montecarlo.theory import deterministic, theory_of
 from regcli.problems.draws import Draws
 from regcli.tables.table import Arrays, Bools, Floats, Ints
@@ -25,6 +25,7 @@ from regcli.tables.table import Arrays, Bools, Floats, Ints
 MOST_GROUP, GROUPS, MAP_GROUPS, MAP_CELLS = 16, 250, 64, 256
 FIRST_LOOK = 16  # the fewest groups on which a plan stops early, and half the fewest trials
 MEDIAN_TRIALS = 2048  # the most from which a plan of means takes its medians
+STAND_IN_TRIALS = 512  # that are drawn only for stand-ins, which adds 3 % to the default λ sweep
 
 
 class MeanPlan(Plan):
@@ -32,7 +33,7 @@ class MeanPlan(Plan):
         self, job: Job, allowance: Allowance, first: int, pilot: Pilot, stand_ins: frozenset[str]
     ) -> None:
         """`stand_ins` names the medians that it gives where their means have no interval."""
-        self._median_trials = min(allowance.usual, MEDIAN_TRIALS)
+        self._median_trials = allowance.usual
         if deterministic(job):
             allowance = Allowance(2, 2)
         super().__init__(job, allowance, first)
@@ -71,13 +72,14 @@ class MeanPlan(Plan):
 
     def _batch(self, every: list[Evaluator], draws: Draws) -> Tally:
         job, (x, groups, plain) = self.job, self.designs(draws)
-        faults, means, found = group_means(every, Trials(job, draws, x), groups)
-        means["controls"] = self._controls(x, groups)
-        kept = {}
-        if self._draws_every_fit and draws.start - self._first < MEDIAN_TRIALS:
-            kept[str(draws.start)] = kept_errors(job, found)[..., plain]
+        trials = Trials(job, draws, x)
+        found, pieces = zip(*(evaluator.evaluate(trials, groups) for evaluator in every), strict=True)
+        means = joined(pieces, axis=2) | {"controls": self._controls(x, groups)}
         batches = {name: dealt(rows[:0], 0, rows) for name, rows in means.items()}
-        return Tally(draws.count, faults, kept, len(groups.ones), batches, _sums(job, found, groups))
+        sums = joined((_sums(job, each, groups) for each in found), axis=1)
+        keeps = self._draws_every_fit and draws.start - self._first < MEDIAN_TRIALS
+        tally = tally_of(job, draws, found, plain if keeps else None)
+        return replace(tally, groups=len(groups.ones), batches=batches, sums=sums)
 
     def _controls(self, x: Floats, groups: Groups) -> Floats:
         """Return 1, and averages whose expectation is 0: (groups, sizes, controls)."""
@@ -135,7 +137,8 @@ class MeanPlan(Plan):
             if "overfit" not in job.measures:
                 job, rows = _narrowed(job, fits)
             job = replace(job, measures=job.measures & {"influence", *kept_measures(job), *named})
-            tally = plain_trials(job, self._batches(0, self._median_trials))
+            trials = min(self._median_trials, MEDIAN_TRIALS if named else STAND_IN_TRIALS)
+            tally = plain_trials(job, self._batches(0, trials))
         result = order_statistics(job, tally, named | needed.keys())
         for name, cells in needed.items():
             found = Estimate.of(result.estimates[name][:, rows[: cells.shape[1]]])
@@ -159,27 +162,13 @@ def _narrowed(job: Job, wanted: Bools) -> tuple[Job, Ints]:
     return replace(job, models=tuple(models)), rows
 
 
-def group_means(every: list[Evaluator], trials: Trials, groups: Groups) -> tuple[Ints, Arrays, Arrays]:
-    """Return the counts of faults, each measure's group means, and what every evaluator has of each trial."""
-    means, found = [], []
-    for evaluation in (evaluator.evaluate(trials, groups) for evaluator in every):
-        fault = evaluation.trials["fault"]
-        cells = *fault.shape[1:3], trials.job.scenarios
-        means.append(
-            {name: np.broadcast_to(rows, (len(rows), *cells)) for name, rows in evaluation.means.items()}
-        )
-        found.append(evaluation.trials | {"fault": np.broadcast_to(fault, (len(trials.x), *cells))})
-    whole = joined(found, axis=2)
-    return count_faults(whole["fault"]), joined(means, axis=2), whole
-
-
 def _sums(job: Job, found: Arrays, groups: Groups) -> Arrays:
-    """Return the totals that need no error."""
+    """Return one evaluator's totals that need no error: (sizes, fits, scenarios)."""
     # Crowded designs are often singular, but a bounded measure gives them only their weight.
     singular = found["fault"] == Fault.SINGULAR
-    sums = {"singular": np.zeros(singular.shape[1:])}
+    sums = {"singular": np.zeros((*singular.shape[1:3], job.scenarios))}
     if singular.any():
-        sums["singular"] = np.einsum("ts,tsfc->sfc", groups.weights, singular)
+        sums["singular"] += np.einsum("ts,tsfc->sfc", groups.weights, singular)
     if job.panel.method == "plain":
         sums |= {"e_out": found["e_out"].sum(axis=0), "squares": np.square(found["e_out"]).sum(axis=0)}
     if "index" in found:  # what the selectors chose, and what they risked

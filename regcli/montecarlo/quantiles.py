@@ -4,7 +4,7 @@ A regression fit that float64 cannot deliver is kept as NaN, and ranks as a huge
 """
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -16,10 +16,10 @@ from regcli.montecarlo.job import Job
 from regcli.montecarlo.plans import Plan, Result
 from regcli.montecarlo.query import BACKED_BY_MEDIANS, Z95, Estimate, Reason, Status
 from regcli.montecarlo.status import FAULT_SHARE, share_error
-from regcli.montecarlo.tally import Tally, count_faults, joined, lined_up
+from regcli.montecarlo.tally import Tally, count_faults, lined_up
 from regcli.montecarlo.theory import theory_of
 from regcli.problems.draws import Draws
-from regcli.tables.table import Arrays, Floats
+from regcli.tables.table import Arrays, Bools, Floats
 
 TIE = 1e-12  # errors this close, as a share, differ only by rounding: 4,500·ε
 RATES = ("win_rate", "tie_rate")
@@ -47,14 +47,19 @@ def kept_measures(job: Job) -> list[str]:
     return ["e_out", *sorted(names - {"e_out", "overfit"})]
 
 
-def kept_errors(job: Job, found: Arrays) -> Floats:
-    """Turn the measures of a batch of trials into (measures, sizes, fits, scenarios, trials)."""
-    errors = np.stack([np.moveaxis(found[name], 0, -1) for name in kept_measures(job)])
-    fault = np.moveaxis(found["fault"], 0, -1)
-    if fault.any():
-        unknown = (fault == Fault.UNCONVERGED) | (fault == Fault.SINGULAR) & job.regression
-        errors = np.where(unknown, np.nan, errors)
-    return errors
+def tally_of(job: Job, draws: Draws, found: Sequence[Arrays], keep: Bools | slice | None) -> Tally:
+    """Count the faults among what each evaluator found in these trials, and keep the errors of some."""
+    faults = np.dstack([count_faults(each["fault"], job.scenarios) for each in found])
+    if keep is None:
+        return Tally(draws.count, faults, {})
+    pieces = []
+    for each in found:
+        errors, fault = np.stack([each[name] for name in kept_measures(job)]), each["fault"]
+        if fault.any():
+            unknown = (fault == Fault.UNCONVERGED) | (fault == Fault.SINGULAR) & job.regression
+            errors = np.where(unknown, np.nan, errors)
+        pieces.append(np.moveaxis(errors[:, keep], 1, -1))
+    return Tally(draws.count, faults, {str(draws.start): np.concatenate(pieces, axis=2)})
 
 
 def plain_trials(job: Job, batches: Iterable[Draws]) -> Tally:
@@ -63,11 +68,7 @@ def plain_trials(job: Job, batches: Iterable[Draws]) -> Tally:
 
     def tally(draws: Draws) -> Tally:
         trials = Trials(job, draws, job.problem.inputs(draws, int(job.sizes[-1])))
-        pieces = [evaluator.each_trial(trials) for evaluator in every]
-        for piece in pieces:
-            piece["fault"] = np.broadcast_to(piece["fault"], piece["e_out"].shape)
-        found = joined(pieces, axis=2)
-        return Tally(draws.count, count_faults(found["fault"]), {str(draws.start): kept_errors(job, found)})
+        return tally_of(job, draws, [evaluator.each_trial(trials) for evaluator in every], slice(None))
 
     return reduce(Tally.merge, map(tally, batches))
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regcli.learners.base import Fault
-from regcli.montecarlo.decomposition import reconciled
+from regcli.montecarlo.decomposition import adjusted_bias
 from regcli.montecarlo.evaluation import OUT_OF_SAMPLE
 from regcli.montecarlo.intervals import LEAST_TRIALS, RESOLUTION, Mean, Regression, standard_error
 from regcli.montecarlo.job import Job
@@ -207,7 +207,10 @@ class Judge:
         """Return the batches of bias² and variance, which add up to those of E_out − σ²."""
         batches = self.tally.batches
         bias = np.where(self.theory.of("bias").zero, 0.0, batches["bias"])
-        return reconciled(bias, batches["variance"], batches["e_out"] - self._weights * self.noise)
+        total = batches["e_out"] - self._weights * self.noise
+        if "variance" in batches:
+            bias = adjusted_bias(bias, batches["variance"], total)
+        return {"bias": bias, "variance": total - bias}
 
     def _overfit(self) -> Estimate:
         """E_out of the second fit less that of the first, on the same data."""

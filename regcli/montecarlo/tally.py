@@ -44,9 +44,9 @@ def joined(pieces: Iterable[Arrays], axis: int) -> Arrays:
     return {name: np.concatenate([each[name] for each in (first, *rest)], axis) for name in names}
 
 
-def count_faults(fault: Faults) -> Ints:
-    """Count each kind of fault over the first axis, which is the trial."""
-    counts = np.zeros((len(Fault), *fault.shape[1:]), np.int64)
+def count_faults(fault: Faults, scenarios: int) -> Ints:
+    """Turn (trials, sizes, fits, scenarios or 1) into the counts of a tally."""
+    counts = np.zeros((len(Fault), *fault.shape[1:3], scenarios), np.int64)
     if fault.any():
         for kind in list(Fault)[1:]:
             counts[kind] = np.count_nonzero(fault == kind, axis=0)
@@ -113,7 +113,8 @@ class Tally(Portable):
 
     def samples(self) -> Floats:
         """Return a new array of all the errors that were kept."""
-        return np.concatenate([self.kept[first] for first in sorted(self.kept, key=int)], axis=-1)
+        pieces = [self.kept[first] for first in sorted(self.kept, key=int)]
+        return np.ascontiguousarray(np.concatenate(pieces, axis=-1))
 
 
 def dealt(batches: Floats, groups: int, rows: Floats) -> Floats:
