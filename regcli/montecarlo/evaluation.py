@@ -126,7 +126,7 @@ class Refitted(Evaluator):
     def _measures(self, scored: Scored, trials: Trials, first_scenario: int) -> Arrays:
         found = scored.measures(self.job.measures)
         if self.job.averages_posterior:
-            tasks, y = scored.tasks, scored.data.y
+            tasks, y = scored.tasks, scored.y
             posteriors = [
                 trials.posterior(first_scenario + place, task, y[place :: len(tasks)])
                 for place, task in enumerate(tasks)

@@ -98,9 +98,8 @@ class MeanPlan(Plan):
 
     def _judge(self, tally: Tally) -> Judge:
         self.pilot.run()  # a run that was resumed may have had no chunk left
-        return Judge(
-            self.job, tally, theory_of(self.job, self.pilot.proposal is not None, self.pilot.unreached)
-        )
+        theory = theory_of(self.job, self.pilot.proposal is not None, self.pilot.unreached)
+        return Judge(self.job, tally, theory)
 
     def _is_precise(self, tally: Tally) -> bool:
         judge = self._judge(tally)

@@ -92,14 +92,14 @@ class Scored:
 
     def __init__(self, model: Model, tasks: Sequence[Task], design: Data, y: Floats, path: Path) -> None:
         self.model, self.tasks, self.task, self.path = model, tasks, tasks[0], path
-        self._design, self._y = design, y
+        self._design, self.y = design, y
 
     @cached_property
     def data(self) -> Data:
         design = self._design
         if len(self.tasks) > 1:
             design = design.take(np.arange(len(design.z)).repeat(len(self.tasks)))
-        return replace(design, y=self._y)
+        return replace(design, y=self.y)
 
     @cached_property
     def errors(self) -> Errors:
@@ -113,7 +113,7 @@ class Scored:
         else:
             measures = {"e_out": self._sigma2 + self.errors.product(self.errors)}
         if wanted & {"e_in", "e_aug"}:
-            measures["e_in"] = self.task.e_in(self._fitted, self._y)
+            measures["e_in"] = self.task.e_in(self._fitted, self.y)
         for name in wanted & OF_WEIGHTS:
             measures[name] = self._of_weights(name, measures)
         return measures | {"fault": self.path.fault}
@@ -185,7 +185,10 @@ def scored_fits(model: Model, sets: DataSets, together: bool = False) -> Iterato
         return
     # Scenarios share the work on a design, as many at a time as a few of the learner's blocks hold.
     (trials, n, terms), scenarios = z.shape, sets.scenarios()
-    most = 1 + 8 * BLOCK // (trials * (n + terms * (terms + model.fits)))
+    values = n + terms * (terms + model.fits)
+    if job.measures & {"e_in", *OF_WEIGHTS}:  # these need a copy of the design, and the fitted values
+        values += n * (terms + model.fits)
+    most = 1 + 8 * BLOCK // (trials * values)
     together = together and job.regression and job.problem.known_covariance and not learner.takes_inputs
     while some := list(islice(scenarios, most)):
         tasks, ys = [task for task, _ in some], np.stack([y for _, y in some], axis=1)
