@@ -49,9 +49,14 @@ class Lasso(Penalised):
         return terms * (knots**2 / 2500 + knots / 25 + self.fits / 50)
 
     def paths(self, data: Data, ys: Floats) -> WeightPath:
-        """At one λ, the y of a tall design share its inverse. A whole grid is quicker along the path."""
+        """At one λ, try the dual method first. A whole grid is quicker along the path."""
         (_, scenarios, rows), lam, share = ys.shape, self.grid["lambda"], self.penalty.l1_share
-        if scenarios == 1 or len(lam) > 1 or not (lam[0] > 0 and 0 < len(data.gamma) < rows):
+        # The lasso needs ZᵀZ to have an inverse, and one y alone is quicker by homotopy.
+        suitable = scenarios > 1 and len(data.gamma) < rows
+        if share < 1:
+            # The ridge part provides an inverse, and even a fit that the dual leaves open is a good start.
+            suitable = len(data.gamma) < 2 * rows
+        if not (suitable and len(lam) == 1 and lam[0] > 0 and data.gamma.any()):
             return super().paths(data, ys)
         rotation, z = np.linalg.qr(data.z)
         ys, strength = ys @ rotation, lam * data.gamma
@@ -59,7 +64,9 @@ class Lasso(Penalised):
             weights, proved = minimise_each(z, ys, (1 - share) * strength, share / 2 * strength)
         path = WeightPath.of(weights.reshape(proved.size, 1, -1), lam)
         if not proved.all():
-            rest = self.path(Data(z[np.nonzero(~proved)[0]], ys[~proved], data.gamma, data.points))
+            guess = np.nan_to_num(weights[~proved, None], posinf=0, neginf=0)
+            unsolved = Data(z[np.nonzero(~proved)[0]], ys[~proved], data.gamma, data.points, start=guess)
+            rest = self.path(unsolved)
             path.weights[~proved.ravel()], path.fault[~proved.ravel()] = rest.weights, rest.fault
         return path
 
@@ -75,7 +82,10 @@ class Lasso(Penalised):
             return minimise_l1(damped, lam[:, None] * l1[trials], start)
 
         def by_active_set(lam: Floats) -> WeightPath:
-            path = warm_path(step, np.zeros(l1.shape), top, lam, sparse=True)
+            start, above = np.zeros(l1.shape), top
+            if data.start is not None and self.fits == 1:
+                start, above = data.start[:, 0, ~reduced.free] * reciprocal(reduced.units), np.zeros(len(top))
+            path = warm_path(step, start, above, lam, sparse=True)
             return reduced.restore(path.weights, lam, path.fault)
 
         def by_homotopy(lam: Floats) -> WeightPath:
