@@ -77,7 +77,10 @@ class _Descent(LinearModel):
             self._sizes_for_every_design(gamma, points, row_bound)
 
     def tail_theory(self, gamma: Floats, points: int, row_bound: float | None) -> TailTheory:
-        sizes = self._sizes_for_every_design(gamma, points, len(gamma) if row_bound is None else row_bound)
+        if self.rate is None:  # with no bound on the rows, a typical row will do for a rough λ
+            sizes = self._sizes_for_every_design(gamma, points, row_bound or len(gamma))
+        else:
+            sizes = np.full(len(self.lam), self.rate / points)
         with np.errstate(divide="ignore"):
             stopping = 1 / np.outer(sizes, self.steps).ravel()
         return TailTheory(self.grid["lambda"] + stopping)

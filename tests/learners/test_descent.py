@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import root
 from scipy.special import expit
 
+import regcli
 from regcli.config.errors import InputError
 
 LOSSES = ("squared", "logistic")
@@ -94,6 +95,13 @@ def test_the_default_rate_never_raises_the_objective(learner, awkward, loss):
         losses = 2 * np.logaddexp(0, -y * fitted) if loss == "logistic" else (y - fitted) ** 2
         objective = losses.sum(axis=2) + 0.5 * subject.omega(w, problem.gamma)
         assert (np.diff(objective) <= 1e-12 * np.square(y).sum(axis=2)).all(), seed
+
+
+def test_with_unbounded_inputs_a_rate_is_judged_on_the_designs_that_are_drawn():
+    settings = {"features": 100, "n": 60, "steps": "1,10", "trials": 32, "jobs": 1}
+    assert (regcli.run("early-stopping", rate=0.1, **settings).tables["early-stopping"]["e_out"] < 2).all()
+    with pytest.raises(InputError, match="can make descent diverge"):
+        regcli.run("early-stopping", rate=1, **settings)
 
 
 def test_too_many_logistic_steps_are_refused(learner):
