@@ -126,7 +126,7 @@ class Refitted(Evaluator):
     def _measures(self, scored: Scored, trials: Trials, first_scenario: int) -> Arrays:
         found = scored.measures(self.job.measures)
         if self.job.averages_posterior:
-            tasks, y = scored.tasks, scored.y
+            tasks, y = scored.tasks, scored.data.y
             posteriors = [
                 trials.posterior(first_scenario + place, task, y[place :: len(tasks)])
                 for place, task in enumerate(tasks)
@@ -244,7 +244,7 @@ class Selection(Evaluator):
 
         def measure(batches: Sequence[Batch]) -> Arrays:
             scored = [
-                Scored(model, [task], batch.data, batch.data.y, batch.path)
+                Scored(model, [task], batch.data, batch.path)
                 for model, batch in zip(job.models, batches, strict=True)
             ]
             found = joined((each.measures(job.measures | {"e_in"}) for each in scored), axis=1)

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from regcli.learners.base import BLOCK, Data, LinearModel, Path, WeightPath
+from regcli.learners.base import BLOCK, Data, Learner, LinearModel, LinearSmoother, Path, WeightPath
 from regcli.learners.solvers.algebra import count_true
 from regcli.montecarlo.exact.columns import Columns
 from regcli.montecarlo.exact.linear import LinearFits
@@ -87,19 +87,11 @@ def _interleaved(arrays: Sequence[Floats]) -> Floats:
 class Scored:
     """One model's fits to a batch of designs, in one scenario or, for regression, in several at once.
 
-    The first axis of y, of the path and of every result runs over each trial's scenarios in turn.
+    The first axis of `data.y`, of the path and of every result then runs over each trial's scenarios in turn.
     """
 
-    def __init__(self, model: Model, tasks: Sequence[Task], design: Data, y: Floats, path: Path) -> None:
-        self.model, self.tasks, self.task, self.path = model, tasks, tasks[0], path
-        self._design, self.y = design, y
-
-    @cached_property
-    def data(self) -> Data:
-        design = self._design
-        if len(self.tasks) > 1:
-            design = design.take(np.arange(len(design.z)).repeat(len(self.tasks)))
-        return replace(design, y=self.y)
+    def __init__(self, model: Model, tasks: Sequence[Task], data: Data, path: Path) -> None:
+        self.model, self.tasks, self.task, self.data, self.path = model, tasks, tasks[0], data, path
 
     @cached_property
     def errors(self) -> Errors:
@@ -113,7 +105,7 @@ class Scored:
         else:
             measures = {"e_out": self._sigma2 + self.errors.product(self.errors)}
         if wanted & {"e_in", "e_aug"}:
-            measures["e_in"] = self.task.e_in(self._fitted, self.y)
+            measures["e_in"] = self.task.e_in(self._fitted, self.data.y)
         for name in wanted & OF_WEIGHTS:
             measures[name] = self._of_weights(name, measures)
         return measures | {"fault": self.path.fault}
@@ -137,7 +129,7 @@ class Scored:
 
     @property
     def _sigma2(self) -> Floats:
-        return np.tile([task.sigma2 for task in self.tasks], len(self._design.z))[:, None]
+        return np.tile([task.sigma2 for task in self.tasks], len(self.data.z))[:, None]
 
     @cached_property
     def _fitted(self) -> Floats:
@@ -178,33 +170,42 @@ def scored_fits(model: Model, sets: DataSets, together: bool = False) -> Iterato
     """Yield each scenario's fits at every size. With `together`, one `Scored` may hold several scenarios."""
     job, learner, z = sets.job, model.learner, model.features(sets.x)
     designs = [model.data(z[:, :n], z[:, :n, 0], n, sets.seeds) for n in job.sizes.tolist()]
-    if not isinstance(learner, LinearModel):
+    if isinstance(learner, LinearSmoother) or not isinstance(learner, LinearModel):
+        solvers = [_solver(learner, design) for design in designs]
         for task, y in sets.scenarios():
             batches = [replace(design, y=y[:, : design.points]) for design in designs]
-            yield [Scored(model, [task], data, data.y, learner.path(data)) for data in batches]
+            yield [
+                Scored(model, [task], data, solve(data)) for solve, data in zip(solvers, batches, strict=True)
+            ]
         return
-    # Scenarios share the work on a design, as many at a time as a few of the learner's blocks hold.
+    # Scenarios can be scored together if that needs only the weights and the targets.
+    integrated = job.regression and job.problem.known_covariance and not learner.takes_inputs
+    together = together and integrated and not job.measures & {"e_in", *OF_WEIGHTS}
+    # They share the work on a design, as many at a time as fit in memory beside their scores.
     (trials, n, terms), scenarios = z.shape, sets.scenarios()
-    values = n + terms * (terms + model.fits)
-    if job.measures & {"e_in", *OF_WEIGHTS}:  # these need a copy of the design, and the fitted values
-        values += n * (terms + model.fits)
-    most = 1 + 8 * BLOCK // (trials * values)
-    together = together and job.regression and job.problem.known_covariance and not learner.takes_inputs
+    most = 1 + (8 * BLOCK if together else BLOCK) // (trials * (n + terms * (terms + model.fits)))
     while some := list(islice(scenarios, most)):
         tasks, ys = [task for task, _ in some], np.stack([y for _, y in some], axis=1)
-        solved = [(design, learner.paths(design, ys[..., : design.points])) for design in designs]
-        if together:
-            y = ys.reshape(-1, n)
-            yield [Scored(model, tasks, design, y[:, : design.points], path) for design, path in solved]
-            continue
-        some.clear()  # a task holds large arrays once it has scored, so each is let go in turn
-        for place in range(len(tasks)):
-            task, own = tasks.pop(0), slice(place, None, ys.shape[1])
+        some.clear()
+        paths = [learner.paths(design, ys[..., : design.points]) for design in designs]
+        for own in [slice(None)] if together else [slice(at, None, len(tasks)) for at in range(len(tasks))]:
+            y = ys.reshape(-1, n)[own]
+            # A task holds large arrays once it has scored, so each is let go in turn.
+            scoring = tasks if together else [tasks.pop(0)]
             yield [
-                Scored(model, [task], design, ys[:, place, : design.points], _take(path, own))
-                for design, path in solved
+                Scored(
+                    model,
+                    scoring,
+                    replace(design, y=y[:, : design.points]),
+                    WeightPath(path.weights[own], path.lam[own], path.fault[own]),
+                )
+                for design, path in zip(designs, paths, strict=True)
             ]
 
 
-def _take(path: WeightPath, rows: slice) -> WeightPath:
-    return WeightPath(path.weights[rows], path.lam[rows], path.fault[rows])
+def _solver(learner: Learner, design: Data) -> Callable[[Data], Path]:
+    """Return what fits any y on this design. A linear smoother factorises it only once."""
+    if not isinstance(learner, LinearSmoother):
+        return learner.path
+    smoother = learner.smoother(design)
+    return lambda data: smoother.path(data.y, learner.grid.get("lambda", 0.0))
