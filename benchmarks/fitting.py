@@ -14,6 +14,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from clock import REGCLI, cost_of
 from paths import Row, timed
 from sklearn.linear_model import RidgeCV
@@ -23,7 +24,9 @@ import regcli
 from regcli.config.learner import LearnerSettings
 from regcli.learners.base import Data
 from regcli.learners.registry import make_learner
-from regcli.selection.batch import Batch, select
+from regcli.selection.batch import Batch
+from regcli.selection.registry import make_selector
+from regcli.selection.simulated import SimulatedCandidates
 
 READ = """
 import sys, warnings, pandas as pd
@@ -60,8 +63,36 @@ for a, b in KFold(10, shuffle=True, random_state=0).split(X):
     errors += np.square(ridge.predict(scaler.transform(X[b])) - y[b, None]).sum(axis=0)
 Ridge(lam[errors.argmin()]).fit(StandardScaler().fit_transform(X), y)
 """
+# The comparisons of a default fit: a line, splines, a quadratic and boosted trees, on shuffled rows and, if
+# there is a column of labels, on new labels too. Target encoding shrinks the labels.
+COMPARISONS = """
+import numpy as np
+from sklearn import ensemble, linear_model, model_selection as ms, preprocessing as pp
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+classes, labels = y.nunique() <= 50, ["shop"] if "shop" in X else []
+questions = [{"cv": ms.KFold(10, shuffle=True, random_state=0)}]
+questions += [{"cv": ms.GroupKFold(10), "groups": X[each]} for each in labels]
+scoring = "neg_log_loss" if classes else "neg_mean_squared_error"
+def pipeline(numbers, model):
+    encoded = make_column_transformer((pp.TargetEncoder(), labels), remainder=numbers)
+    return make_pipeline(encoded, pp.StandardScaler(), model)
+def tuned():  # RidgeCV searches a whole grid for the price of one fit
+    if classes:
+        return linear_model.LogisticRegressionCV(Cs=7, cv=3, scoring=scoring)
+    return linear_model.RidgeCV(np.logspace(-3, 6, 30))
+trees = getattr(ensemble, "HistGradientBoosting" + ("Classifier" if classes else "Regressor"))
+terms = ["passthrough", pp.SplineTransformer(8, knots="quantile"), pp.PolynomialFeatures(2)]
+models = [pipeline(each, tuned()) for each in terms[: 2 if classes else 3]]
+models.append(pipeline("passthrough", trees(max_iter=50, max_depth=4, max_bins=63)))
+errors = [[ms.cross_val_score(m, X, y, scoring=scoring, **q).mean() for q in questions] for m in models]
+best = models[np.argmax(np.sum(errors, axis=1))]
+ms.learning_curve(best, X, y, cv=2, scoring=scoring)
+best.fit(X, y)
+"""
 SCALED = "from sklearn import linear_model as m, preprocessing as p; X = p.scale(X)\n"
 PEERS = {
+    "the same comparisons": COMPARISONS,
     "RidgeCV": "from sklearn.linear_model import RidgeCV; RidgeCV(lam).fit(X, y)",
     "SimpleImputer + RidgeCV": "from sklearn import impute, linear_model as m\n"
     "m.RidgeCV(lam).fit(impute.SimpleImputer(add_indicator=True).fit_transform(X), y)",
@@ -74,6 +105,9 @@ PEERS = {
 }
 # What, rows, inputs, the kind of data, flags, the peer.
 JOBS = [
+    ("fit, default", 3_000, 10, "", "", "the same comparisons"),
+    ("fit, default, classes", 3_000, 10, "classes", "", "the same comparisons"),
+    ("fit, 2,000 labels", 20_000, 5, "labels", "", "the same comparisons"),
     ("fit", 200_000, 30, "", "", "RidgeCV"),
     ("fit, small", 100, 8, "", "", "RidgeCV"),
     ("fit, wide", 200, 5_000, "", "", "RidgeCV"),
@@ -106,7 +140,12 @@ def compare(what: str, n: int, inputs: int, kind: str, flags: str, peer: str) ->
         )
         yield f"{name}: CPU s", ours.cpu, f"pandas + {peer}", theirs.cpu
         yield f"{name}: MB", ours.megabytes, f"pandas + {peer}", theirs.megabytes
-        if what in ("fit", "fit, small", "fit, wide"):  # with the imports done and no figure drawn
+        if what in (
+            "fit",
+            "fit, small",
+            "fit, wide",
+            "fit, default",
+        ):  # with the imports done and no figure drawn
             with patch("sys.argv", ["", file, folder / "fit.csv"]), warnings.catch_warnings(action="ignore"):
                 peers, _ = timed(lambda: exec(READ + PEERS[peer], {}))
                 own, _ = timed(lambda: regcli.fit(file))
@@ -123,6 +162,11 @@ def write_data(file: Path, n: int, inputs: int, kind: str) -> None:
     x = rng.normal(size=(n, inputs)) + rng.normal(size=(n, 1))
     y = x[:, ::3] @ rng.normal(size=-(-inputs // 3)) + 2 * rng.normal(size=n)
     x[:, :5][rng.random(x[:, :5].shape) < 0.05 * (kind == "gaps")] = np.nan
+    if kind == "labels":
+        shop = rng.integers(2000, size=n)
+        columns = {f"x{at}": each for at, each in enumerate(x.T)} | {"shop": [f"s{each}" for each in shop]}
+        pd.DataFrame(columns | {"y": y + 3 * rng.normal(size=2000)[shop]}).to_csv(file, index=False)
+        return
     table = np.c_[x, y > 0 if kind == "classes" else y]
     lines = (",".join(["%.6g"] * (inputs + 1)) + "\n") * n % tuple(table.ravel().tolist())
     header = ",".join([*(f"x{at}" for at in range(inputs)), "y\n"])
@@ -136,9 +180,16 @@ def leave_one_out(trials: int = 256, n: int = 30, degree: int = 15) -> Row:
     learner = make_learner("ridge", LearnerSettings(lambda_=tuple(lam)), "squared")
     with threadpool_limits(1):
         start = time.process_time()
-        (choice,) = select([Batch(learner, Data(z, y, np.ones(degree + 1), n))], ["loo"], 10, [], np.empty(0))
+        batch = Batch(learner, Data(z, y, np.ones(degree + 1), n))
+        choice = make_selector("loo").choose(SimulatedCandidates([batch], np.empty(0), False))
         middle = time.process_time()
         theirs = [RidgeCV(lam, fit_intercept=False).fit(*trial).alpha_ for trial in zip(z, y, strict=True)]
         end = time.process_time()
     assert lam[choice.index].tolist() == theirs
     return f"select, leave-one-out, {trials} trials: CPU s", middle - start, "RidgeCV", end - middle
+
+
+if __name__ == "__main__":
+    for job in (each for each in JOBS if all(word in each[0] for word in sys.argv[1:])):
+        for what, ours, peer, theirs in compare(*job):
+            print(f"{what}: {ours:.3g}, and {theirs:.3g} for {peer}", flush=True)

@@ -72,11 +72,19 @@ LAWS = {
     "a product among 15 inputs": (law(200, 15, lambda x: x[2] + 2 * x[0] * x[1]), {}, [UNDER]),
     "a product among 70 inputs": (law(300, 70, lambda x: x[2] + 2 * x[0] * x[1]), {}, [UNDER]),
     "a product among 1,000 inputs": (law(200, 1000, lambda x: x[2] + 2 * x[0] * x[1]), {}, [UNDER]),
-    "a square, 80 × 5": (law(80, 5, lambda x: x[0] + x[1] ** 2), {}, [UNDER]),
+    "a square, 80 × 5": (law(80, 5, lambda x: x[0] + x[1] ** 2), {"degree": 1}, [UNDER]),
+    # Splines fit a square, though not as closely as the square itself.
+    "the square, by default": (law(80, 5, lambda x: x[0] + x[1] ** 2), {}, [WELL, UNDER]),
     "a circle, classes": (
         law(300, 2, lambda x: 3 * (x[0] ** 2 + x[1] ** 2 - 1.4), classes=True),
-        {},
+        {"degree": 1},
         [UNDER],
+    ),
+    "a step in two inputs, 600 × 4": (law(600, 4, lambda x: 4 * (x[0] > 0.5) * (x[1] < 0)), {}, [UNDER]),
+    "a full tree on a wave": (
+        law(500, 3, lambda x: 2 * np.sin(2 * x[0]) * (x[1] > 0)),
+        {"learner": "sklearn.tree.DecisionTreeRegressor"},
+        [OVER],
     ),
     "too large a λ": (law(100, 3, lambda x: x[0] + x[1], 0.3), {"lambda_": 200}, [UNDER]),
     "degree 9 through 15 points": (sine(15), {"degree": 9, "lambda_": 0}, [OVER]),

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from regcli.config.errors import InputError
+from regcli.config.learner import Task
 from regcli.config.settings import Config
 from regcli.experiments.base import Report, Study
 from regcli.fitting.candidate import Candidate, Fits
@@ -71,7 +72,7 @@ def _refit(saved: Saved, config: Config, sheet: Sheet | None) -> Fits:
         found = candidates(plan(settings, read_dataset(settings, given), config.seed))
     else:  # version 0.2.0 gave an estimator indicators for every category, and one class at a time
         inputs = tuple(each.name for each in saved.schema.inputs)
-        task = "classification" if saved.schema.target.levels else "regression"
+        task: Task = "classification" if saved.schema.target.levels else "regression"
         data = read_dataset(
             replace(settings, x=inputs, y=saved.schema.target.name, task=task, max_levels=MOST_TERMS), given
         )

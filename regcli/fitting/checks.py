@@ -1,7 +1,6 @@
 """What in the data would make a held-out error mislead: leaks, repeated rows, outliers, classes and codes."""
 
 import math
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from regcli.fitting.dataset import Dataset
 from regcli.fitting.irregular import FEWEST_ROWS, first_equal, row_hashes, tie_chances
-from regcli.fitting.products import coefficients, linear_terms, residuals, standardised
+from regcli.fitting.products import coefficients, linear_terms, standardised
 from regcli.fitting.schema import class_of, sample
 from regcli.fitting.search import Search
 from regcli.fitting.splits import Splitter
@@ -23,7 +22,6 @@ MOST_ROWS = 2000  # that are searched; they give a share of variance to about 3 
 LEFT_BY_ONE, LEFT_BY_SUM, LEFT_OF_CLASSES = 0.002, 1e-4, 0.02
 NEGATIVE = 0.05  # of the predictions, from which negative ones are worth a note
 RARE = 0.2  # of an equal share of the rows
-_CODE = re.compile(r"(?i)(?:.*[\W_])?(?:code|type|category|zip|postcode|region)")
 
 
 class Check(NamedTuple):
@@ -155,33 +153,10 @@ def _negatives(search: Search) -> Iterator[Check]:
 
 
 def _codes(search: Search) -> Iterator[Check]:
-    data, new, schema = search.job.data, search.main, search.job.data.schema
-    words = "{} has {} whole values; if they are labels, {}"
-    if data.classes is None and not search.job.given.task and (count := _few_values(data.train.y[:, 0])):
-        name = schema.target.name
-        yield Check("codes", name, words.format(name, f"only {count}", "give --task classification"))
-    if len(schema.inputs) == 1:
-        return
-    some = slice(None, None, math.ceil(len(new.rows) / MOST_ROWS))
-    x, signal = (data.validation or data.train).x[new.rows[some]], new.signal[some, :-1]
-    left = new.y[some] - (np.tanh(signal / 2) if search.job.settings.loss == "logistic" else signal)
-    for at in schema.numbers[~(x[:FEWEST_ROWS, schema.numbers] % 1 > 0).any(axis=0)]:
-        name, present = schema.input_names[at], ~np.isnan(x[:, at])
-        count = _few_values(x[present, at])
-        if count and (_CODE.fullmatch(name) or _is_jagged(x[present, at], left[present])):
-            yield Check("codes", name, words.format(name, count, "see --categories"))
-
-
-def _few_values(values: Floats) -> int:
-    """Count whole values that repeat five times on average, as labels do; else return 0."""
-    count = 0 if (values[:MOST_ROWS] % 1).any() else len(np.unique(values))
-    return count if 3 <= count <= min(FEW_VALUES, len(values) / 5) else 0
-
-
-def _is_jagged(x: Floats, left: Floats) -> bool:
-    """Say whether the levels explain a tenth of what a parabola leaves of the residuals, beyond chance."""
-    levels, codes = np.unique(x, return_inverse=True)
-    left = residuals(standardised(x[:, None]) ** np.arange(min(3, len(levels) - 1)), standardised(left))
-    share = _explained(codes, left).max() / max(np.square(left).mean(axis=0).max(), 1e-300)
-    # n·share is χ² with k < len(levels) degrees of freedom, which passes k + 6·√k + 5 under once in 1,000.
-    return bool(share > 0.1 and len(x) * share > len(levels) + 6 * math.sqrt(len(levels)) + 5)
+    """Point out a y of a few whole values that repeat five times on average, as labels do."""
+    data, name = search.job.data, search.job.data.schema.target.name
+    if data.classes is None and not search.job.given.task and not (data.train.y[:MOST_ROWS] % 1).any():
+        count = len(np.unique(data.train.y))
+        if 3 <= count <= min(FEW_VALUES, len(data.train) / 5):
+            remedy = "if they are labels, give --task classification"
+            yield Check("codes", name, f"{name} has only {count} whole values; {remedy}")

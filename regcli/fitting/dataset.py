@@ -117,10 +117,11 @@ def read_dataset(settings: FitSettings, given: Mapping[str, Sheet]) -> Dataset:
     rows = schema.rows(sheet, taken)
     sets = {"train": rows[training], "test": rows[testing]} if len(testing) else {"train": rows}
     _check_y(sets["train"], target, sheet)
+    fills = len(_estimators(settings)) < len(settings.learner)  # an estimator has a note of its own
     notes = [
         *roles.notes(),
         *taken.notes,
-        *_filled(columns),
+        *(_filled(columns) if fills else ()),
         *sheet.notes,
         *_lone_categories(columns, inputs),
     ]
@@ -128,7 +129,12 @@ def read_dataset(settings: FitSettings, given: Mapping[str, Sheet]) -> Dataset:
         more = schema.take(other, labelled=True, drop_missing=settings.drop_missing)
         sets[key] = schema.rows(other, more)
         notes += [*other.notes, *(f"{key} rows: {note}" for note in more.notes)]
-    notes += [f"{key} rows: {note}" for key in sets if key != "train" for note in schema.unknown(sets[key].x)]
+    notes += [
+        f"{key} rows: {note}"
+        for key in sets
+        if fills and key != "train"
+        for note in schema.unknown(sets[key].x)
+    ]
     return Dataset(
         schema,
         sets["train"],

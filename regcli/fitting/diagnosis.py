@@ -82,7 +82,7 @@ def _verdict(search: Search, rivals: list[Rival]) -> tuple[Verdict, Doubt, Rival
         best = next(each for each in winners if _ratio(search, each) <= lowest * (1 + MATERIAL))
         return "underfitting" if best.more_flexible else "overfitting", "", best
     for rival in sorted(rivals, key=lambda each: _ratio(search, each)):
-        if _leads(search, rival, MATERIAL, SIGNIFICANT) and not _is_safe(rival):
+        if _leads(search, rival, MATERIAL, rival.bar) and not _is_safe(rival):
             return "cannot-tell", "trade-off", rival
         if _leads(search, rival, SLIGHT, HINTED) and _is_safe(rival):
             return "cannot-tell", "slight", rival
@@ -125,10 +125,10 @@ def _wins(search: Search, rival: Rival) -> bool:
     if not _is_safe(rival):
         return False
     if rival.more_flexible:
-        learns = any(rival.contests[each].lead.z > SIGNIFICANT for each in strict_answers(search))
-        return learns and _leads(search, rival, MATERIAL, SIGNIFICANT)
+        learns = any(rival.contests[each].lead.z > rival.bar for each in strict_answers(search))
+        return learns and _leads(search, rival, MATERIAL, rival.bar)
     # An overfit's error lies in a few rows, which no test of chance will accept; halving it is enough.
-    return _leads(search, rival, MATERIAL, SIGNIFICANT) or _leads(search, rival, 0.5, -math.inf)
+    return _leads(search, rival, MATERIAL, rival.bar) or _leads(search, rival, 0.5, -math.inf)
 
 
 def _ratio(search: Search, rival: Rival) -> float:

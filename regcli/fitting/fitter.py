@@ -10,6 +10,7 @@ from regcli.fitting.candidate import EVERY, Candidate, Fits, Model
 from regcli.fitting.design import Block, Design, Statistics, Units
 from regcli.fitting.expansion import Expansion
 from regcli.fitting.offsets import with_offsets
+from regcli.fitting.products import coefficients
 from regcli.fitting.scaling import ScaledDesign, Scaling
 from regcli.fitting.schema import Rows, Schema, pieces
 from regcli.fitting.splits import Folds
@@ -28,7 +29,7 @@ class Polynomial:
     units: Units
     training: Statistics
     weights: Floats  # (fits, outputs, terms); NaN for a fit that failed
-    # Some curves of version 0.2.0 go on as a line beyond the training range, (fits, outputs, inputs).
+    # Terms that regcli chose go on as a line beyond the training range, with these (fits, outputs, inputs).
     slopes: Floats | None = None
 
     def signal(self, rows: Rows, at: slice = EVERY) -> Floats:
@@ -37,7 +38,7 @@ class Polynomial:
         for piece in pieces(len(rows), len(self.terms), fewest=4096):
             u = inside = self.units(training.imputed(self.expansion.apply(self.schema, rows.x[piece])))
             if self.slopes is not None:
-                inside = u.clip(self.units(training.low), self.units(training.high))
+                inside = np.fmax(np.fmin(u, self.units(training.high)), self.units(training.low))
             signal[piece] = _weighted_sums(self.terms.expand(inside), weights)
             if self.slopes is not None:
                 signal[piece] += _weighted_sums(u - inside, self.slopes[at])
@@ -87,7 +88,7 @@ class Fitter(Candidate):
         if rows is not None:
             own = scaled.design
             design = Design(self.train[rows], own.source_schema, own.settings, own.kinds)
-            scaled = ScaledDesign(design, scaled.degree, scaled.settings, scaled.collinear.any())
+            scaled = ScaledDesign(design, scaled.degree, scaled.settings, bool(scaled.collinear.any()))
         self.learner.check(scaled.gamma, scaled.whole.points, None)
         path = self._path(scaled.data)
         model: Model = Predictor(scaled, path)
@@ -145,6 +146,11 @@ def _polynomials(
     batch[(path.fault > Fault.SINGULAR).reshape(len(blocks), -1)] = np.nan
     for block, flat in zip(blocks, batch, strict=True):
         weights = np.ascontiguousarray(flat.reshape(block.outputs, -1, len(terms)).swapaxes(0, 1))
+        slopes, linear = None, 1 + len(design.units.scale)
+        if design.settings.products and terms.degree > 1:
+            # The slopes of the curve's own least-squares line, which are those of the fit of degree 1.
+            trend = coefficients(block.z[:, :linear], block.z[:, linear:])[1:]
+            slopes = weights[..., 1:linear] + weights[..., linear:] @ trend.T
         yield Polynomial(
-            design.source_schema, design.expansion, terms, design.units, block.statistics, weights
+            design.source_schema, design.expansion, terms, design.units, block.statistics, weights, slopes
         )

@@ -22,7 +22,7 @@ from regcli.fitting.scaling import ScaledDesign
 from regcli.fitting.scores import Scorer
 from regcli.fitting.splits import FOLDS, Splitter
 from regcli.learners.base import Learner
-from regcli.learners.penalised import Penalised
+from regcli.learners.penalised import BUDGET, Penalised
 from regcli.learners.registry import keys_of, learner_class, make_learner
 from regcli.parallel.workload import Workload
 from regcli.selection.base import Selector
@@ -250,9 +250,8 @@ def workload(job: Job) -> Workload:
     refits = 1 + sum(_refits(job, each) for each in job.questions)
     for name, kind in zip(job.settings.learner, job.kinds, strict=True):
         for settings in [job.settings] if kind.takes_inputs else _term_settings(job):
-            unset = [
-                each.key for each in kind.strengths[:1] if not (settings.values(each.key) or settings.budget)
-            ]
+            keys = [each.key for each in kind.strengths if each is not BUDGET and not settings.budget]
+            unset = [key for key in keys if not settings.values(key)]  # which get about 30 values each
             learner = make_learner(
                 name, settings.with_values(dict.fromkeys(unset, tuple(range(1, 31)))), str(settings.loss)
             )

@@ -54,9 +54,9 @@ class Saved:
     scale: tuple[float, ...] = ()
     weights: tuple[float, ...] = ()  # output by output; none for a learner that has to be refitted
     products: tuple[tuple[int, ...], ...] = ()  # further terms, by their inputs
-    slopes: tuple[float, ...] = ()  # in format 2, of the line beyond the training range, by output and input
+    slopes: tuple[float, ...] = ()  # of the line beyond the training range, by output and input
     mean: tuple[float, ...] = ()  # of each expanded input in training
-    low: tuple[float, ...] = ()  # in format 2; `ranges` has taken their place
+    low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
     learner: str = ""
     strength: dict[str, float] = field(default_factory=dict)
@@ -67,9 +67,7 @@ class Saved:
     @classmethod
     def of(cls, search: Search) -> "Saved":
         (fitted, at), schema = search.chosen, search.job.data.schema
-        own = fitted.linear[0].scaled.whole.statistics if fitted.linear else None
-        plain = fitted.linear and fitted.linear[0].scaled.design.expansion == Expansion()
-        seen = own if own and plain else Statistics.of(search.job.data.train.x, ())
+        seen = Statistics.of(search.job.data.train.x, ())
         ends = np.nan_to_num([seen.low, seen.high]).T.tolist()
         saved = cls(
             schema=schema,
@@ -92,6 +90,9 @@ class Saved:
             weights=_numbers(model.weights[at]),
             products=model.terms.monomials[model.expansion.schema(schema).count(degree) :],
             mean=_numbers(model.training.mean),
+            low=_numbers(model.training.low),
+            high=_numbers(model.training.high),
+            slopes=() if model.slopes is None else _numbers(model.slopes[at]),
             expansion=model.expansion,
             offsets=tuple(
                 Levels(each.input, _numbers(each.values), _numbers(each.offsets[:, at])) for each in offsets
@@ -117,7 +118,7 @@ class Saved:
             raise InputError(f"{place}: {key} is damaged ({first['msg']}); {remedy}") from error
         if not saved._is_whole():
             raise InputError(f"{place}: its columns, degree and weights do not belong together; {remedy}")
-        if not saved.low:
+        if saved.format != 2:
             return saved
         ranges = {
             saved.schema.input_names[at]: (saved.low[at], saved.high[at]) for at in saved.schema.numbers
@@ -153,7 +154,7 @@ class Saved:
             )
             and (classes >= 2 or (classes == 0 and self.loss == "squared"))
             and {each.name for each in (*schema.inputs, schema.target)} <= set(schema.columns)
-            and {len(self.low), len(self.high)} in ({0}, {len(schema.input_names)})
+            and (self.format != 2 or len(self.low) == len(self.high) == len(schema.input_names))
             and all(len(term) <= 3 for term in self.products)
             and np.isfinite([*self.centre, *self.scale, *self.weights, *self.slopes, *self.mean]).all()
         ):
@@ -168,7 +169,9 @@ class Saved:
                 self.model().signal(Rows(x, x))
         except (InputError, LookupError, TypeError, ValueError):
             return False
-        return len(self.centre) == len(self.scale) == len(expanded.input_names) and min(self.scale) > 0
+        return {*map(len, (self.centre, self.scale, self.mean or self.scale))} == {
+            len(expanded.input_names)
+        } and min(self.scale) > 0
 
 
 def _numbers(values: Floats) -> tuple[float, ...]:
@@ -262,7 +265,7 @@ class FittedModel:
     def decide(self, signal: Floats) -> NDArray[Any]:
         """Turn the signal into values of y."""
         levels = np.array(self.schema.target.levels)
-        if isinstance(self.fits, EstimatorFits) and self.fits.candidate.labels.dtype.kind == "b":
+        if isinstance(self.fits, EstimatorFits):
             levels = self.fits.candidate.labels
         elif levels.dtype.kind == "f" and (levels % 1 == 0).all() and (np.abs(levels) < 2**53).all():
             levels = levels.astype(int)

@@ -37,6 +37,8 @@ def described(fitted: Fitted) -> str:
     basis = make_basis(settings, fitted.candidate.degree, Domain())
     if basis.polynomial:
         return f"{name} of {basis.describe()}{' with products' if getattr(settings, 'products', 0) else ''}"
+    if isinstance(settings.basis, tuple):
+        return f"{name} on {counted(basis.size, 'formula')}"
     return f"{name} on {f'{basis.unit}s of ' if basis.smooths else ''}{basis.describe()}"
 
 

@@ -54,7 +54,7 @@ def layers(model: Model) -> tuple[Model, list[WithOffsets]]:
 def _offsets(model: Model, rows: Rows, levels: Ints, logistic: bool) -> Floats:
     """Residuals are taken on the scale of y, which for classes is that of the expected label, ±1."""
     counts = np.bincount(levels)[:, None, None]
-    residuals, fitted, squares = np.zeros(3)
+    residuals, fitted, squares = np.zeros((3, 1))
     for piece in pieces(len(rows), 1, fewest=len(counts)):
         signal = model.signal(rows[piece])
         expected = np.tanh(signal / 2) if logistic else signal
@@ -85,4 +85,5 @@ def _sums(levels: Ints, values: Floats, count: int) -> Floats:
     """Sum the rows of each level: (rows, fits, outputs) becomes (count, fits, outputs)."""
     width = values[0].size
     cells = levels[:, None] * width + np.arange(width)
-    return np.bincount(cells.ravel(), values.ravel(), count * width).reshape(count, *values.shape[1:])
+    sums = np.bincount(cells.ravel(), values.ravel(), count * width)
+    return np.asarray(sums, float).reshape(count, *values.shape[1:])

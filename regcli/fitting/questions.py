@@ -205,6 +205,9 @@ def _by_twins(splitter: Splitter) -> Question:
     """Group each row with the nearest of some random rows: one in ten, but few enough to be quick."""
     z = standardised(splitter.data.train.x)
     centres = z[sample(len(z), int(np.clip(len(z) // 10, 2, 500)))]
+    # Two centres that are twins of each other would cut their group in two.
+    apart = _distances(centres, centres)
+    centres = centres[~np.tril(apart < np.quantile(apart, 0.25) / 16, -1).any(axis=1)]
     nearest = np.hstack(
         [_distances(z[piece], centres).argmin(axis=1) for piece in pieces(len(z), len(centres))]
     )

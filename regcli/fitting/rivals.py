@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,12 +38,15 @@ from regcli.learners.penalised import Penalised
 from regcli.parallel.machine import steady_arithmetic
 from regcli.tables.table import Floats, Ints
 
+# Chance passes these normal scores 2.3 and 0.6 times in 100. The linear rivals are about four.
+TREE_BAR, LINEAR_BAR = 2.0, 2.5
 # The size of a rival: its products, its terms if it has all those of a degree, and its values of λ.
 PRODUCTS, MOST_TERMS, MOST_STRENGTHS = 12, {"squared": 130, "logistic": 40}, {"squared": 30, "logistic": 10}
 # Its sample of the rows. With p terms on n rows, least squares errs by p/n more than it need, here 5 %.
 LEAST_ROWS, ROWS_PER_TERM = 3000, 20
 # Restrained boosted trees. Their leaves hold 20 rows or more, so they need a hundred rows to say anything.
 TREES = (("max_iter", (50,)), ("max_depth", (4,)), ("max_bins", (63,)))
+MOST_CLASSES = 10  # for trees and products, which are found class by class
 TREE_FOLDS, TREE_ROWS, TREE_INPUTS = 5, 100, 50
 
 
@@ -66,7 +69,11 @@ class Gain(NamedTuple):
         if abs(gain := np.mean(other - own)) <= EXACT**0.5 * other.mean():  # rounding, however regular
             return cls(0, 0)
         differences = np.sqrt(other) - np.sqrt(own) if squared else other - own
-        return cls(gain / other.mean(), ClusteredMean.of(differences, clusters).z)
+        z = ClusteredMean.of(differences, clusters).z
+        # On few rows a small gain can be very regular by chance, so the likelihood ratio must agree.
+        if squared and gain > 0:
+            z = min(z, math.sqrt(len(own) * np.log(other.mean() / own.mean())))
+        return cls(gain / other.mean(), z)
 
 
 class Contest(NamedTuple):
@@ -84,6 +91,7 @@ class Rival:
     words: str
     contests: dict[Answer, Contest]  # by the model's answers
     more_flexible: bool
+    bar: float  # the normal score beyond which its gain is not chance
     partial: bool  # whether it was scored on only some of the rows
 
 
@@ -107,16 +115,18 @@ def linear_rivals(search: Search) -> Iterator[Rival]:
 def tree_rivals(search: Search) -> Iterator[Rival]:
     """Yield scikit-learn's gradient boosting (Friedman, 2001), which finds steps and interactions."""
     job, data = search.job, search.job.data
-    if len(data.train) < TREE_ROWS:
+    if len(data.train) < TREE_ROWS or data.schema.outputs > MOST_CLASSES:
         return
     name = f"sklearn.ensemble.HistGradientBoosting{'Regressor' if data.classes is None else 'Classifier'}"
     screen = TREE_INPUTS if data.schema.count(1) > 2 * TREE_INPUTS else None
     settings = replace(with_learner(default_model(job), name), params=TREES, screen=screen)
     rows = np.sort(sample(len(data.train), LEAST_ROWS))
+    # Each class has trees of its own, and a column of many labels becomes a hundred inputs.
+    inputs = screen or data.schema.count(1) + 100 * sum(each.is_label for each in data.schema.inputs)
+    seconds = data.schema.outputs * (0.04 + 7e-7 * inputs * len(rows)) * len(job.questions)
+    folds = int(np.clip(SPARE_SECONDS / seconds, 2, TREE_FOLDS))
     import_module("sklearn.ensemble")  # whose threads can be limited only once it is loaded
     with steady_arithmetic():
-        # Each class needs trees of its own, so many classes get fewer folds.
-        folds = max(2, min(TREE_FOLDS, 40 // data.schema.outputs))
         found = list(_rival(search, settings, "boosted trees", rows, folds, merged=TREE_FOLDS))
     yield from found
 
@@ -162,11 +172,16 @@ def _rival(
     closer = fitted.training[measure, at] < chosen.training[measure, own_at]
     flexible = too_simple or (_is_tuned(job) and (richer or closer))
     yield Rival(
-        settings, words, contests, bool(flexible), len(rival.answers[0].rows) < len(search.answers[0].rows)
+        settings,
+        words,
+        contests,
+        bool(flexible),
+        LINEAR_BAR if fitted.linear else TREE_BAR,
+        len(rival.answers[0].rows) < len(search.answers[0].rows),
     )
 
 
-def _is_tuned(job: Job, **freed: tuple[()]) -> bool:
+def _is_tuned(job: Job, **freed: Any) -> bool:
     """Say whether the model is the default one but for its terms, and for the grids that are `freed`."""
     default = default_model(job)
     bare = replace(job.given, basis=default.basis, degree=(), products=None, selector=None, **freed)
@@ -194,7 +209,8 @@ def _other_settings(search: Search) -> Iterator[tuple[FitSettings, str]]:
         curved = replace(default, basis=CURVED_BASIS, degree=(size,))
         if (CURVED_BASIS, size) not in searched and count_terms(job.data, curved, size) > schema.count(1):
             yield curved, f"{name} on splines of {size + 1} knots"
-    if not schema.is_curve and (products := max(PRODUCTS, 2 * (given.products or 0))) <= MOST_PRODUCTS:
+    products = max(PRODUCTS, 2 * (given.products or 0))
+    if not schema.is_curve and products <= MOST_PRODUCTS and schema.outputs <= MOST_CLASSES:
         # Among many inputs for the rows, a penalty on squares would shrink a few products to nothing.
         if schema.count(1) > max(len(job.data.train) / 4, 2 * PRODUCTS):
             name = SPARSE_LEARNER

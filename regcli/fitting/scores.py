@@ -69,9 +69,8 @@ class Scorer:
     def mean(self, model: Model, rows: Rows) -> Floats:
         """Return (measures, fits)."""
         some = (rows[piece] for piece in pieces(len(rows), PIECE, fewest=PIECE))
-        return np.sum([self.errors(model.signal(each), each.y).sum(axis=1) for each in some], axis=0) / len(
-            rows
-        )
+        totals = np.array([self.errors(model.signal(each), each.y).sum(axis=1) for each in some])
+        return np.asarray(totals.sum(axis=0) / len(rows))
 
     def _loss(self, signal: Floats, y: Floats) -> Floats:
         if self.measures[0] == "squared":

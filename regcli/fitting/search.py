@@ -296,19 +296,21 @@ def _differing(job: Job, fitted: list[Fitted], trials: list[Trial]) -> list[Tria
         return trials
     best = _Choice(job, fitted, trials[:1], []).best([trials[0].totals.sum(axis=0, keepdims=True)])
     shuffled, *others = (_answer(job, each, best.repeat(len(each.totals))) for each in trials)
-    differing, measure = [], job.measure
-    for other in others:
-        _, ours, theirs = np.intersect1d(shuffled.rows, other.rows, assume_unique=True, return_indices=True)
-        errors, rounding = other.errors[measure], EXACT * other.constant[measure].mean()
-        higher = errors[theirs].mean() > SHOWN * shuffled.errors[measure, ours].mean() + rounding
-        # An error that wanders from one period to the next has a wider range than shuffled rows suggest.
-        wanders = other.mean(measure).se > WANDERING * errors.std() / np.sqrt(len(errors)) + rounding
-        if higher or (wanders and other.question.kind == "time"):
-            differing.append(other.trial)
+    differing = [each.trial for each in others if _differs(each, shuffled, job.measure)]
     # Once the answers differ, a reader wants that for later dates too, even if it is no worse.
     if differing and job.data.time and job.data.time.format.kind == "dates":
         differing += [each for each in trials if each.question.kind == "time"]
     return [each for each in trials if each in (trials[0], *differing)]
+
+
+def _differs(answer: Answer, shuffled: Answer, measure: int) -> bool:
+    _, ours, theirs = np.intersect1d(shuffled.rows, answer.rows, assume_unique=True, return_indices=True)
+    errors, rounding = answer.errors[measure], EXACT * answer.constant[measure].mean()
+    if errors[theirs].mean() > SHOWN * shuffled.errors[measure, ours].mean() + rounding:
+        return True
+    # An error that wanders from one period to the next has a wider range than shuffled rows suggest.
+    wanders = answer.mean(measure).se > WANDERING * errors.std() / np.sqrt(len(errors)) + rounding
+    return bool(wanders) and answer.question.kind == "time"
 
 
 def _selector_scores(job: Job, fitted: list[Fitted], trial: Trial) -> tuple[Score, Floats]:
@@ -340,6 +342,11 @@ class _Choice(Candidates):
         self.unasked = np.hstack(
             [np.full(each.learner.fits, each.basis != job.given.basis) for each in fitted]
         )
+        # Four periods are too few for their mean alone, so a spline's worst period counts as well.
+        self.erratic = np.zeros(len(self.unasked), bool)
+        for trial in (each for each in trials if each.question.kind == "time"):
+            worst = (trial.totals / trial.held.sizes[:, None]).max(axis=0)
+            self.erratic |= worst > SHOWN * worst[~self.unasked].min()
 
     def held_out(self, split: Split) -> Score:
         scores = [Score(each.mean[[self.job.score]], each.se[[self.job.score]]) for each in self.scores]
@@ -387,7 +394,7 @@ class _Choice(Candidates):
         joint = np.nan_to_num(_geometric_mean(errors), nan=np.inf, posinf=np.inf)
         for each in errors:
             line = np.fmin.reduce(each[:, ~self.unasked], axis=1, keepdims=True)
-            joint = np.where(self.unasked & ~(each < (1 - LEAD) * line), np.inf, joint)
+            joint = np.where(self.unasked & (self.erratic | ~(each < (1 - LEAD) * line)), np.inf, joint)
         return joint
 
 

@@ -15,10 +15,9 @@ from regcli.fitting.products import standardised
 from regcli.fitting.scaling import ScaledDesign
 from regcli.fitting.schema import Rows, class_of, sample
 from regcli.fitting.scores import log_probabilities, roc
-from regcli.fitting.search import LEAD, Answer, Fitted, Search
+from regcli.fitting.search import Answer, Fitted, Search
 from regcli.learners.base import EPS, Fault, LinearModel
 from regcli.tables.table import Bools, Floats, Table, evenly, labelled, stack
-from regcli.tables.words import percent
 
 # What a figure can show: points, lines, panels, and points along a curve and along a side of a map.
 MOST_POINTS, MOST_PATHS, MOST_SIDE_BY_SIDE, CURVE_POINTS, MAP_POINTS = 1000, 30, 6, 300, 70
@@ -104,7 +103,7 @@ def _fits(search: Search) -> Table:
         "separable data has no finite fit": faults == Fault.SEPARABLE,
         "the fit did not converge": faults == Fault.UNCONVERGED,
         "a refit without the held-out rows has no solution": np.isnan(e_val[0]),
-        f"it does not beat the best line by {percent(LEAD)} under each question": np.isinf(search.compared)
+        "it does not clearly beat the best line under each question": np.isinf(search.compared)
         & (table["basis"] != table["basis"][0]),
     }
     return table | {"reason": np.select(list(reasons.values()), list(reasons), "")}

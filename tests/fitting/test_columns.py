@@ -1,7 +1,5 @@
 """Which columns and rows a fit uses, what it refuses, and how predict finds them again."""
 
-import json
-
 import numpy as np
 import pytest
 from pytest import approx
@@ -40,7 +38,7 @@ def test_columns_by_name_or_number(fit, flags):
     [
         ("", range(30)),
         ("Id", rng.permutation(1000)[:30]),
-        ("customer_id", [f"C{at % 20}" for at in range(30)]),
+        ("customer_id", [f"C{at}" for at in range(30)]),
         ("No.", range(1, 31)),
         ("Order No", range(1001, 1091, 3)),
         ("town", [f"town {chr(97 + at % 26)}{chr(97 + at // 26)}" for at in range(30)]),
@@ -54,9 +52,9 @@ def test_identifiers_are_left_out_and_named(fit, name, cells):
 
 def test_a_column_that_counts_is_never_used_in_silence(fit):
     assert '"seat" counts the rows' in fit({"seat": range(30)} | PLAIN).err
-    run = fit({"id": range(30), "acid": B**2, "index": A**2} | PLAIN, "--x id,acid")
+    run = fit({"id": range(30), "acid": B**2, "index": A**2} | PLAIN, "--x id,acid --degree 1")
     assert (list(run.weights), run.err) == (["intercept", "id", "acid"], "")
-    assert len(fit({"acid": B**2, "index": A**2} | PLAIN).weights) == 5
+    assert len(fit({"acid": B**2, "index": A**2} | PLAIN, "--degree 1").weights) == 5
 
 
 def test_missing_cells_are_named_or_counted(fit):
@@ -101,100 +99,3 @@ def test_test_rows_have_no_say(fit, data):
     assert alone.weights == approx(split.weights) == tested.weights
     assert split["fit"]["e_test"] == approx(tested["fit"]["e_test"])
     assert "e_test" not in alone["fit"]
-
-
-@pytest.mark.parametrize(
-    ("columns", "flags", "message"),
-    [
-        (PLAIN, "--y c", 'no column "c"'),
-        (PLAIN, "--y a --x a", "cannot be predicted"),
-        (PLAIN, "--exclude a,b", "no column is left"),
-        (PLAIN, "--task classification", "30 different values"),
-        (PLAIN, "--score error-rate", "too many for classes"),
-        (PLAIN, "--folds 31", "at most 30"),
-        (PLAIN, "--validation-size 30", "none to train on"),
-        (PLAIN, "--selector loo --validation data.csv", "no use for --validation"),
-        (PLAIN, "--selector evidence --learner lasso", "evidence is for ridge"),
-        (PLAIN, "--degree 0 --intercept none", "no term is left"),
-        (PLAIN, "--degree 51", "limit of 50"),
-        (PLAIN, "--folds-by groups", "--group COLUMN"),
-        (PLAIN, "--time a --group b", "keep one"),
-        (PLAIN, "--products 3 --degree 2", "added to degree 1"),
-        (MIXED, "--time kind", "holds text"),
-        (MIXED, "--group kind --folds 5", "at most 3"),
-        (CLASSES, "--positive maybe", "not one of two classes"),
-        (PLAIN, "--split a", "COLUMN=VALUE"),
-        (PLAIN | {"y": np.ones(30)}, "", "nothing to predict"),
-        (PLAIN | {"a": A * 1e200}, "--scale none --degree 2", "too large for float64"),
-        (MIXED, "--y kind --task regression", "holds text"),
-        (MIXED, "--split kind=fir", 'no row has "fir"'),
-        (CLASSES, "--learner subset", "squared"),
-        (CLASSES, "--selector evidence", "evidence is for ridge"),
-        ({f"x{at}": A + at for at in range(31)}, "--degree 10", "847,660,528 terms"),
-    ],
-)
-def test_refusals_leave_nothing_behind(fit, tmp_path, columns, flags, message):
-    with pytest.raises(InputError, match=message):
-        fit(columns, flags)
-    assert not list(tmp_path.glob("results/*/fit.csv"))
-
-
-def test_too_many_refits_are_refused(fit):
-    columns = dict(zip("abc", rng.normal(size=(3, 20_000)), strict=True))
-    with pytest.raises(InputError, match="20,000 refits"):
-        fit(columns | {"y": columns["c"] > 0}, "--selector loo")
-
-
-def test_predict_keeps_the_rows_and_matches_by_name(fit, predict):
-    rows = predict(fit(MIXED, "--lambda 0"), 'note,KIND,a\n"=1+1",OAK,0.5\n"x, y", ash ,1\n')
-    assert [float(row.pop("prediction")) for row in rows] == approx([5, 3])
-    assert [list(row) for row in rows] == [["note", "KIND", "a"]] * 2
-    assert [row["note"] for row in rows] == ["'=1+1", "x, y"]
-
-
-def test_predict_gives_classes_and_probabilities(fit, predict):
-    run = fit(CLASSES)
-    rows = predict(run, CLASSES)
-    signal = run.weights["intercept"] + run.weights["a"] * A + run.weights["b"] * B
-    assert [float(row["probability"]) for row in rows] == approx(1 / (1 + np.exp(-signal)))
-    assert [row["prediction"] for row in rows] == np.where(signal > 0, "yes", "No").tolist()
-    assert "yes is positive" in run.summary
-
-
-@pytest.mark.parametrize("text", ["1,2\n", "1,2,99\n"])
-def test_a_file_with_no_header_is_matched_by_position(fit, predict, text):
-    assert float(predict(fit(PLAIN, "--lambda 0"), text)[0]["prediction"]) == approx(1)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("a,sort\n1,oak\n", 'needs a column "kind"'),
-        ("a,kind\n1,oak\n2,oak\ntwo,elm\n", ':4: column "a" holds "two"'),
-    ],
-)
-def test_predict_names_what_it_cannot_use(fit, predict, text, message):
-    with pytest.raises(InputError, match=message):
-        predict(fit(MIXED, "--lambda 0"), text)
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"format": 3}, "its format is 3"),
-        ({"weights": [1.0]}, "do not belong together"),
-        ({"weights": [1.0, float("nan"), 1.0]}, "model.json"),
-        ({"scale": [0.0, 1.0]}, "do not belong together"),
-        ({"degree": 10**9}, "do not belong together"),
-        ({"products": [[0, 7]], "weights": [1.0] * 4}, "do not belong together"),
-        ({"mean": [0.0]}, "do not belong together"),
-        ({"degree": "two"}, "degree is damaged"),
-        ({"schema": {}}, "damaged"),
-    ],
-)
-def test_a_damaged_model_is_refused(fit, predict, change, message):
-    run = fit(PLAIN, "--lambda 0")
-    file = run.folder / "model.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | change))
-    with pytest.raises(InputError, match=message):
-        predict(run, PLAIN)

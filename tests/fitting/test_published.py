@@ -2,20 +2,15 @@
 
 import re
 
-import numpy as np
 import pytest
 from pytest import approx
 
 BOOK = "--loss squared --intercept penalised --scale none"
 
 
-def test_caltech_test_errors(fit, data, shared):
-    def transformed(name):
-        a, b, y = np.loadtxt(shared / "data" / name).T
-        terms = {"a": a, "b": b, "aa": a * a, "bb": b * b, "ab": a * b, "d": abs(a - b), "s": abs(a + b)}
-        return data(terms | {"y": y}, f"{name}.csv")
-
-    run = fit(transformed("in.dta"), f"{BOOK} --lambda log:1e-4:1e5:10 --test", transformed("out.dta"))
+def test_caltech_test_errors(fit, shared):
+    flags = f"{BOOK} --basis x1,x2,x1^2,x2^2,x1*x2,abs(x1-x2),abs(x1+x2) --lambda log:1e-4:1e5:10 --test"
+    run = fit(shared / "data/in.dta", flags, shared / "data/out.dta")
     expected = [0.084, 0.080, 0.084, 0.056, 0.092, 0.124, 0.228, 0.436, 0.452, 0.456]
     assert run["fit"]["error_rate_test"] == approx(expected)
 

@@ -105,27 +105,27 @@ def test_logistic(settings, splitter):
 
 def test_descent_is_the_literal_loop_on_standardised_terms():
     x, y = sample(100, 2)
-    z, w = np.c_[np.ones(100), StandardScaler().fit_transform(x)], np.zeros(3)
+    z, w = np.c_[np.ones(100), StandardScaler().fit_transform(x)], np.array([y.mean(), 0, 0])
     for _ in range(7):
         w -= 0.3 / 100 * (z.T @ (z @ w - y) + 5 * np.array([0, 1, 1]) * w)
     assert regcli.fit(x, y, learner="descent", rate=0.3, steps=7, lambda_=5).model.predict(x) == approx(z @ w)
 
 
-def test_the_learning_curve():
+def test_the_learning_curve_takes_its_sizes_from_a_setting():
     x, y = sample(100, 2)
-    run = regcli.fit(x, y, lambda_=1, folds=5, shuffle=False)
+    run = regcli.fit(x, y, lambda_=1, folds=4, shuffle=False, n=[40, 500])
     curve, rows = run.tables["learning-curve"], np.arange(100)
-    splits = [(np.roll(rows, -20 * turn)[20:60], rows[20 * turn :][:20]) for turn in range(5)]
+    splits = [(np.roll(rows, -25 * turn)[-40:], rows[25 * turn :][:25]) for turn in range(4)]
     errors, _ = held_out(lambda _: pipeline(Ridge(1), 1), x, y, splits)
-    assert curve["e_val"][curve["n"] == 40] == approx(errors.mean())
-    assert curve["e_val"][-1] == approx(run.tables["fit"]["e_val"][0])
+    assert curve["n"].tolist() == [40, 75]
+    assert curve["e_val"] == approx([errors.mean(), run.tables["fit"]["e_val"][0]])
 
 
 def test_evidence_and_one_se_on_a_file():
     x, y = sample(60, 8)
     evidence = regcli.fit(x, y, selector="evidence").tables["fit"]
     assert evidence["chosen"].argmax() == np.nanargmax(evidence["log_evidence"])
-    table = regcli.fit(x, y, selector="one-se").tables["fit"]
+    table = regcli.fit(x, y, selector="one-se", degree=1).tables["fit"]
     best = table["e_val"].argmin()
     within = table["e_val"] <= table["e_val"][best] + table["e_val_se"][best]
     assert table["lambda"][table["chosen"]] == table["lambda"][within].max() > table["lambda"][best]

@@ -22,7 +22,13 @@ def test_the_example_is_fitted_verified_redrawn_and_used(regcli, root, tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     folder = tmp_path / done.stdout.splitlines()[-1]
     figures = {file.name: file.read_bytes() for file in folder.glob("*.png")}
-    assert set(figures) == {"fit.png", "learning-curve.png", "weight-paths.png", "predicted-actual.png"}
+    assert set(figures) == {
+        "fit.png",
+        "learning-curve.png",
+        "weight-paths.png",
+        "effects.png",
+        "predicted-actual.png",
+    }
     assert regcli("verify", folder).returncode == 0
     assert regcli("plot", folder).returncode == 0
     assert figures == {file.name: file.read_bytes() for file in folder.glob("*.png")}
@@ -66,11 +72,11 @@ def test_a_model_gives_back_the_labels_it_was_given():
 def test_figures_suit_the_data_and_keep_names_as_text(inputs, y, settings, last):
     names = ["$5 & 10% $", "_x", "long " * 40]
     run = regcli.fit(dict(zip(names[:inputs], X.T, strict=False)), y, **settings)
-    assert list(run.figures) == [
+    assert [name for name in run.figures if name != "effects"] == [
         *dict.fromkeys(["fit", "learning-curve", "weight-paths", last, "predicted-actual"])
     ]
     drawn = b"".join(render(figure, "svg") for figure in run.figures.values())
-    assert (b"$5 &amp; 10% $" in drawn) == (settings != {"degree": 0})
+    assert b"$5 &amp; 10% $" in drawn
 
 
 @pytest.mark.parametrize("name", ["-", "/dev/stdin"])
@@ -83,9 +89,11 @@ def test_predict_keeps_every_piped_row(fit, regcli, name):
 def test_every_column_is_documented(root):
     gappy = np.where(X > 2, np.nan, X)
     runs = [
+        regcli.fit({"a": X[:, 0], "kind": np.where(Y > 0, "u", "v")}, Y, selector="bic", lambda_=1),
         regcli.fit(gappy[:, :2], np.digitize(Y, [-1, 1]), task="classification", lambda_=1),
         regcli.fit(X, Y > 0, lambda_=1, test=(X, Y > 0)),
         regcli.fit(X, Y, selector="evidence"),
+        *(regcli.fit(X, Y, selector=each, lambda_=1) for each in ("aic", "gcv")),
     ]
     found = {name for run in runs for table in run.tables.values() for name in table}
     page = (
@@ -103,5 +111,5 @@ def test_a_file_of_bare_lines_is_predicted_as_any_other(fit, command, data):
     bare, other = (
         command("predict", folder, data(each, "new.csv")).stdout for each in (text, text.replace(",", "\t"))
     )
-    assert bare == other
+    assert bare == other.replace("\t", ",")
     assert [line.rpartition(",")[0] for line in bare.splitlines()] == text.splitlines()

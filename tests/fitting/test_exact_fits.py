@@ -1,10 +1,12 @@
-"""Small inputs whose right answers are known."""
+"""Fits that are small enough for their weights and errors to be known exactly."""
 
 import numpy as np
 import pytest
 from pytest import approx
 
+import regcli
 from regcli import InputError
+from tests.fitting.samples import E, U, V, W
 
 X, Y = np.array([-1, -1, 1, 1]), np.array([8, 8, 12, 12])
 NUMBERS = "--task regression"  # y has two values
@@ -125,3 +127,18 @@ def test_the_ends_of_the_grid(fit):
     errors = fit(line, "--degree 1")["fit"]["e_in"]
     assert errors[1] == approx(errors[0], rel=1e-3)
     assert errors[-1] == approx(line["y"].var(), rel=3e-3)
+
+
+def test_weights_give_the_predictions_far_from_zero():
+    time = 1_700_000_000 + 120 * np.arange(30)
+    run = regcli.fit({"time": time}, np.cos(np.arange(30) / 9), degree=5)
+    terms, weights = run.tables["weights"].values()
+    centre = float(terms[1].removeprefix("(time-").removesuffix(")"))
+    assert np.polyval(weights[::-1], time - centre) == approx(run.model.predict(time))
+
+
+@pytest.mark.parametrize("size", [1e-16, 1e-14])
+def test_only_rounding_makes_columns_constant_or_collinear(fit, size):
+    constant = fit({"a": 1 + size * U, "b": V, "y": V + E}, "--lambda 0").summary
+    collinear = fit({"a": U, "b": V, "sum": U + V + 10 * size * W, "y": V + E}, "--lambda 0").summary
+    assert ("is constant" in constant) == ("linearly dependent" in collinear) == (size < 1e-15)

@@ -6,13 +6,25 @@ import shlex
 import numpy as np
 import pytest
 from pytest import approx
+from sklearn.isotonic import IsotonicRegression
+from sklearn.linear_model import LogisticRegression
 
 import regcli
-from regcli.fitting.diagnosis import Gain
+from regcli.fitting.rivals import Gain
 from tests.conftest import ROOT
+from tests.fitting.samples import E, U, V, fit_of, orthogonal, said
 
 LAWS = runpy.run_path(ROOT / "benchmarks/verdicts.py")["LAWS"]
-MAY_BE_UNSURE = ("line through", "1,000", "walks", "named groups", "skewed", "50 × 35", "logistic, 60")
+MAY_BE_UNSURE = (
+    "by default",
+    "line through",
+    "1,000",
+    "walks",
+    "named groups",
+    "skewed",
+    "50 × 35",
+    "logistic, 60",
+)
 
 
 def verdict(run):
@@ -20,18 +32,19 @@ def verdict(run):
 
 
 @pytest.mark.parametrize("name", LAWS)
-def test_known_laws(name):
+def test_known_laws(name, with_trees):
     draw, settings, right = LAWS[name]
     run = regcli.fit(*draw(np.random.default_rng(0)), **settings)
     assert verdict(run) in [*right, *["cannot-tell"] * any(word in name for word in MAY_BE_UNSURE)]
     assert run.summary.lower().startswith(verdict(run).replace("-", " "))
+    assert run.summary.splitlines()[1].startswith("Next step: ")
 
 
 def test_rounding_is_no_gain():
     """A lasso whose weights are all 0 is the constant, but for rounding that may favour it in every row."""
     errors = np.random.default_rng(0).exponential(size=100)
-    assert not Gain.of(errors, errors * (1 - 1e-13), None).sure
-    assert Gain.of(errors, errors * 0.999, None).sure
+    assert Gain.of(errors, errors * (1 - 1e-13), np.arange(100), squared=False) == (0, 0)
+    assert Gain.of(errors, errors * 0.999, np.arange(100), squared=False).z > 5
 
 
 def test_too_few_rows_are_no_evidence():
@@ -54,7 +67,7 @@ def test_the_remedy_runs_and_gives_the_error_that_it_promises(fit, command, sign
     _, promise, _, remedy, *_ = run.out.splitlines()
     better = regcli.load(command(*shlex.split(remedy)[1:]).stdout.splitlines()[-1]).tables["diagnosis"]
     assert better["e_new"] < 0.9 * run.diagnosis["e_new"]
-    assert better["e_new"] == approx(float(promise.split("error of ")[1].split(",")[0]), rel=0.05)
+    assert better["e_new"] == approx(float(promise.split("error of about ")[1].split(",")[0]), rel=0.05)
     assert better["verdict"] in ("well-fitted", "cannot-tell")
 
 
@@ -104,7 +117,7 @@ def test_the_finding_fits_on_a_screen(fit):
     }
     kinds = {f"kind {at}": [f"only {at}", *"ab" * 29, ""] for at in range(12)}
     run = fit({"id": range(60)} | columns | kinds | {"y": rng.normal(size=60)}, "--lambda 0")
-    assert sum(1 + (len(line) - 1) // 80 if line else 1 for line in run.out.splitlines()) <= 24
+    assert sum(1 + (len(line) - 1) // 80 if line else 1 for line in run.out.splitlines()) <= 32
     assert '"only 11" occurs in only one row' in run.summary
 
 
@@ -116,5 +129,74 @@ def test_the_remedy_for_arrays_is_a_call_that_runs(more):
     run = regcli.fit(x[:80], y[:80], learner="lasso", lambda_=1e4, test=names["test"], **more)
     (call,) = (line for line in run.summary.splitlines() if "regcli.fit(" in line)
     assert "lasso" in call
-    promised = float(run.summary.partition("has an error of ")[2].partition(",")[0])
+    promised = float(run.summary.partition("has an error of about ")[2].partition(",")[0])
     assert eval(call, names).tables["diagnosis"]["e_new"] == approx(promised, rel=0.05)  # on a finer grid
+
+
+@pytest.mark.parametrize(
+    ("share", "verdict"), [(0.03, "well-fitted"), (0.06, "cannot-tell"), (0.1, "underfitting")]
+)
+def test_how_much_a_rival_must_gain(share, verdict):
+    a, b, noise = orthogonal(3000, 3)
+    noise -= a * b * (noise @ (a * b)) / np.sum((a * b) ** 2)
+    assert said(fit_of([a, b], a + share**0.5 * a * b + (1 - share) ** 0.5 * noise)) == verdict
+
+
+@pytest.mark.parametrize(
+    ("t", "verdict"), [(2.3, "nothing-to-learn"), (3, "cannot-tell"), (4.2, "well-fitted")]
+)
+def test_how_far_a_model_must_lead_a_constant(t, verdict):
+    """Held out, a weight whose statistic is t gains about t² less 2 for each of the two inputs."""
+    assert said(fit_of([U, V], t * U / 1000**0.5 + E)) == verdict
+
+
+@pytest.mark.parametrize(("rows", "verdict"), [(13, "cannot-tell"), (14, "nothing-to-learn")])
+def test_nothing_to_learn_needs_rows(rows, verdict):
+    kinds = np.array(["a", "b"])[np.arange(rows) % 2]
+    assert said(fit_of({"kind": kinds}, np.arange(rows) // 2 % 4, task="regression")) == verdict
+
+
+@pytest.mark.parametrize(("inputs", "learner"), [(29, "ridge"), (30, "lasso")])
+def test_products_among_many_inputs_are_tried_with_lasso(fit, inputs, learner):
+    """Many is more terms than a quarter of the rows."""
+    x = orthogonal(120, inputs)
+    run = fit({f"v{at}": each for at, each in enumerate(x)} | {"y": x[0] + 2 * x[1] * x[2] + E[:120] / 3})
+    assert f"{learner} with up to 12" in run.summary
+
+
+@pytest.mark.parametrize("inputs", [20, 80])
+def test_what_more_rows_could_gain(inputs):
+    """With endless rows least squares would err by σ² = 1, and with 360 it errs by about 1/(1 − p/360)."""
+    *x, noise = np.random.default_rng(0).normal(size=(inputs + 1, 400))
+    said = fit_of(x, np.sum(x, axis=0) + noise, lambda_=0).summary.partition("lower it by about ")[2]
+    assert float(said.split()[0]) == approx(100 * inputs / 360, abs=4)
+
+
+def test_trees_that_win_come_with_their_command(fit, command, with_trees):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 400))
+    run = fit({"a": a, "b": b, "y": 4 * (a > 0.3) * (b < -0.2) + noise / 3})
+    assert run.diagnosis["verdict"] == "underfitting"
+    remedy = shlex.split(run.out.splitlines()[3])
+    better = regcli.load(command(*remedy[1:]).stdout.splitlines()[-1])
+    assert "HistGradientBoosting" in better.summary
+    assert said(better, "e_new") < run.diagnosis["e_new"] / 2
+
+
+def test_no_advice_is_given_that_loses_on_new_groups(with_trees):
+    """Trees can recognise each patient from the inputs, which say nothing else."""
+    patient, rng = np.arange(240) // 8, np.random.default_rng(0)
+    x = rng.normal(size=(30, 4))[patient] + rng.normal(size=(240, 4)) / 20
+    order = rng.permutation(240)
+    run = regcli.fit(x[order, 1:], x[order, 0])
+    assert "regcli.fit(" not in run.summary
+    assert said(run, "folds_by") == "blocks"
+
+
+@pytest.mark.parametrize(
+    ("learner", "classes", "expected"),
+    [(LogisticRegression(max_iter=1), True, "not-converged"), (IsotonicRegression(), False, "predicts-nan")],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_an_estimator_that_fails_gets_no_verdict_on_its_complexity(learner, classes, expected):
+    y = U[:60] + E[:60]
+    assert verdict(regcli.fit(U[:60, None], y > 0 if classes else y, learner=learner)) == expected
