@@ -11,6 +11,8 @@ import pytest
 # The thread count changes last digits, and threads only slow small batches down.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+# The test runner already keeps every core busy, so a run starts workers only if a test gives `jobs`.
+os.environ["LOKY_MAX_CPU_COUNT"] = "1"
 # A shell ignores Ctrl-C for a job in the background, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

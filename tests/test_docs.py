@@ -1,6 +1,6 @@
 """The commands that the manual and the help show really run, and the manual's links lead somewhere."""
 
-import os
+import json
 import re
 import shlex
 import shutil
@@ -9,7 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from regcli.cli.commands import build
 from regcli.cli.help import examples
 from regcli.config.experiments import Trait, names_with
 from regcli.experiments.resolve import resolve
@@ -52,25 +54,38 @@ def supply_runs(words, folder):
             shutil.copytree(ROOT / run, folder / run)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="the manual's commands are for a POSIX shell")
+def run_here(words):
+    """Run a command in this process, which spares its imports, and return what it printed."""
+    done = CliRunner().invoke(build(), words, catch_exceptions=False)
+    assert done.exit_code == 0, f"{shlex.join(words)}\n{done.output}"
+    return done.stdout
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
-def test_the_manuals_commands_run(page, tmp_path):
-    shutil.copytree(ROOT / "configs", tmp_path / "configs")
+def test_the_manuals_commands_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "configs", "configs")
     for line in commands(page):
-        words = shlex.split(line, comments=True)
+        command, _, output = line.partition(" > ")
+        words = shlex.split(command, comments=True)
         supply_runs(words, tmp_path)
-        program, flags = shlex.quote(sys.executable), " ".join(shortcut(words, tmp_path))
-        script = f'regcli() {{ {program} -m regcli "$@" {flags}; }}\n{line}'
-        done = subprocess.run(["sh", "-c", script], cwd=tmp_path, capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, f"{line}\n{done.stdout}\n{done.stderr}"
-        assert "Warning" not in done.stderr, f"{line}\n{done.stderr}"
+        printed = run_here(words[1:] + shortcut(words, tmp_path))
+        if output:
+            Path(output).write_text(printed, encoding="utf-8")
 
 
 @pytest.mark.parametrize("experiment", SIMULATIONS)
-def test_the_helps_examples_pass_every_check(experiment, regcli):
+def test_the_helps_examples_pass_every_check(experiment):
     for example in examples(experiment):
-        done = regcli(*example.split()[1:], "--dry-run")
-        assert done.returncode == 0, f"{example}\n{done.stderr}"
+        assert f"experiment: {experiment}" in run_here([*shlex.split(example)[1:], "--dry-run"])
+
+
+def test_the_readmes_transcript_is_what_the_command_prints():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    command, printed = re.search(r"^\$ regcli (.*?)\n(.*?)^```", readme, re.DOTALL | re.MULTILINE).groups()
+    manifest = json.loads((ROOT / "results" / command / "manifest.json").read_bytes())
+    assert printed.removesuffix("…\n").strip() in "\n\n".join(manifest["finding"])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

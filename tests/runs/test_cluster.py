@@ -57,9 +57,16 @@ def workers(address, start):
     return add
 
 
+def by_field(results):
+    """NumPy takes NaN to equal NaN in a comparison of plain arrays, but not in one of records."""
+    arrays = [array for result in results for array in result.values()]
+    return [[array[name] for name in array.dtype.names] if array.dtype.names else array for array in arrays]
+
+
 def test_a_cluster_gives_the_local_numbers_though_a_worker_dies_and_refuses_other_versions(address, workers):
     victim, _ = workers(2)
-    plans = prepare(resolve("heatmap", None, SETTINGS)).plans * 80
+    (plan,) = prepare(resolve("heatmap", None, SETTINGS)).plans
+    plans = [plan] * 80
 
     def kill(progress):
         if len(progress.results) == 2:
@@ -68,7 +75,7 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies_and_refuses_othe
     progress = Progress()
     remote = run_plans(plans, scheduler=address, progress=progress, watchers=[kill])
     assert victim.wait() == -9
-    np.testing.assert_equal(remote, run_plans(plans, 1))
+    np.testing.assert_equal(by_field(remote), by_field(run_plans(plans[:1], 1) * 80))
     assert not progress.mixed
 
     with pytest.raises(regcli.RunError, match=r"has scikit-learn [\d.]+ and not 0\.1;"):
