@@ -9,7 +9,6 @@ import numpy as np
 from regcli.learners.base import Data, Fault, Faults, WeightPath
 from regcli.learners.penalised import Penalised, Solver
 from regcli.learners.solvers.algebra import column_norms, reciprocal, times, triangle
-from regcli.learners.solvers.chord import from_guesses
 from regcli.learners.solvers.continuation import warm_path
 from regcli.learners.solvers.newton import Newton, error_probabilities, weighted_gram
 from regcli.learners.solvers.spectrum import decompose
@@ -20,8 +19,6 @@ from regcli.tables.table import Bools, Floats, Ints
 FIRST_ROUNDS = 30
 # Separation with ties flattens the loss until rounding mimics convergence, but only below this curvature.
 FLAT = 1e-11
-# With fewer rows for each term, the fit to slightly different rows is too far off to be a useful guess.
-ROWS_FOR_GUESS = 10
 
 
 class Logistic(Penalised):
@@ -50,19 +47,6 @@ class Logistic(Penalised):
         weights[separable] /= column_norms(weights[separable][..., None])
         faults = np.maximum(fault[:, None], modes.smoother(np.zeros(1)).fault)
         return WeightPath(weights[:, None], np.zeros(faults.shape), faults)
-
-    def fit(self, data: Data) -> WeightPath:
-        if data.start is None or not 0 < ROWS_FOR_GUESS * len(data.gamma) < data.points:
-            return super().fit(data)
-        lam, share = self.grid["lambda"], self.penalty.l1_share
-        damping, threshold = np.outer((1 - share) * lam, data.gamma), np.outer(share / 2 * lam, data.gamma)
-        path = WeightPath.of(np.empty(data.start.shape), lam)
-        for trial, signed in enumerate(_signed_weights(data)):
-            weights = from_guesses(data.z[trial], signed, damping, threshold, data.start[trial])
-            if weights is None:
-                return super().fit(data)
-            path.weights[trial] = weights
-        return path
 
     def solver(self, data: Data) -> Solver:
         """The free terms are fitted first: if they alone separate the classes, no λ gives a finite fit."""

@@ -30,7 +30,7 @@ class Ridge(LinearSmoother, Penalised):
         lam = self.grid["lambda"]
         if len(lam) == 1:
             return pseudo_inverse(data.z, data.gamma, lam[0])
-        return decompose(data.z, data.gamma, lam.min()).smoother(lam)
+        return decompose(data.z, data.gamma).smoother(lam)
 
     def effective_parameters(self, data: Data, path: WeightPath) -> Floats:
         """Read λ from the path, since under a budget each trial has its own."""

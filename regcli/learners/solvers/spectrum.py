@@ -14,7 +14,6 @@ from regcli.learners.solvers.algebra import (
     column_norms,
     is_wide,
     largest,
-    reciprocal,
     triangular_inverse,
 )
 from regcli.tables.table import Bools, Floats
@@ -67,25 +66,22 @@ class Spectrum(NamedTuple):
         return Smoother(self.left, self.right, filters, faults(unsure, Fault.SINGULAR))
 
 
-def decompose(z: Floats, gamma: Floats, least: float = 0.0) -> Spectrum:
-    """Project out the free terms, and take the SVD of the others in units where their penalty is ‖w‖².
-
-    With `least`, the result need serve only as a smoother at that λ or above.
-    """
+def decompose(z: Floats, gamma: Floats) -> Spectrum:
+    """Project out the free terms, and take the SVD of the others in units where their penalty is ‖w‖²."""
     free = gamma == 0
     units = 1 / np.sqrt(np.where(free, 1, gamma))
     scaled = z * units
     if free.any() and not free.all():
-        spectrum = _with_free_terms(scaled, free, least)
+        spectrum = _with_free_terms(scaled, free)
     else:
-        left, singular, right, noise = _modes(scaled, column_norms(scaled), 0.0 if free.any() else least)
+        left, singular, right, noise = _modes(scaled, column_norms(scaled))
         penalised = np.full(singular.shape, not free.any())
         spectrum = Spectrum(left, right, singular, noise, penalised, np.zeros(len(z), bool))
     spectrum.right[...] *= units[:, None]
     return spectrum
 
 
-def _with_free_terms(z: Floats, free: Bools, least: float) -> Spectrum:
+def _with_free_terms(z: Floats, free: Bools) -> Spectrum:
     """Decompose the trials in groups whose free terms have the same rank."""
     trials, rows, terms = z.shape
     basis, z = np.linalg.qr(z) if rows > terms else (None, z)
@@ -103,7 +99,7 @@ def _with_free_terms(z: Floats, free: Bools, least: float) -> Spectrum:
             fits = inverse @ rest[:, :rank]
             rest[:, rank:] = rotation[group, :, rank:].mT @ (others - z[group].compress(free, axis=2) @ fits)
             sizes = sizes + column_norms(norms[group][:, free, None] * fits)
-        u, s, v, error = _modes(rest[:, rank:], sizes, least, complete=True)
+        u, s, v, error = _modes(rest[:, rank:], sizes, complete=True)
         used = rank + s.shape[1]
         block = right[group]  # a penalised mode takes its own fit out of the free weights
         block[:, free, :rank] = inner[group, :, :rank]
@@ -117,7 +113,7 @@ def _with_free_terms(z: Floats, free: Bools, least: float) -> Spectrum:
     return Spectrum(left, right, singular, noise, penalised, ranks < first.shape[1])
 
 
-def _modes(a: Floats, norms: Floats, least: float = 0.0, complete: bool = False) -> Modes:
+def _modes(a: Floats, norms: Floats, complete: bool = False) -> Modes:
     """Return U (square if `complete`), s, V and the rounding error of s, with lost modes zeroed and last.
 
     Each column is known to a share ε of its own norm, so s is known to ε·‖norms·v‖, whatever the units.
@@ -125,9 +121,6 @@ def _modes(a: Floats, norms: Floats, least: float = 0.0, complete: bool = False)
     explain is measured again from the columns before it counts towards the rank.
     """
     tall = a.shape[1] > a.shape[2]
-    found = None if complete and tall else _by_eigenvectors(a, norms, least)
-    if found:
-        return found
     # LAPACK is faster on the tall one of A and Aᵀ.
     first, s, second = np.linalg.svd(a if tall else a.mT, full_matrices=complete and tall)
     u, v = (first, second.mT) if tall else (second.mT, first)
@@ -160,29 +153,6 @@ def _modes(a: Floats, norms: Floats, least: float = 0.0, complete: bool = False)
         for array in (u, s, v, noise):
             array[trial][..., : len(order)] = array[trial][..., order]
     return u, s, v, noise
-
-
-def _by_eigenvectors(a: Floats, norms: Floats, least: float) -> Modes | None:
-    """Find the modes from the smaller of AᵀA and AAᵀ, in half the time, if s² + λ is sure to keep 9 digits.
-
-    That holds where λ is large enough, and is worth trying where there are clearly more columns than rows. It
-    makes `regcli fit` on 200 rows of 8,000 inputs 1.6 times as fast.
-    """
-    (_, rows, terms), traces = a.shape, np.vecdot(norms, norms)
-    if not (a.size and (terms > 1.25 * rows or least > RESOLVED**2 * traces.max())):
-        return None
-    short = a if rows <= terms else a.mT
-    squares, near = np.linalg.eigh(short @ short.mT)
-    # What the free terms left of the columns may be mere rounding of their `norms`.
-    if (squares[:, 0] + least <= RESOLVED**2 * np.maximum(squares[:, -1], EPS * traces)).any():
-        return None
-    near = np.ascontiguousarray(near[..., ::-1], float)
-    far = short.mT @ near
-    s = column_norms(far)
-    far *= reciprocal(s)[:, None]
-    u, v = (near, far) if rows <= terms else (far, near)
-    v[~a.any(axis=1)] = 0
-    return u, s, v, EPS * s[:, :1] * np.ones(s.shape)
 
 
 def _remeasure(a: Floats, u: Floats, s: Floats, v: Floats, done: int) -> None:
@@ -236,7 +206,7 @@ def pseudo_inverse(z: Floats, gamma: Floats, lam: float = 0.0) -> Smoother:
         alike = np.fmax(norms.min(axis=1) / largest(norms), RESOLVED)
         condition = np.linalg.norm(norms, axis=1) * np.linalg.norm(inverse, axis=(1, 2)) * RESOLVED / alike
     else:
-        return decompose(z, gamma, lam).smoother(np.array([lam]))
+        return decompose(z, gamma).smoother(np.array([lam]))
     filters, fault = np.ones((trials, 1, min(rows, terms))), np.zeros((trials, 1), np.int8)
     unsure = ~(condition < SAFE)
     if unsure.any():
