@@ -48,7 +48,9 @@ def read_layer(
     layer: Layer = {}
     for entry in entries.values():
         key = find(entry.key, settings)
-        if key:
+        if key in declared(Drawing) and entry.value == "default":  # This undoes what a saved run has set.
+            layer[key] = Value(getattr(Drawing, key), entry, default)
+        elif key:
             layer[key] = Value(settings[key].kind.read(entry), entry, default)
         elif not entry.template:
             raise entry.refuse(why_refused(entry.key, experiment, settings))
