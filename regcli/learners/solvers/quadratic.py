@@ -239,7 +239,8 @@ def reduce(data: Data) -> Reduction:
         spectrum = decompose(columns, data.gamma[free])
         smoother, basis = spectrum.smoother(np.zeros(1)), spectrum.left * (spectrum.singular > 0)[:, None]
         shares, before = whole.mT @ basis, column_norms(whole)
-        rest = whole - basis @ shares.mT
+        # NumPy's matrix product is slow along an axis of length 1, as for an intercept alone.
+        rest = whole - (basis * shares.mT if basis.shape[2] == 1 else basis @ shares.mT)
         fits, fault = (shares * smoother.filters) @ smoother.right.mT, smoother.fault
         # What is left of a column that the free terms span is rounding, which must not be scaled up.
         # It is measured from their columns, since the basis has the SVD's own error.
