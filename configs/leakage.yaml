@@ -10,6 +10,7 @@ lambda: [1, 30]
 selector: cv
 folds: 5
 trials: 500
+y_axis: [e_out, optimism]
 panels:
   - {title: Screening before cross-validation, leak: true}
   - {title: Screening inside each fold, leak: false}

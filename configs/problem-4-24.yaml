@@ -1,7 +1,7 @@
 # How good is the leave-one-out estimate? (Learning From Data, Problem 4.24)
 # Its mean is almost E_out, but in any one data set it is off by much more than that gap.
 experiment: select
-title: Leave-one-out on three inputs
+title: The mean and the spread of the estimate
 selector: loo
 x_axis: n
 y_axis: [e_out, e_val, e_val_sd]

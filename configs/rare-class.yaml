@@ -9,6 +9,7 @@ n: 300
 sigma2: 1
 lambda: {from: 0.1, to: 1000, count: 17, scale: log}
 show: balanced_error
+ylim: [0, 0.55]
 panels:
   - {title: Every row counts the same}
   - {title: Each class counts the same, class_weight: balanced}

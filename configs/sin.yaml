@@ -5,6 +5,7 @@ target: sin
 n: 2
 sigma2: 0
 trials: 100000
+trial: 59  # so that the top row shows all three models on the same two points
 panels:
   - {title: Constant, degree: 0}
   - {title: Line, degree: 1}

@@ -6,7 +6,7 @@ sigma2: 0
 trials: 100000
 trial: 59  # so that the top row shows all five models on the same two points
 panels:
-  - {title: h = b, degree: 0}
+  - {title: h = b, basis: [1], intercept: none}
   - {title: h = ax, basis: [x], intercept: none}
   - {title: h = ax + b, basis: [x]}
   - {title: h = ax², basis: [x^2], intercept: none}

@@ -8,3 +8,4 @@ degree: 15
 n: 40
 qf: 15
 sigma2: 0.5
+y_axis: [e_out, optimism]

@@ -170,6 +170,11 @@ class Drawing:
         ),
     ] = ()
 
+    @property
+    def chooses_curves(self) -> bool:
+        """Whether the user has said what the main figure should draw."""
+        return bool(self.x_axis or self.y_axis or self.by or self.show)
+
     def check(self) -> None:
         """Refuse a missing style file. Reading a config does not, so that a saved run always loads."""
         if self.style not in STYLES and not Path(self.style).is_file():

@@ -4,10 +4,11 @@ The drawing settings `x_axis`, `y_axis` and `by` arrange the rows of the run's m
 each plot into series. `regcli.plots` draws the result, and `drawn_table` prints it.
 """
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
 import numpy as np
@@ -38,14 +39,13 @@ from regcli.tables.words import aligned, number, symbol
 NAMED = ("panel", "selector", "learner")  # settings whose values are names, which make bars along an axis
 OF_SELECTOR = ("validation_size", "folds")
 SELECT_MEASURES = ("e_out", "e_val", "e_val_sd", "regret", "optimism", "balanced_error", "log_loss")
-SUFFIXES = re.compile(
-    r"(_median|_q\d\d|_at_edge|_effective)?(_se)?$"
-)  # of the columns that go with a measure
+# The endings of the columns that go with a measure.
+SUFFIXES = re.compile(r"(_median|_q\d\d|_at_edge|_effective)?(_se)?$")
 MOST_COLOURS = 7  # curves on one axes: the number of colours that are easily told apart
 MOST_BARS = 16
 MOST_PLOTS = 6  # of one panel
 LEAST_POINTS = 4  # of a grid, for `select` to draw curves along it by default
-MOST_PRINTED = 48  # rows of the printed table, or three for each curve if that is more
+MOST_PRINTED = 60  # rows of the printed table, or three for each curve if that is more
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ def _arrange(panel: Panel, table: Table, x: str, along: str, y: tuple[str, ...],
     elif not drawing.by and sum(map(is_error, y)) < 3:  # Otherwise the measures need the colours.
         by = _default_by(grids)
     plots = []
-    for place in _places({key: values for key, values in grids.items() if key not in by}):
+    for place in some_combinations({key: values.tolist() for key, values in grids.items() if key not in by}):
         # A series to which a setting does not apply, as folds to the oracle, is in each of its plots.
         # Its cell is NaN, which differs from itself.
         tests = [(settings[key] == value) | (settings[key] != settings[key]) for key, value in place.items()]
@@ -192,14 +192,10 @@ def _default_by(grids: Table) -> list[str]:
     return ranked[:1]
 
 
-def _places(grids: Table) -> list[Row]:
-    """Return a few evenly chosen combinations of the values of some settings."""
-    shape = [len(values) for values in grids.values()]
-    if not shape:
-        return [{}]
-    indices = np.unravel_index(evenly(int(np.prod(shape)), MOST_PLOTS), shape)
-    chosen = {key: values[index] for (key, values), index in zip(grids.items(), indices, strict=True)}
-    return [row(chosen, index) for index in range(length(chosen))]
+def some_combinations(grids: Mapping[str, Any]) -> list[Row]:
+    """Return a few evenly chosen combinations of the values of some settings, each of which gets a plot."""
+    every = list(product(*grids.values()))
+    return [dict(zip(grids, every[index], strict=True)) for index in evenly(len(every), MOST_PLOTS)]
 
 
 def _merged(plots: list[Plot]) -> list[Plot]:
@@ -216,7 +212,7 @@ def _merged(plots: list[Plot]) -> list[Plot]:
 
 def _uncrowded(plot: Plot) -> list[Plot]:
     """Share more curves than there are colours among several plots."""
-    count = -(-len(plot.series) // MOST_COLOURS) if plot.along else 1
+    count = math.ceil(len(plot.series) / MOST_COLOURS) if plot.along else 1
     pieces = np.array_split(np.arange(len(plot.series)), count)
     return [replace(plot, series=plot.series[piece[0] : piece[-1] + 1]) for piece in pieces]
 
@@ -306,7 +302,7 @@ def _evaluated(text: str, name: str, table: Table, sources: dict[str, str]) -> T
 def check(config: Config, tables: Tables | None = None) -> None:
     """Refuse drawing settings that name what the run lacks. Without tables, go by what it will compute."""
     drawing = config.drawing
-    if not (drawing.x_axis or drawing.y_axis or drawing.by or drawing.show):
+    if not drawing.chooses_curves:
         return
     grids = list(dict.fromkeys(key for panel in config.panels for key in _varied(config, panel)))
     settings = {*NAMED, *(key for panel in config.panels for key in _settings_of(panel))}
@@ -374,10 +370,9 @@ def tuning_note(plot: Plot) -> str:
 
 def drawn_table(config: Config, tables: Tables) -> str:
     """Return a paragraph with the numbers of the main figure, if the user has chosen what it draws."""
-    drawing = config.drawing
-    if not (drawing.x_axis or drawing.y_axis or drawing.by or drawing.show):
+    if not config.drawing.chooses_curves:
         return ""
-    plots = chart_of(config, tables, drawing).plots
+    plots = chart_of(config, tables, config.drawing).plots
     most = max(3, MOST_PRINTED // sum(len(plot.series) for plot in plots))
     blocks = []
     for _, alike in groupby(plots, lambda plot: (plot.x, plot.y, plot.tuned)):

@@ -12,6 +12,7 @@ from regcli.experiments.columns import all_keys, scenario_keys
 from regcli.experiments.estimates import lowest, status_of
 from regcli.experiments.simulation import PanelTables, by_panel
 from regcli.experiments.wording import stated
+from regcli.montecarlo.query import Z95
 from regcli.plots.chart import paint
 from regcli.plots.curves import Curve, draw_band, draw_data, draw_fit
 from regcli.plots.labels import caption, joined, selection_note, title_of, words
@@ -25,6 +26,7 @@ from regcli.tables.words import number
 MOST_COLUMNS = 6
 WIDTHS = {1: 6.2, 2: 6.2, 3: 4.7}  # of a column in inches, by their number; more are narrower
 NEAR_BEST = 1.03  # A model whose E_out is within this factor of the best is about right too.
+TINY = 0.0001
 OTHERS = "fits to other data sets"
 ONE_TARGET = "The pictures show one target, and the numbers average over targets."
 
@@ -56,7 +58,7 @@ def _figure(config: Config, tables: Tables) -> Slide:
         if len(config.panels) > 1 or not apart:
             one.title, one.subtitle = joined(title, own, judged, by=": "), fixed
         else:
-            one.title, one.subtitle = joined(own, judged, by=": "), joined(fixed, title)
+            slide.title, one.title, one.subtitle = title, joined(own, judged, by=": "), fixed
         _draw_column(one, many, part, keys)
         if index:
             one.ylabel = many.ylabel = ""
@@ -109,7 +111,7 @@ def _draw_column(one: Cell, many: Cell, part: PanelTables, keys: Row) -> None:
 
     bias, e_out = f"bias² {_rounded(errors, 'bias')}", f"{E_OUT} {_rounded(errors, 'e_out')}"
     if Curve.of(errors, "n", "e_out").replaced[0]:
-        many.title = f"{e_out}\nmedian {_rounded(errors, 'e_out_median')}"
+        many.title = f"mean {e_out}\nmedian {_rounded(errors, 'e_out_median')}"
         many.subtitle = bias if _is_precise(errors, "bias") else ""
     else:
         many.title, many.subtitle = f"{bias}\nvariance {_rounded(errors, 'variance')}", e_out
@@ -121,6 +123,8 @@ def _is_precise(table: Table, measure: str) -> bool:
 
 
 def _rounded(table: Table, measure: str) -> str:
-    """Round a precise estimate, and give any other with its error."""
-    value = table[measure][0]
-    return number(value, 2 if value < 1 else 3) if _is_precise(table, measure) else stated(table, measure)
+    """Round a precise estimate, and give any other with its error, unless it is tiny."""
+    value, se = table[measure][0], table[f"{measure}_se"][0]
+    if _is_precise(table, measure):
+        return number(value, 2 if value < 1 else 3)
+    return f"< {TINY}" if 0 < value + Z95 * se < TINY else stated(table, measure)

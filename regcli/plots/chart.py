@@ -1,7 +1,7 @@
 """The general figure: any measures against any setting, as curves or as bars."""
 
-from collections.abc import Callable, Sequence
-from itertools import cycle
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, zip_longest
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,7 @@ from regcli.plots.layout import Cell
 from regcli.plots.placing import between
 from regcli.plots.scales import grid_scale
 from regcli.plots.slide import Slide
+from regcli.plots.text import in_common
 from regcli.plots.theme import DASHED, DOTTED, GREY, PALETTE, pen
 from regcli.selection.registry import make_selector
 from regcli.tables.table import Tables
@@ -46,7 +47,7 @@ from regcli.tables.words import listed, number, setting
 
 # Colours tell the series apart, and these the further measures of one series.
 DASHES: Sequence[Any] = (DASHED, (0, (6, 1.5, 1, 1.5)), (0, (8, 3)), (0, (2, 3)))
-MOST_NOTES = 4  # sentences under the figure
+MOST_NOTES = 4  # sentences about medians under the figure
 MOST_REPLACED = 0.5  # the share of a curve of E_out that may be medians before they widen the y axis
 Annotate = Callable[[Cell, Plot], None]
 
@@ -71,45 +72,51 @@ def paint(
     whose `log_x` or `log_y` is None gets the scale that suits its values.
     """
     plots = chart.plots
-    depth = max(len(_by_axis(plot)) for plot in plots)
-    bars = max(0 if plot.along else len(plot.series) for plot in plots)
-    side_by_side = len(plots) >= depth and not bars  # Otherwise each plot has a row.
-    if bars:
-        slide = Slide(
-            depth * len(plots),
-            depth if depth > 1 else 0,
-            (5.2 if depth > 2 else 7, max(4.6, 2.2 + 0.5 * bars)),
-        )
-    elif depth == 1 or len(plots) == 1:
-        slide = Slide(depth * len(plots))
-    else:
-        slide = Slide(depth * len(plots), len(plots) if side_by_side else depth)
-    notes = [selection_note(chart.shown, chart.total, "bars" if bars else "curves")]
-
-    for index, plot in enumerate(plots):
-        cells = slide.cells[index :: len(plots)] if side_by_side else slide.cells[index * depth :][:depth]
-        groups = _by_axis(plot)
-        for cell in cells[len(groups) :]:
-            cell.axes.set_axis_off()
-        for cell, measures in zip(cells, groups, strict=False):
-            if plot.along:
+    slide, groups = _slide_for(plots)
+    hidden: dict[str, list[str]] = {}
+    for plot, cells in zip(plots, groups, strict=True):
+        for cell, measures in zip_longest(cells, _by_axis(plot)):
+            if not measures:
+                cell.axes.set_axis_off()
+            elif plot.along:
                 _scale_x(cell, plot, log_x)
                 _scale_y(cell, plot, measures, plots, log_y, rise)
-                _draw_curves(cell, plot, measures)
+                _draw_curves(cell, plot, measures, plots)
                 if annotate and main_measure(plot.panel) in measures:
                     annotate(cell, plot)
-                notes.append(_median_note(cell, plot, measures[0]))
+                for place, median in _hidden_medians(cell, plot, measures[0]):
+                    hidden.setdefault(place, []).append(median)
             else:
                 draw_bars(cell, plot, measures[0], named=cell is cells[0], log=bool(log_y))
-            if cell is not cells[0]:
-                cell.zoom = None
+        first, *others = cells
+        for cell in others:
+            cell.zoom = None
         title, subtitle = _heading(plot)
-        if cells[0].title:  # Bars are headed by their measure.
-            title, subtitle = cells[0].title, joined(title, subtitle)
-        cells[0].title, cells[0].subtitle = title, subtitle
-    slide.note = joined(*list(filter(None, notes))[:MOST_NOTES], by=" ")
+        if others and len(plots) == 1:
+            slide.title, slide.note = title, subtitle
+        elif first.title:  # Bars are headed by their measure.
+            first.subtitle = joined(title, subtitle)
+        else:
+            first.title, first.subtitle = title, subtitle
+    notes = [f"{place} is {listed(medians)}." for place, medians in hidden.items()]
+    drawn = selection_note(chart.shown, chart.total, "curves" if plots[0].along else "bars")
+    slide.note = joined(slide.note, joined(drawn, *notes[:MOST_NOTES], by=" "), by=". ")
     slide.share_subtitles(slide.cells)
     return slide
+
+
+def _slide_for(plots: list[Plot]) -> tuple[Slide, list[list[Cell]]]:
+    """Return a slide and each plot's cells, which are a column if that makes the slide wide, or a row."""
+    depth = max(len(_by_axis(plot)) for plot in plots)
+    bars = max(0 if plot.along else len(plot.series) for plot in plots)
+    count, in_columns = depth * len(plots), len(plots) >= depth and not bars
+    if bars:
+        slide = Slide(count, depth if depth > 1 else 0, (5.2 if depth > 2 else 7, max(4.6, 2.2 + 0.5 * bars)))
+    elif depth == 1 or len(plots) == 1:
+        slide = Slide(count)
+    else:
+        slide = Slide(count, max(len(plots), depth))
+    return slide, np.reshape(np.array(slide.cells), (-1, depth), "F" if in_columns else "C").tolist()
 
 
 def _by_axis(plot: Plot) -> list[list[str]]:
@@ -131,31 +138,30 @@ def _heading(plot: Plot) -> tuple[str, str]:
     """Return a plot's title, and a subtitle of the settings that all its series share."""
     title = "" if "panel" in plot.by else title_of(plot.panel)
     own = caption(plot.panel, plot.place, plot.place, options=False)
-    lists = [caption(each.panel, each.settings, _fixed(plot, each)).split(", ") for each in plot.series]
-    shared = [item for item in lists[0] if all(item in each for each in lists)]
+    shared = in_common([_fixed(plot, each) for each in plot.series])
     if own and AUTOMATIC.match(plot.panel.title):  # Such a title only lists more fixed settings.
         return own, joined(title, *shared, tuning_note(plot))
     return joined(title, own, by=": "), joined(*shared, tuning_note(plot))
 
 
-def _fixed(plot: Plot, series: Series) -> list[str]:
-    return [key for key in series.settings if key not in plot.by and key not in plot.place]
+def _fixed(plot: Plot, series: Series) -> str:
+    """List the settings of a series that neither its name nor its plot's title gives."""
+    panel, settings = series.panel, series.settings
+    sizes = panel.values(panel.model_key)
+    if len(sizes) == 1 and panel.model_key not in settings:  # as in the table of `select`
+        settings = {panel.model_key: sizes[0]} | settings
+    return caption(panel, settings, (key for key in settings if key not in (*plot.by, *plot.place)))
 
 
-def _median_note(cell: Cell, plot: Plot, measure: str) -> str:
-    """Give the first median that stands in for a mean, of each curve whose medians are all out of view."""
-    found: dict[float, list[str]] = {}
+def _hidden_medians(cell: Cell, plot: Plot, measure: str) -> Iterator[tuple[str, str]]:
+    """Give in words the place and value of the first median, of each curve whose medians are out of view."""
     for series in plot.series:
         curve = Curve.of(series.rows, plot.x, measure)
         medians, x = curve.filled.value[curve.replaced], curve.x[curve.replaced]
         if len(medians) and np.isfinite(x[0]) and not in_view(cell, medians).any():
-            name = name_of(plot, series) or caption(plot.panel, plot.place, plot.place, options=False)
-            found.setdefault(x[0], []).append(joined(number(medians[0]), name, by=" for "))
-    sentences = (
-        f"At {setting(plot.x, x)}, the median {measure_name(measure)} is {listed(values)}."
-        for x, values in found.items()
-    )
-    return joined(*sentences, by=" ")
+            name = name_of(plot, series) or _heading(plot)[0]
+            place = f"At {setting(plot.x, x[0])}, the median {measure_name(measure)}"
+            yield place, joined(number(medians[0]), name, by=" for ")
 
 
 def _curve(plot: Plot, series: Series, measure: str) -> Curve:
@@ -257,11 +263,11 @@ def _measure_colours(measures: list[str]) -> list[str]:
     return chosen
 
 
-def _draw_curves(cell: Cell, plot: Plot, measures: list[str]) -> None:
+def _draw_curves(cell: Cell, plot: Plot, measures: list[str], every: list[Plot]) -> None:
     """Give each series a colour and each measure a dash or, with one series, each measure a colour."""
     at = 0.65 if plot.along == "n" else 0.88  # Learning curves end close together.
     if len(plot.series) > 1:
-        _draw_by_series(cell, plot, measures, at)
+        _draw_by_series(cell, plot, measures, at, [other for other in every if len(other.series) == 1])
     else:
         _draw_by_measure(cell, plot, measures, at)
     bottom, top = cell.axes.get_ylim()
@@ -271,7 +277,11 @@ def _draw_curves(cell: Cell, plot: Plot, measures: list[str]) -> None:
         cell.axes.axhline(0, **pen(GREY, 0.3))
 
 
-def _draw_by_series(cell: Cell, plot: Plot, measures: list[str], at: float) -> None:
+def _draw_by_series(cell: Cell, plot: Plot, measures: list[str], at: float, singles: list[Plot]) -> None:
+    """Draw a further measure's curve only once, and not at all if a plot of a single series has it.
+
+    Series may have such a curve in common, as holdouts with and without a refit have E_val.
+    """
     first, *further = measures
     for series, colour in zip(plot.series, PALETTE, strict=False):
         if line := _draw_measure(cell, plot, series, first, colour):
@@ -280,7 +290,7 @@ def _draw_by_series(cell: Cell, plot: Plot, measures: list[str], at: float) -> N
     if further:
         cell.explain(measure_name(first), pen(GREY))
     for measure, dash in zip(further, cycle(DASHES)):
-        drawn = set()  # Series may have a measure in common, as holdouts with and without a refit have E_val.
+        drawn = {other.series[0].rows[measure].tobytes() for other in singles if measure in other.y}
         for series, colour in zip(plot.series, PALETTE, strict=False):
             if (values := series.rows[measure].tobytes()) not in drawn:
                 drawn.add(values)

@@ -1,7 +1,7 @@
 """The overfit measure as a point, a curve, a map or small multiples of maps."""
 
+import math
 from functools import partial
-from itertools import product
 from typing import Any
 
 import matplotlib
@@ -12,6 +12,7 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
 from regcli.config.settings import Config, Panel
+from regcli.experiments.chart import MOST_PLOTS, some_combinations
 from regcli.experiments.columns import scenario_grids, scenario_keys
 from regcli.experiments.heatmap import AVERAGE, LEVELS, MEASURES, TIE, excess, map_grids, pair_names, place_of
 from regcli.experiments.simulation import by_panel
@@ -24,9 +25,8 @@ from regcli.plots.scales import edges_of, grid_scale, symmetric_log_scale, tick_
 from regcli.plots.slide import Painters, Slide
 from regcli.plots.text import maths
 from regcli.plots.theme import DIVERGING, E_OUT, GREY, PALETTE, pen, thick
-from regcli.tables.table import Bools, Floats, Table, Tables, evenly, matching, row
+from regcli.tables.table import Bools, Floats, Table, Tables, matching, row
 
-MOST_MULTIPLES = 6
 # How far the colours reach: a fifth of a random target's variance, which is 1; for win rates, to 0 and 1.
 LIMITS = {"mean": 0.2, "median": 0.2, "win-rate": 0.5}
 # The map has the same colours in every style, and so has what is drawn on it.
@@ -63,7 +63,8 @@ class MapView:
 
     def axis(self, key: str) -> str:
         if key == "complex":
-            return f"{axis_label(self.panel, self.panel.model_key)} of the larger model"
+            size = axis_label(self.panel, self.panel.model_key).removeprefix("Number of ")
+            return f"{size.capitalize()} of the larger model"
         return axis_label(self.panel, key)
 
     @property
@@ -105,16 +106,16 @@ def _views(panel: Panel, table: Table) -> list[MapView]:
     if len(keys) < 3:
         return [MapView(panel, table, keys, title_of(panel))]
     # Slice along the shortest sides, and along N only if that leaves nothing out.
-    sides = [key for key in reversed(keys) if key != "n" or len(panel.n) <= MOST_MULTIPLES]
+    sides = [key for key in reversed(keys) if key != "n" or len(panel.n) <= MOST_PLOTS]
     across = sorted(sides, key=lambda key: len(grids[key]))[: len(keys) - 2]
-    slices = [dict(zip(across, values, strict=True)) for values in product(*map(grids.__getitem__, across))]
-    keys, shown = [key for key in keys if key not in across], evenly(len(slices), MOST_MULTIPLES)
+    sliced = {key: grids[key] for key in across}
+    keys = [key for key in keys if key not in sliced]
     title = "" if AUTOMATIC.match(panel.title) else panel.title  # the axes already give an automatic one
     views = [
         MapView(panel, matching(table, each), keys, joined(title, maths(place_of(panel, each)), by=": "))
-        for each in map(slices.__getitem__, shown)
+        for each in some_combinations(sliced)
     ]
-    views[-1].notes.append(selection_note(len(views), len(slices), "slices"))
+    views[-1].notes.append(selection_note(len(views), math.prod(map(len, sliced.values())), "slices"))
     return views
 
 

@@ -151,6 +151,8 @@ def caption(panel: Panel, row: Row, keys: Iterable[str], options: bool = True) -
         )
     if "selector" in said:
         said["selector"] = make_selector(row["selector"]).label
+    if "relevant" in said:
+        said["relevant"] = "" if panel.features == (row["relevant"],) else f"{row['relevant']:.0f} relevant"
     if said.get("degree") and isinstance(panel.basis, tuple):
         said["degree"] = f"basis {said['degree']}"
     for key in OPTIONS if options else ():
@@ -159,10 +161,19 @@ def caption(panel: Panel, row: Row, keys: Iterable[str], options: bool = True) -
             said[key] = setting(key, getattr(panel, key))
 
     in_title = panel.title.split(", ")
-    implied = {"", "λ = 0", "squared loss", *in_title, *(text.replace("-", "−") for text in in_title)}
+    implied = {
+        "",
+        "λ = 0",
+        "squared loss",
+        panel.title.lower(),
+        *in_title,
+        *(text.replace("-", "−") for text in in_title),
+    }
     implied |= {text for key, text in said.items() if f"{key} = {row.get(key)}" in in_title}
     if panel.many_inputs:
         implied.add("free intercept")
+    if isinstance(panel.basis, tuple) and panel.title and not AUTOMATIC.match(panel.title):
+        implied |= {said.get("degree", ""), "no intercept"}  # A title such as h = ax names the terms better.
     if not any(takes_degree(each, panel) for each in learners):
         implied.add("logistic loss")  # Such a learner has its own objective.
     return _typeset(", ".join(text for text in said.values() if text not in implied))

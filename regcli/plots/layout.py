@@ -68,10 +68,15 @@ class Cell:
         """Label a curve near a share `at` of the way across or, if there is no room, in the legend."""
         self.names.append(Label(text, self._text(text, color=line.get_color()), beside(line, at), line))
 
-    def note(self, text: str, places: Places, handle: Artist | None = None, **style: Any) -> None:
-        """Write a few words in the first free place or, failing that, in the key beside their `handle`."""
+    def note(
+        self, text: str, places: Places, handle: Artist | None = None, key: str = "", **style: Any
+    ) -> None:
+        """Write a few words in the first free place or, failing that, in the key beside their `handle`.
+
+        `key` gives fuller words for that case.
+        """
         artist = self._text(text, **{"color": GREY, "size": "small"} | style)
-        self.notes.append(Label(text, artist, places, handle))
+        self.notes.append(Label(key or text, artist, places, handle))
 
     def _text(self, text: str, **style: Any) -> Text:
         style |= {"ha": "center", "va": "center", "in_layout": False, "zorder": 6}
@@ -104,7 +109,8 @@ class TextLayout(ConstrainedLayoutEngine):
                 [axes.text(0.5, 0, text, size="small", color=colour) for text in row]
                 for colour, row in cell.table
             ]
-        written = [self.note]
+        self.titles = list(figure.texts)  # the note, and any title of the whole figure
+        written = list(figure.texts)
         for axes in figure.axes:
             written += [*axes.texts, axes.title, axes.xaxis.label, axes.yaxis.label]
         for text in written:
@@ -221,7 +227,8 @@ class TextLayout(ConstrainedLayoutEngine):
     def _fit_foot(self, key: LegendEntries) -> None:
         """Put the note at the very bottom and the key above it, and leave the rest to the axes."""
         (width, height), pad = self._size(self.figure), 0.4 * self.em
-        self._wrap(self.note, width - 2 * pad)
+        for text in self.titles:
+            self._wrap(text, width - 2 * pad)
         self.note.set_y(pad / height)
         foot = _height(self.note) + pad
         if legend := self._legend(self.figure, key, width - 2 * pad):

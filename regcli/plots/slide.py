@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 
 from regcli.plots.layout import Cell, TextLayout
+from regcli.plots.text import in_common
 from regcli.plots.theme import TYPE, styled
 from regcli.tables.table import Floats
 
@@ -41,15 +42,15 @@ class Slide(Figure):
         self.columns = columns or COLUMNS.get(count, 4)
         self.cell_size = np.array(size or SIZES[min(self.columns, 4)])
         self.cells = [Cell(self.add_subplot(place)) for place in self._places(count)]
-        self.note = ""  # a line under the whole figure
+        self.title = self.note = ""  # lines above and under the whole figure
         self.zooms = False  # whether `ylim` applies although this is not the command's own figure
         self.style: dict[Any, Any] = {}
 
     def share_subtitles(self, cells: list[Cell], letters: int = 45) -> None:
         """If one of these cells' subtitles has more letters, move the settings that all list to the note."""
-        listed = [cell.subtitle.split(", ") for cell in cells if cell.subtitle]
-        if len(listed) > 1 and max(len(cell.subtitle) for cell in cells) > letters:
-            common = [item for item in listed[0] if all(item in each for each in listed)]
+        subtitles = [cell.subtitle for cell in cells if cell.subtitle]
+        if len(subtitles) > 1 and max(map(len, subtitles)) > letters:
+            common = in_common(subtitles)
             for cell in cells:
                 cell.subtitle = ", ".join(item for item in cell.subtitle.split(", ") if item not in common)
             self.note = ". ".join(filter(None, (", ".join(common), self.note)))
@@ -85,6 +86,8 @@ class Slide(Figure):
             cell.zoom = cell.alone = None  # They have served, and may be closures, which do not pickle.
         designed = self._inches(self.columns)
         self.set_size_inches(*size or designed)
+        if self.title:
+            self.suptitle(self.title)
         self.set_layout_engine(TextLayout(self, self.cells, self.note, designed))
         self._limit_pixels(self.get_size_inches())
         if style["savefig.bbox"] == "tight":  # The file may then be larger than the figure.

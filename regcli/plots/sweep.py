@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib.lines import Line2D
 
 from regcli.config.drawing import Drawing
 from regcli.config.settings import Config, Panel
@@ -16,7 +17,7 @@ from regcli.experiments.sweep import Sweep
 from regcli.experiments.wording import best_phrase
 from regcli.plots.chart import main_figure, paint, series_colours
 from regcli.plots.curves import Curve, draw_band, draw_curve, draw_target, peaks
-from regcli.plots.labels import caption, title_of
+from regcli.plots.labels import caption, joined, name_of, title_of
 from regcli.plots.layout import Cell
 from regcli.plots.placing import around, between
 from regcli.plots.slide import Painters, Slide
@@ -112,18 +113,20 @@ def _draw_bests(tables: Tables, cell: Cell, plot: Plot) -> None:
         places = (best.get(along + end, best[along]) for end in ("", "_low", "_high"))  # Format 1 lacks them.
         x, low, high = (_x_at(plot, series, place) for place in places)
         y = max(best[main_measure(series.panel)], bottom)
-        if low != high:
-            _draw_range(cell, low, high, y, colour)
+        _draw_range(cell, low, high, y, colour)
         cell.plot(x, y, marks(colour, size=1.4, mec=BACKGROUND, mew=thick(0.5), zorder=5, clip_on=y > bottom))
         text = best_phrase(series.panel, best, along, ranged=len(plot.series) == 1)
-        if along == "lambda":
-            cell.note(text, around(cell.axes, x, y), color=colour)
-        elif not (best["at_edge"] or any(text in note.words for note in cell.notes)):
-            cell.note(f"best: {text}", around(cell.axes, x, y), color=colour)
+        if along != "lambda":
+            text = f"best: {text}"
+            if best["at_edge"] or any(text == note.text.get_text() for note in cell.notes):
+                continue
+        key = joined(text, name_of(plot, series), by=" for ")
+        cell.note(text, around(cell.axes, x, y), Line2D([], [], **marks(colour)), key, color=colour)
 
 
 def _draw_range(cell: Cell, low: float, high: float, y: float, colour: str) -> None:
-    cell.plot([low, high], [y, y], pen(colour, 0.5, marker="|", ms=dot(1.8), mew=thick(0.5), zorder=5))
+    """Draw a bar whose caps are small enough for a best point's dot to hide a very narrow one."""
+    cell.plot([low, high], [y, y], pen(colour, 0.5, marker="|", ms=dot(1.1), mew=thick(0.5), zorder=5))
 
 
 def _name_sides(cell: Cell, plot: Plot, tables: Tables) -> None:

@@ -20,6 +20,12 @@ def maths(text: str) -> str:
     return re.sub(rf"(?<!{MARK})\b([EQd]_[a-z]+|[Hw]\d+)\b", rf"{MARK}\1{MARK}", text)
 
 
+def in_common(lists: list[str]) -> list[str]:
+    """Return the items that all of these comma-separated lists have."""
+    items = [text.split(", ") for text in lists]
+    return [item for item in items[0] if all(item in each for each in items)]
+
+
 def typeset(text: str, font: FontProperties) -> str:
     """Turn the marked symbols of a text into mathtext, and keep the rest of it as typed.
 

@@ -105,3 +105,29 @@ def test_plot_redraws_a_saved_run_and_prints_what_it_drew(regcli, tmp_path):
     assert done.returncode == 0 and "max(e_out-sigma2, 0)" in done.stdout
     axes = load(tmp_path / "run").figures["lambda-sweep"].axes[0]
     assert (axes.get_xlabel(), axes.get_yscale()) == ("Noise level, σ²", "log")
+
+
+def test_the_word_default_undoes_a_drawing_setting():
+    run = regcli.run("lambda-sweep", **SWEEP, x_axis="d_eff", y_axis="e_in", ylim=[5, 6])
+    (axes,) = run.plot(x_axis="default", y_axis="default", ylim="default").axes
+    table = run.tables["lambda-sweep"]
+    assert has_line(axes, table["lambda"], table["e_out"])
+    assert axes.get_ylim()[1] < 5
+
+
+def test_a_further_curve_that_has_a_plot_of_its_own_is_not_repeated():
+    panels = [{"selector": "holdout-no-refit"}, {"selector": ["holdout-no-refit", "holdout"]}]
+    run = regcli.run("select", **SWEEP, validation_size=[2, 4, 6, 8], y_axis="e_out,e_val", panels=panels)
+    sizes, e_out, e_val = (run.tables["select"][name][:4] for name in ("validation_size", "e_out", "e_val"))
+    left, right = run.figures["select"].axes
+    assert has_line(left, sizes, e_val) and not has_line(right, sizes, e_val)
+    assert has_line(right, sizes, e_out)
+
+
+def test_a_best_point_whose_label_has_no_room_is_in_the_key():
+    run = regcli.run("lambda-sweep", **SWEEP | {"sigma2": [0.3, 0.32, 0.34, 0.36, 0.38, 0.4, 0.42]})
+    figure = run.plot(ylim=[0, 20])
+    figure.draw_without_rendering()
+    on_axes = [text for text in figure.axes[0].texts if text.get_visible() and "λ*" in text.get_text()]
+    in_key = [text for text in figure.legends[0].texts if "λ*" in text.get_text()]
+    assert in_key and len(on_axes) + len(in_key) == 7
