@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [PART...]
 
-The parts are headline, simulations, problems, release, scaling, forecasts, paths and fitting.
+The parts are headline, simulations, problems, toolbox, release, scaling, forecasts, paths and fitting.
 
 A ratio is the peer's cost over ours, so larger is better. Run it on an idle machine. The part
 `release` needs the git history.
@@ -23,11 +23,12 @@ import numpy as np
 import paths
 import problems
 import release
+import toolbox
 from clock import ONE_FIGURE, REGCLI, command_line, cost_of, from_python
 from peers import TRIALS, time_cell
 
 import regcli
-from regcli.config.declaration import SWEEPS
+from regcli.config.experiments import EXPERIMENTS
 from regcli.experiments.resolve import resolve
 
 SAMPLED_CELLS = 40
@@ -80,8 +81,6 @@ SIMULATIONS = [
     ("evidence", "select", {"selector": "evidence"}, "BayesianRidge"),
     ("default", "select", {}, "RidgeCV, 10 folds"),
 ]
-# A process inherits its parent's peak memory, which would hide the growth that a forecast measures.
-BARE = [sys.executable, "-S", "-c", "import subprocess, sys; subprocess.run(sys.argv[1:], check=True)"]
 FORECASTS = [
     "heatmap --trials 8000",
     "heatmap --learner lasso --lambda 0.5 --n 60:130:10",
@@ -105,11 +104,12 @@ def peer_seconds(experiment, settings, peer, table):
         (panel, n, qf, s) for panel in config.panels for n in panel.n for qf in panel.qf for s in panel.sigma2
     ]
     picked = np.random.default_rng(0).permutation(len(cells))[:SAMPLED_CELLS]
+    is_sweep = EXPERIMENTS[experiment].module == "sweep"
     seconds, start = [], time.process_time()
     for panel, n, qf, sigma2 in (cells[index] for index in picked):
         each, errors = time_cell(peer, panel, n, qf, sigma2)
         trials = config.trials or (10_000 if experiment == "twolearners" else TRIALS)
-        if experiment in SWEEPS and "e_out_se" in table and peer in ("batched SVD", "per-cell NumPy"):
+        if is_sweep and "e_out_se" in table and peer in ("batched SVD", "per-cell NumPy"):
             rows = (table["panel"] == panel.title) & (table["n"] == n) & (table["qf"] == qf)
             se = table["e_out_se"][rows & (table["sigma2"] == sigma2)]
             trials = trials_to_match(errors, se) or trials
@@ -178,14 +178,14 @@ def scaling():
 
 def forecasts():
     """`--dry-run` against the run itself. Its time is on the clock, since that is what it forecasts."""
-    print("| run | dry run, s | forecast, s | took, s | forecast, MB | took, MB |\n|---|---|---|---|---|---|")
+    print("| run | dry run, s | forecast | took, s | forecast | took, MB |\n|---|---|---|---|---|---|")
     configs = Path(__file__).parent.parent / "configs"
     for arguments in FORECASTS:
         words = [configs / word if word.endswith((".yaml", ".csv")) else word for word in arguments.split()]
         command, start = [*REGCLI, *words, "--jobs", "1"], time.perf_counter()
-        said = subprocess.run([*BARE, *command, "--dry-run"], capture_output=True, text=True).stderr
+        said = subprocess.run([*command, "--dry-run"], capture_output=True, text=True).stderr
         dry, real = time.perf_counter() - start, cost_of(command, repeats=1)
-        found = re.search(r"about (\d+) seconds? and (\d+) MB", said) or ["", "none", "none"]
+        found = re.search(r"roughly (.*) and (.*) of memory", said)
         seconds = f"{dry:.1f} | {found[1]} | {real.wall:.1f}"
         print(f"| `{arguments}` | {seconds} | {found[2]} | {real.megabytes:.0f} |")
 
@@ -200,7 +200,8 @@ PARTS = {
     "headline": headline,
     "simulations": simulations,
     "problems": lambda: races(problems.rows()),
-    "release": lambda: races(release.rows()),
+    "toolbox": lambda: races(toolbox.rows()),
+    "release": release.main,
     "scaling": scaling,
     "forecasts": forecasts,
     "paths": lambda: races(
