@@ -31,7 +31,7 @@ from regcli.experiments.curves import Curves
 from regcli.experiments.estimates import status_of
 from regcli.experiments.simulation import by_panel
 from regcli.experiments.sweep import Sweep
-from regcli.experiments.wording import described, with_median
+from regcli.experiments.wording import described, noun, with_median
 from regcli.selection.registry import make_selector
 from regcli.tables.table import Ints, Row, Table, Tables, evenly, length, only, row, starts, take, varying
 from regcli.tables.words import aligned, number, symbol
@@ -41,6 +41,23 @@ OF_SELECTOR = ("validation_size", "folds")
 SELECT_MEASURES = ("e_out", "e_val", "e_val_sd", "regret", "optimism", "balanced_error", "log_loss")
 # The endings of the columns that go with a measure.
 SUFFIXES = re.compile(r"(_median|_q\d\d|_at_edge|_effective)?(_se)?$")
+# How people write the columns whose names are not plain words.
+NAMES = {
+    "e_in": "E_in",
+    "e_out": "E_out",
+    "e_val": "E_val",
+    "e_aug": "E_aug",
+    "e_out_sd": "SD of E_out",
+    "e_val_sd": "SD of E_val",
+    "bias": "bias²",
+    "d_eff": "d_eff",
+    "nonzero": "non-zero weights",
+    "omega": "Ω(w)",
+    "condition": "condition number",
+    "vc_bound": "VC bound",
+    "vc_bound_effective": "with d_eff (a heuristic)",
+    "sqrt": "√",
+}
 MOST_COLOURS = 7  # curves on one axes: the number of colours that are easily told apart
 MOST_BARS = 16
 MOST_PLOTS = 6  # of one panel
@@ -87,7 +104,8 @@ class Chart:
 
 def chart_of(config: Config, tables: Tables, drawing: Drawing) -> Chart:
     """Arrange a run's main table as these drawing settings say."""
-    plots, total = [], 0
+    plots: list[Plot] = []
+    total = 0
     for part in by_panel(config, tables):
         table = part.tables[config.experiment]
         x = drawing.x_axis or _default_x(config, part.panel, table)
@@ -364,6 +382,13 @@ def series_name(plot: Plot, series: Series) -> list[str]:
     return [*words, described(series.panel, series.settings, keys)]
 
 
+def in_symbols(formula: str) -> str:
+    """Write a measure or a formula of measures in the usual symbols, as in E_out/σ²."""
+    spaced = re.sub(r"(?<=[\w)])(?<!\de) ?([-+]) ?", r" \1 ", formula).replace(" - ", " − ")
+    medians = re.sub(r"(\w+)_median\b", r"median \1", spaced).replace("*", "·")
+    return re.sub(r"\b[a-z]\w*", lambda word: NAMES.get(word[0], symbol(word[0])), medians)
+
+
 def tuning_note(plot: Plot) -> str:
     return f"each at its best {listing(map(symbol, plot.tuned))}" if plot.tuned else ""
 
@@ -378,7 +403,7 @@ def drawn_table(config: Config, tables: Tables) -> str:
     for _, alike in groupby(plots, lambda plot: (plot.x, plot.y, plot.tuned)):
         first, *_ = group = list(alike)
         inputs = [*([first.x] if first.along else []), *first.tuned]
-        lines = [["", *(_head(first, name) for name in inputs), *first.y]]
+        lines = [["", *(_head(first, name) for name in inputs), *map(in_symbols, first.y)]]
         for plot in group:
             title = plot.panel.title if len(config.panels) > 1 and "panel" not in plot.by else ""
             for each in plot.series:
@@ -394,7 +419,9 @@ def drawn_table(config: Config, tables: Tables) -> str:
 
 
 def _head(plot: Plot, name: str) -> str:
-    return f"best {symbol(name)}" if name in plot.tuned else symbol(name) if name == plot.along else name
+    if name in plot.tuned:
+        return f"best {symbol(name)}"
+    return noun(plot.panel, name) if name == plot.along else in_symbols(name)
 
 
 def _setting_cell(rows: Table, name: str, index: int) -> str:

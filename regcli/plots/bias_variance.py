@@ -15,7 +15,7 @@ from regcli.experiments.wording import stated
 from regcli.montecarlo.query import Z95
 from regcli.plots.chart import paint
 from regcli.plots.curves import Curve, draw_band, draw_data, draw_fit
-from regcli.plots.labels import caption, joined, selection_note, title_of, words
+from regcli.plots.labels import caption, joined, selection_note, title_of, typed_title, words
 from regcli.plots.layout import Cell
 from regcli.plots.scales import tamed
 from regcli.plots.slide import Painters, Slide
@@ -58,7 +58,11 @@ def _figure(config: Config, tables: Tables) -> Slide:
         if len(config.panels) > 1 or not apart:
             one.title, one.subtitle = joined(title, own, judged, by=": "), fixed
         else:
-            slide.title, one.title, one.subtitle = title, joined(own, judged, by=": "), fixed
+            slide.title = typed_title(part.panel)
+            one.title, one.subtitle = (
+                joined(own, judged, by=": "),
+                joined(fixed, "" if slide.title else title),
+            )
         _draw_column(one, many, part, keys)
         if index:
             one.ylabel = many.ylabel = ""

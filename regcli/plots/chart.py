@@ -25,7 +25,6 @@ from regcli.plots.curves import (
     in_view,
 )
 from regcli.plots.labels import (
-    AUTOMATIC,
     axis_label,
     caption,
     joined,
@@ -34,6 +33,7 @@ from regcli.plots.labels import (
     name_of,
     selection_note,
     title_of,
+    typed_title,
 )
 from regcli.plots.layout import Cell
 from regcli.plots.placing import between
@@ -92,7 +92,7 @@ def paint(
         for cell in others:
             cell.zoom = None
         title, subtitle = _heading(plot)
-        if others and len(plots) == 1:
+        if others and len(plots) == 1 and typed_title(plot.panel):
             slide.title, slide.note = title, subtitle
         elif first.title:  # Bars are headed by their measure.
             first.subtitle = joined(title, subtitle)
@@ -139,7 +139,7 @@ def _heading(plot: Plot) -> tuple[str, str]:
     title = "" if "panel" in plot.by else title_of(plot.panel)
     own = caption(plot.panel, plot.place, plot.place, options=False)
     shared = in_common([_fixed(plot, each) for each in plot.series])
-    if own and AUTOMATIC.match(plot.panel.title):  # Such a title only lists more fixed settings.
+    if own and not typed_title(plot.panel):  # An automatic title only lists more fixed settings.
         return own, joined(title, *shared, tuning_note(plot))
     return joined(title, own, by=": "), joined(*shared, tuning_note(plot))
 

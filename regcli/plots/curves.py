@@ -172,7 +172,10 @@ def in_view(cell: Cell, values: Floats) -> Bools:
 def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: float = 1) -> Line2D:
     """Draw the ok estimates as a line in its 95 % band, and bounds as triangles. Set the y limits first."""
     axes, x, y = cell.axes, curve.x, tamed(cell.axes, curve.ok)
+    low, high = curve.band
     if np.isnan(x).all():  # a fit to which the swept key does not apply
+        if np.isfinite(low[0]):
+            axes.axhspan(low[0], high[0], color=colour, alpha=0.1, linewidth=0)
         return axes.axhline(y[0], **pen(colour, width, style))
     dots = np.isfinite(y)
     if len(x) > FEW_POINTS:  # Only a point between two gaps needs a dot, since no line shows it.
@@ -181,7 +184,6 @@ def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: f
     line = cell.plot(x, y, pen(colour, width, style))
     if dots.any():
         line.set(marker="o", markersize=dot(0.8 * width), markevery=dots.tolist())
-    low, high = curve.band
     if len(x) == 1:
         axes.vlines(x, tamed(axes, low), tamed(axes, high), **pen(colour, width))
     elif np.isfinite(low).any():

@@ -8,8 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
-from matplotlib.patches import Patch, PathPatch
-from matplotlib.path import Path
+from matplotlib.patches import Patch
 
 from regcli.config.settings import Config, Panel
 from regcli.experiments.chart import MOST_PLOTS, some_combinations
@@ -19,7 +18,15 @@ from regcli.experiments.simulation import by_panel
 from regcli.experiments.wording import shared_by_rivals, with_median
 from regcli.montecarlo.query import Z95
 from regcli.plots.curves import Curve, draw_curve, draw_medians, draw_statuses
-from regcli.plots.labels import AUTOMATIC, axis_label, caption, joined, rival_labels, selection_note, title_of
+from regcli.plots.labels import (
+    axis_label,
+    caption,
+    joined,
+    rival_labels,
+    selection_note,
+    title_of,
+    typed_title,
+)
 from regcli.plots.layout import Cell
 from regcli.plots.scales import edges_of, grid_scale, symmetric_log_scale, tick_label
 from regcli.plots.slide import Painters, Slide
@@ -72,9 +79,9 @@ class MapView:
         panel, grids = self.panel, scenario_grids(self.panel)
         fixed = caption(panel, row(self.table, 0), (key for key in scenario_keys(panel) if key not in grids))
         shared = [word for word in shared_by_rivals(panel) if word not in fixed.split(", ")]
-        estimate = (
-            "" if self.keys else f"the estimate is {with_median(self.table, MEASURES[panel.statistic])}"
-        )
+        if self.keys:
+            return joined(*shared, fixed)
+        estimate = f"the estimate is {with_median(self.table, MEASURES[panel.statistic])}"
         return joined(joined(*shared, fixed), estimate, by="; ")
 
 
@@ -110,7 +117,7 @@ def _views(panel: Panel, table: Table) -> list[MapView]:
     across = sorted(sides, key=lambda key: len(grids[key]))[: len(keys) - 2]
     sliced = {key: grids[key] for key in across}
     keys = [key for key in keys if key not in sliced]
-    title = "" if AUTOMATIC.match(panel.title) else panel.title  # the axes already give an automatic one
+    title = typed_title(panel)  # The axes already give an automatic one.
     views = [
         MapView(panel, matching(table, each), keys, joined(title, maths(place_of(panel, each)), by=": "))
         for each in some_combinations(sliced)
@@ -177,9 +184,9 @@ def _draw_map(cell: Cell, view: MapView, limit: float) -> AxesImage:
     for word, (label, hatch) in HATCHES.items():
         marked = (status == word) & ~np.isnan(shown)
         if marked.any() and (word == "infinite" or not view.averages):
-            style: dict[str, Any] = {"hatch": hatch, "edgecolor": HATCH, "linewidth": 0, "fill": False}
-            axes.add_artist(PathPatch(_outline(marked, across, up), **style))
-            cell.key[f"median; {label}" if replaced[marked].any() else label] = Patch(**style)
+            _hatch(axes, marked, across, up, hatch)
+            words = f"median; {label}" if replaced[marked].any() else label
+            cell.key[words] = Patch(hatch=hatch, hatchcolor=HATCH, linewidth=0, fill=False)
 
     # The line of ties and the names of the winners go by the main statistic alone.
     value = np.where(replaced, np.nan, value)
@@ -232,9 +239,8 @@ def _draw_bar(image: AxesImage, view: MapView, limit: float) -> None:
     bar.ax.axhline(0, **pen(DARK, 0.6))
 
 
-def _outline(marked: Bools, across: Floats, up: Floats) -> Path:
-    """Cover the marked squares with one rectangle for each run of them along a row."""
-    rows, columns = np.diff(marked, axis=1, prepend=False, append=False).nonzero()
-    left, right, bottom, top = across[columns[::2]], across[columns[1::2]], up[rows[::2]], up[rows[::2] + 1]
-    corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top)])
-    return Path.make_compound_path_from_polys(corners.transpose(2, 0, 1))
+def _hatch(axes: Axes, marked: Bools, across: Floats, up: Floats, hatch: str) -> None:
+    """Hatch the marked squares. With a value at each corner of a square, the contour follows their edges."""
+    x, y = across.repeat(2)[1:-1], up.repeat(2)[1:-1]
+    corners = marked.repeat(2, axis=0).repeat(2, axis=1)
+    axes.contourf(x, y, corners, [0.5, 1], colors="none", hatches=[hatch]).set_hatchcolor(HATCH)

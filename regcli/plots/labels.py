@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from regcli.bases.registry import basis_class
 from regcli.config.settings import Panel
-from regcli.experiments.chart import Plot, Series, is_error, series_name
+from regcli.experiments.chart import Plot, Series, in_symbols, is_error, series_name
 from regcli.experiments.wording import described, rival_names, takes_degree
 from regcli.learners.registry import STRENGTHS, learner_class, strengths_of
 from regcli.plots.scales import RAISED
@@ -23,44 +23,28 @@ LABELS = {
     "validation_size": "Points held out",
     "folds": "Number of folds",
 }
-# Each measure's name beside a curve, and the label of an axis that shows it alone.
+# The label of an axis that shows one measure alone, where that is more than its name.
 MEASURES = {
-    "e_in": ("E_in", "Expected E_in"),
-    "e_out": ("E_out", "Expected E_out"),
-    "e_val": ("E_val", "Expected E_val"),
-    "e_aug": ("E_aug", "Expected E_aug"),
-    "e_in_median": ("median E_in", "Median E_in"),
-    "e_out_median": ("median E_out", "Median E_out"),
-    "e_val_median": ("median E_val", "Median E_val"),
-    "e_out_sd": ("sd of E_out", "Standard deviation of E_out"),
-    "e_val_sd": ("sd of E_val", "Standard deviation of E_val"),
-    "bias": ("bias²", "Bias²"),
-    "optimism": ("optimism", "Optimism, E_out − E_val"),
-    "optimism_median": ("median optimism", "Median of E_out − E_val"),
-    "regret": ("regret", "E_out − the oracle's"),
-    "d_eff": ("d_eff", "Effective parameters, d_eff"),
-    "nonzero": ("non-zero weights", "Non-zero weights"),
-    "separable": ("separable", "Share of separable data sets"),
-    "omega": ("Ω(w)", "Size of the weights, Ω(w)"),
-    "condition": ("condition number", "Condition number of ZᵀZ + λΓ"),
-    "vc_bound": ("VC bound", "Gap in error rate"),
-    "vc_bound_effective": ("with d_eff (a heuristic)", "VC bound with d_eff"),
+    "e_in": "Expected E_in",
+    "e_out": "Expected E_out",
+    "e_val": "Expected E_val",
+    "e_aug": "Expected E_aug",
+    "e_out_sd": "Standard deviation of E_out",
+    "e_val_sd": "Standard deviation of E_val",
+    "optimism": "Optimism, E_out − E_val",
+    "optimism_median": "Median of E_out − E_val",
+    "regret": "E_out − the oracle's",
+    "d_eff": "Effective parameters, d_eff",
+    "separable": "Share of separable data sets",
+    "omega": "Size of the weights, Ω(w)",
+    "condition": "Condition number of ZᵀZ + λΓ",
+    "vc_bound": "Gap in error rate",
+    "vc_bound_effective": "VC bound with d_eff",
 }
 # Named in a caption unless they have their default.
 OPTIONS = (
-    *("loss", "flip", "noise", "sparsity", "spacing", "correlation", "units", "positives"),
-    *(
-        "l1_share",
-        "exponent",
-        "rate",
-        "penalty",
-        "basis",
-        "width",
-        "intercept",
-        "screen",
-        "class_weight",
-        "leak",
-    ),
+    *("loss", "flip", "noise", "sparsity", "spacing", "correlation", "units", "positives", "l1_share"),
+    *("exponent", "rate", "penalty", "basis", "width", "intercept", "screen", "class_weight", "leak"),
 )
 # The start of a title that regcli made from the settings.
 AUTOMATIC = re.compile(r"(Q_f|σ²|N|relevant|features) = [\d.e, -]")
@@ -78,10 +62,7 @@ def axis_label(panel: Panel, key: str) -> str:
 
 
 def measure_name(formula: str) -> str:
-    """Write a measure or a formula of measures in the usual symbols, as in E_out/σ²."""
-    spaced = re.sub(r"(?<=[\w)])(?<!\de) ?([-+]) ?", r" \1 ", formula).replace(" - ", " − ")
-    named = re.sub(r"\b[a-z]\w*", lambda word: MEASURES.get(word[0], [symbol(word[0])])[0], spaced)
-    return maths(named.replace("sqrt", "√").replace("*", "·"))
+    return maths(in_symbols(formula))
 
 
 def measures_label(panel: Panel, measures: Sequence[str]) -> str:
@@ -93,15 +74,13 @@ def measures_label(panel: Panel, measures: Sequence[str]) -> str:
             return ", ".join(map(measure_name, measures))
         kind = "Median" if panel.statistic == "median" else "Expected"
         return f"{kind} error rate" if rate else f"{kind} error"
-    if first in MEASURES:
-        unit = " (error rate)" if rate and key in ("e_in", "e_out", "e_val") else ""
-        return maths(MEASURES[first][1]) + unit
     if key != first and key in (*strengths_of(panel), panel.model_key):
         return f"Median and quartiles of {symbol(key)}"
     if first in (*LABELS, *STRENGTHS, *strengths_of(panel)):
         return axis_label(panel, first)
-    name = measure_name(first)
-    return name.capitalize() if re.fullmatch("[a-z ]+", name) else name
+    name = in_symbols(first)
+    label = MEASURES.get(first, name[0].upper() + name[1:] if first.isidentifier() else name)
+    return maths(label) + (" (error rate)" if rate and key in ("e_in", "e_out", "e_val") else "")
 
 
 def error_label(panel: Panel) -> str:
@@ -115,7 +94,12 @@ def name_of(plot: Plot, series: Series) -> str:
 
 
 def title_of(panel: Panel) -> str:
-    return _typeset(panel.title) if AUTOMATIC.match(panel.title) else panel.title
+    return typed_title(panel) or _typeset(panel.title)
+
+
+def typed_title(panel: Panel) -> str:
+    """Return the title that the user gave a panel, or nothing if regcli made it from the settings."""
+    return "" if AUTOMATIC.match(panel.title) else panel.title
 
 
 def _typeset(settings: str) -> str:
@@ -172,7 +156,7 @@ def caption(panel: Panel, row: Row, keys: Iterable[str], options: bool = True) -
     implied |= {text for key, text in said.items() if f"{key} = {row.get(key)}" in in_title}
     if panel.many_inputs:
         implied.add("free intercept")
-    if isinstance(panel.basis, tuple) and panel.title and not AUTOMATIC.match(panel.title):
+    if isinstance(panel.basis, tuple) and typed_title(panel):
         implied |= {said.get("degree", ""), "no intercept"}  # A title such as h = ax names the terms better.
     if not any(takes_degree(each, panel) for each in learners):
         implied.add("logistic loss")  # Such a learner has its own objective.

@@ -147,8 +147,9 @@ class TextLayout(ConstrainedLayoutEngine):
             return
         for text in set(self.figure.findobj(Text)):
             text.set_fontsize(ratio * float(text.get_fontsize()))
-        keys = (each for cell in self.cells for each in cell.key.values() if isinstance(each, Line2D))
-        for line in {*self.figure.findobj(Line2D), *keys}:
+        handles = [each for cell in self.cells for each in cell.key.values()]
+        handles += [note.handle for cell in self.cells for note in cell.notes if note.handle]
+        for line in {line for each in (self.figure, *handles) for line in each.findobj(Line2D)}:
             line.set(linewidth=ratio * line.get_linewidth(), markersize=ratio * line.get_markersize())
             line.set_markeredgewidth(ratio * line.get_markeredgewidth())
         for axes in self.figure.findobj(Axes):

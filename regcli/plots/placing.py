@@ -131,10 +131,8 @@ def _trace(line: Line2D, step: float) -> Floats:
         inside = ((box.min <= points) & (points <= box.max)).all(axis=1)
         return np.reshape(points[inside, None] + radius * SIDES[2:6], (-1, 2))
     path = path.cleaned(remove_nans=True, clip=(box.x0, box.y0, box.x1, box.y1), simplify=True)
-    corners, drawn = np.asarray(path.vertices), np.asarray(path.codes)[1:] == Path.LINETO
-    starts, moves = corners[:-1][drawn], np.diff(corners, axis=0)[drawn]
-    ends = np.cumsum(lengths := np.hypot(*moves.T))
-    along = np.arange(0, lengths.sum(), step)
-    segment = np.searchsorted(ends, along, side="right").clip(max=len(ends) - 1)
-    shares = 1 - (ends[segment] - along) / lengths[segment]
-    return np.asarray(starts[segment] + shares[:, None] * moves[segment])
+    corners, drawn = np.asarray(path.vertices), np.asarray(path.codes) == Path.LINETO
+    lengths = np.hypot(*np.diff(corners, axis=0, prepend=0).T)
+    distances = np.where(drawn, lengths, 0).cumsum()  # A gap in the line has no length.
+    along = np.arange(0, distances[-1], step)
+    return np.column_stack([np.interp(along, distances, side) for side in corners.T])

@@ -7,7 +7,15 @@ from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, Formatter, FuncFormatter, Locator, MaxNLocator, NullLocator
+from matplotlib.ticker import (
+    FixedLocator,
+    Formatter,
+    FuncFormatter,
+    Locator,
+    MaxNLocator,
+    NullLocator,
+    SymmetricalLogLocator,
+)
 
 from regcli.plots.text import add_fonts
 from regcli.tables.table import Floats
@@ -140,9 +148,9 @@ def symmetric_log_scale(axes: Axes, low: float, high: float) -> None:
     """Make the y axis linear within ±0.1 and logarithmic beyond, for values of either sign."""
     axes.set_yscale("symlog", linthresh=0.1)
     axes.set_ylim(2 * min(low, -0.05), 2 * max(high, 0.05))
-    top = math.ceil(math.log10(max(high, -low)))
-    sizes = 10.0 ** np.arange(-1, top + 1, math.ceil((top + 2) / 4))
-    _label(axes, "y", FixedLocator([*-sizes, 0, *sizes]))
+    locator = SymmetricalLogLocator(linthresh=0.1, base=10)
+    locator.set_params(numticks=7)
+    _label(axes, "y", locator)
 
 
 def tamed(axes: Axes, values: Floats) -> Floats:

@@ -14,12 +14,7 @@ from regcli.experiments.simulation import PanelTables, by_panel
 from regcli.experiments.weight_paths import SHOWN_FITS, paths_of
 from regcli.montecarlo.query import Z95
 from regcli.plots.chart import paint
-from regcli.plots.curves import (
-    FEW_POINTS,
-    draw_band,
-    draw_data,
-    draw_fit,
-)
+from regcli.plots.curves import FEW_POINTS, draw_band, draw_data, draw_fit
 from regcli.plots.labels import axis_label, caption, joined, selection_note, title_of, words
 from regcli.plots.layout import Cell
 from regcli.plots.scales import grid_scale, tamed
@@ -187,13 +182,11 @@ def _complexity(paths: list[DrawnPath]) -> Slide:
         y = tuple(name for name in COMPLEXITY if any(np.any(each.rows.get(name, 0) > 0) for each in series))
         plots.append(Plot(along, along, y, ("learner", "lambda"), {}, (), tuple(series)))
     slide = paint(Chart(plots, 0))
+    slide.title = ""  # The note gives it.
     for cell in slide.cells:
-        if cell.title:
-            cell.title, cell.ylabel = (
-                joined("Errors on this data set", cell.title if paths[0].title else "", by=": "),
-                "Error",
-            )
-            cell.subtitle = ""
+        if cell.zoom:  # It shows the errors, which are not expected ones here.
+            cell.title = joined("Errors on this data set", cell.title if paths[0].title else "", by=": ")
+            cell.subtitle, cell.ylabel = "", "Error"
     return slide
 
 

@@ -107,7 +107,7 @@ def test_the_printed_table_has_what_is_drawn(sweep):
     assert drawn_table(sweep.config, sweep.tables) == ""
     config = replace(sweep.config, drawing=Drawing(x_axis="sigma2", y_axis=("e_out/sigma2",)))
     _, head, *lines = drawn_table(config, sweep.tables).splitlines()
-    assert head.split() == ["σ²", "best", "λ", "e_out/sigma2"]
+    assert head.split() == ["σ²", "best", "λ", "E_out/σ²"]
     least = (
         table_of(sweep).query("status == 'ok'").groupby(["n", "learner", "sigma2"], sort=False).e_out.min()
     )

@@ -201,3 +201,20 @@ def test_a_path_of_steps_has_no_penalty_and_its_e_in_is_in_view():
     path, (bottom, top) = frame(run, "weight-paths"), run.figures["complexity"].axes[0].get_ylim()
     assert path["lambda"].tolist() == [0, 0, 0]
     assert path.e_in.between(bottom, top).all()
+
+
+def test_one_data_sets_errors_are_not_called_expected():
+    run = regcli.run("weight-paths", degree=2, qf=2, lambda_=[0.1, 1, 10], title="A typed title")
+    axes = run.figures["complexity"].axes[0]
+    assert (axes.get_title(), axes.get_ylabel()) == ("Errors on this data set", "Error")
+
+
+def test_learning_curves_mark_where_the_complex_model_overtakes():
+    panels = [{"degree": 1}, {"degree": 4}]
+    run = regcli.run("learning-curve", **FEW | {"sigma2": 1, "n": "log:12:300:12"}, panels=panels)
+    table, axes = frame(run, "learning-curve"), run.figures["learning-curve"].axes[1]
+    simple, complex_ = (rows for _, rows in table.groupby("degree"))
+    (bar,) = (line for line in axes.lines if line.get_marker() == "|")
+    first_win = complex_.n[complex_.e_out.to_numpy() < simple.e_out.to_numpy()].min()
+    assert lines_through(axes, simple.n, simple.e_out)
+    assert bar.get_xdata()[0] < first_win <= bar.get_xdata()[1]

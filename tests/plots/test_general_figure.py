@@ -102,7 +102,7 @@ def test_plot_redraws_a_saved_run_and_prints_what_it_drew(regcli, tmp_path):
 
     run("lambda-sweep", **SWEEP | {"sigma2": [0.1, 1]}).save(tmp_path / "run")
     done = regcli("plot", "run", "--x-axis", "sigma2", "--y-axis", "max(e_out-sigma2, 0),e_in", "--log", "y")
-    assert done.returncode == 0 and "max(e_out-sigma2, 0)" in done.stdout
+    assert done.returncode == 0 and "max(E_out − σ², 0)" in done.stdout
     axes = load(tmp_path / "run").figures["lambda-sweep"].axes[0]
     assert (axes.get_xlabel(), axes.get_yscale()) == ("Noise level, σ²", "log")
 
