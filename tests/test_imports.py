@@ -102,6 +102,7 @@ def test_libraries_are_those_declared(root):
         each for name, extra in project["optional-dependencies"].items() if name != "dev" for each in extra
     ]
     required, optional = ({each.split(">")[0] for each in kind} for kind in (project["dependencies"], extras))
+    optional.add("pandas")  # A user's own estimator gets a file's columns as a frame, if they have pandas.
     used = {name.split(".")[0] for _, name in imports(False)} - sys.stdlib_module_names
     assert {INSTALLED_BY.get(name, name) for name in used} - optional == required
 
