@@ -24,6 +24,7 @@ class Mean(NamedTuple):
     value: Floats
     se: Floats
     heavy: Bools  # whether the tail is too heavy for any interval
+    lumpy: Bools  # whether a few batches carry the variance
 
 
 def standard_error(parts: Floats) -> Floats:
@@ -87,8 +88,9 @@ class Regression:
     def _mean(self, totals: Floats, sizes: slice) -> Mean:
         value, parts = self._fit(totals, sizes)
         se = standard_error(parts)
-        heavy = se > SUSPECT * np.sqrt(np.einsum("scb,scb->sc", parts, parts))
+        lumpy = se > SUSPECT * np.sqrt(np.einsum("scb,scb->sc", parts, parts))
+        heavy = lumpy.copy()
         if heavy.any():
             # Hill's estimate k from m values errs by k/√m, and 1.28 errors give 90 % confidence.
             heavy[heavy] = tail_index(parts[heavy]) * (1 - 1.28 / np.sqrt(len(totals) // 5)) > HEAVY_TAIL
-        return Mean(value, se, heavy)
+        return Mean(value, se, heavy, lumpy)

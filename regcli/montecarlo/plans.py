@@ -18,13 +18,14 @@ from regcli.montecarlo.job import Job, Model
 from regcli.montecarlo.query import Estimate, Status
 from regcli.montecarlo.tally import Portable, Tally
 from regcli.parallel.workload import Workload
-from regcli.problems.draws import Draws
+from regcli.problems.draws import PACK, Draws
 from regcli.tables.table import Arrays
 
 # By default a plan of means stops once every E_out − σ² is known to this share, or else at a cap.
 PRECISION = 0.005
-# The cap is halved, down to its least, while the whole run would solve more fits than `MOST_FITS`.
-CAP, LEAST_CAP, MOST_FITS = 1024, 256, 1 << 19
+# The cap is lowered, down to its least, if the whole run would solve more fits than `MOST_FITS`.
+CAP, LEAST_CAP, MOST_FITS = 1024, 320, 1 << 19
+MOST_REFITS = 12  # that count, so that adding leave-one-out does not cost the other selectors their precision
 WEIGHTLESS = 50  # a fit that has no weights, such as a tree, counts as this many
 ENTRIES_A_FIT = 256  # and so many entries of a design count as one
 FEW_CELL_CAP, FEW_CELLS = 10_000, 8  # a few linear fits are cheap enough to fill a histogram
@@ -66,10 +67,11 @@ def _cap(job: Job, n: int, ranks: bool) -> int:
     else:
         cap = 2 * CAP if job.all_smoothers else CAP
     solved = sum(_fits_solved(model) for model in job.models if not job.linear(model))
-    work = solved * job.scenarios * len(job.sizes) * job.refits + n * (job.model_size + 1) / ENTRIES_A_FIT
-    while cap * work > MOST_FITS and cap >= 2 * LEAST_CAP:
-        cap //= 2
-    return cap
+    work = (
+        solved * job.scenarios * len(job.sizes) * min(job.refits, MOST_REFITS)
+        + n * (job.model_size + 1) / ENTRIES_A_FIT
+    )
+    return min(cap, max(int(MOST_FITS / work) // PACK * PACK, LEAST_CAP))
 
 
 def _fits_solved(model: Model) -> int:

@@ -148,8 +148,8 @@ def quantile(ordered: Floats, level: float) -> Estimate:
     se = (ordered[..., high] - ordered[..., low]) / (2 * Z95)
     # Faulty fits are the worst only roughly, so they must stay well clear of the quantile.
     clear = ordered[..., low // 2] + ordered[..., (high + trials) // 2]
-    lost = ~np.isfinite(clear) | ((value != 0) & (np.abs(value) < RESOLUTION))
-    return Estimate.ok(value, se).but(lost, Status.UNRESOLVED, Reason.FLOAT64)
+    estimate = Estimate.ok(value, se).but(np.abs(value) + se < RESOLUTION, Status.OK, Reason.NONE, 0.0, 0.0)
+    return estimate.but(~np.isfinite(clear), Status.UNRESOLVED, Reason.FLOAT64)
 
 
 def _influence(errors: Floats, median: Estimate) -> Floats:

@@ -42,11 +42,12 @@ class Evidence:
 
 def heavy_tail(case: Evidence) -> Any:
     """The run's own batches show a tail on which no interval holds."""
-    value, se, heavy = case.mean
+    value, se, heavy, _ = case.mean
     if case.name == "e_out":  # an interval that reaches below 0 shows that the mean is far from normal
         return heavy | (Z95 * se > value) & (value > RESOLUTION)
-    if case.name in DIFFERENCES:  # they have the tail of E_out, whether or not this run shows it in them
-        return heavy | (case.judge.e_out.reason == Reason.HEAVY_TAIL) & (se > 0)
+    # These have the tail of E_out, whether or not this run shows it in them. So has a bias² that is drawn.
+    if case.name in DIFFERENCES or (case.name == "bias" and not case.judge.job.all_exact):
+        return heavy | np.isin(case.judge.e_out.reason, (Reason.HEAVY_TAIL, Reason.NO_MEAN)) & (se > 0)
     return heavy
 
 
@@ -71,13 +72,12 @@ def moved_by_rounding(case: Evidence) -> Any:
 
 
 def beyond_float64(case: Evidence) -> Any:
-    """The value has overflowed, or is rounding error, or rests mostly on fits that were lost."""
+    """The value has overflowed, or rests mostly on fits that were lost."""
     value, judge = case.mean.value, case.judge
     if not judge.job.regression:
         return ~np.isfinite(value) | moved_by_rounding(case)
-    rounding = (np.abs(value) < RESOLUTION) & (value != 0) & (case.name == "e_out")
     lost = (judge.shares[Fault.SINGULAR] > 0.5) & moved_by_rounding(case)
-    return ~np.isfinite(value) | rounding | lost
+    return ~np.isfinite(value) | lost
 
 
 def separable(case: Evidence) -> Any:
@@ -141,6 +141,11 @@ class Judge:
     def e_out(self) -> Estimate:
         return self._judged("e_out", self.tally.batches["e_out"])
 
+    @cached_property
+    def _mean_e_out(self) -> Floats:
+        """A rough mean, without the controls."""
+        return np.asarray(self.tally.batches["e_out"].sum(axis=0) / self.tally.groups)
+
     def _judged(self, name: str, batches: Floats) -> Estimate:
         case = Evidence(name, self._with_allowances(name, self._mean(batches)), self.theory.of(name), self)
         value = case.mean.value
@@ -153,6 +158,9 @@ class Judge:
             estimate = estimate.but(
                 withheld, Status.AT_LEAST, estimate.reason, self._bound(case, batches, withheld)
             )
+        if name in OUT_OF_SAMPLE and self.job.regression:  # exact fits leave only rounding, whatever its tail
+            exact = (np.abs(self._mean_e_out) < RESOLUTION) & np.equal(self.theory.of("e_out").infinite, 0)
+            estimate = _by_theorem(estimate, Known(zero=exact))
         for rule, reason in NO_VALUE:
             estimate = estimate.but(rule(case), Status.UNRESOLVED, reason)
         # A measure that does not apply to a fit is NaN in every trial.
@@ -162,29 +170,32 @@ class Judge:
     def _mean(self, batches: Floats) -> Mean:
         mean = self.regression.mean(batches)
         if self.deterministic:
-            return Mean(mean.value, 0 * mean.value, np.zeros_like(mean.heavy))
+            return Mean(mean.value, 0 * mean.value, *[np.zeros_like(mean.heavy)] * 2)
         # A nearly constant measure's tail is covered by a wider error that is still under one trial's worth.
         slight = mean.heavy & (COVER * mean.se < np.abs(mean.value) / self.tally.trials)
-        return Mean(mean.value, np.where(slight, COVER * mean.se, mean.se), mean.heavy & ~slight)
+        return mean._replace(se=np.where(slight, COVER * mean.se, mean.se), heavy=mean.heavy & ~slight)
 
     def _with_allowances(self, name: str, mean: Mean) -> Mean:
         """Widen the error by one more trial of a rare kind, which this run may not have seen."""
-        job, (value, se, heavy), trials = self.job, mean, self.tally.trials
+        job, (value, se, _, lumpy), trials = self.job, mean, self.tally.trials
         if job.selectors and name in OUT_OF_SAMPLE:  # a selector may take a badly overfitted candidate
             fallible = np.array([[selector.fallible] for selector in job.selectors])
             se = np.hypot(se, np.where(fallible, self.tally.sums["risk"] / trials, 0.0) / trials)
         if not _is_bounded(job, name):
-            return Mean(value, se, heavy)
-        # A bounded measure has no tail, only rare values. A run that saw none gets the error of one.
-        step: Floats | float = 0.0
+            return mean._replace(se=se)
+        # A bounded measure has no tail, only rare values, of which a run may have seen few or none.
+        n, constant = job.sizes[:, None, None], se**2 < RESOLUTION
         if name == "regret":
-            step = self._mean(self.tally.batches["e_out"]).value - self.noise
+            step, rare = self._mean_e_out - self.noise, se == 0
         elif name in COUNTS:  # those of a linear smoother may well be constant
-            step = 0.0 if job.all_smoothers else 1.0
-        elif not job.regression:  # one more point is misclassified, or as many again
-            step = np.maximum(value, 1 / job.sizes[:, None, None])
-        constant = se**2 <= RESOLUTION * step**2
-        return Mean(value, np.where(constant, step / trials, se), np.zeros_like(heavy))
+            step, rare = np.ones(1), constant & (not job.all_smoothers)
+        elif job.regression:  # one more point is missed altogether
+            targets = job.problem.unexplained(-1) @ job.problem.squares
+            step = (job.sigma2 + targets[job.columns]) / n
+            rare = (lumpy & (10 * se > value) | (value**2 < RESOLUTION)) & (not self.deterministic)
+        else:  # one more point is misclassified, or as many again
+            step, rare = np.maximum(value, 1 / n), constant
+        return Mean(value, np.where(rare, np.hypot(se, step / trials), se), np.zeros_like(lumpy), lumpy)
 
     def _bound(self, case: Evidence, batches: Floats, where: Bools) -> Floats:
         """Return a lower bound in some cells: the larger of two that each fail 2.5 % of the time.

@@ -6,7 +6,7 @@ squares. Where either is silent, nothing is claimed.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,28 +101,38 @@ class Theory:
 
         Caution ignores a negligible penalty, and gives a basis that has no theorem the tail of polynomials.
         """
-        job = self.job
+        if (power, cautious) not in self._infinite:
+            job, negligible = self.job, NEGLIGIBLE if cautious else 0.0
+            noise = self._by_fit([job.problem.acts_as_noise(m.basis)[job.columns] for m in job.models])
+            found = self._diverges(power, negligible, noisy=True)
+            if (noiseless := job.sigma2 + noise == 0).any():
+                # Without noise, a fit that chooses or scales its terms may avoid the one that errs.
+                without = self._diverges(power, negligible, noisy=False) & self._uses_every_term[..., None]
+                if cautious:  # a target in the model is missed by the square of the penalty's effect
+                    without = without | self._diverges(2 * power, negligible**0.5, noisy=True) & self._within
+                found = np.where(noiseless, without, found)
+            self._infinite[power, cautious] = found & np.full(job.scenarios, job.regression)
+        return self._infinite[power, cautious]
 
-        def of(model: Model, n: int, noisy: bool) -> Bools:
+    def _diverges(self, power: int, negligible: float, noisy: bool) -> Bools:
+        """Ask the problem about every set of terms that a fit leaves unshrunk: (sizes, fits, 1)."""
+        problem = self.job.problem
+
+        def of(model: Model, n: int) -> Bools:
             found = np.zeros(model.fits, bool)
-            suspect = cautious and noisy and not (model.basis.nested or job.problem.fixed_inputs)
-            for terms, fits in _unshrunk(model, n, NEGLIGIBLE if cautious else 0.0):
-                found |= fits & (suspect and 2 <= n <= 2 * power * (len(terms) - 1) + 1)
-                found |= fits & job.problem.infinite_moment(model.basis, terms, n, power, noisy)
+            suspect = negligible > 0 and noisy and not (model.basis.nested or problem.fixed_inputs)
+            for terms, fits in _unshrunk(model, n, negligible):
+                like_polynomials = suspect and 2 <= n <= 2 * power * (len(terms) - 1) + 1
+                if like_polynomials or problem.infinite_moment(model.basis, terms, n, power, noisy):
+                    found |= fits
             return found
 
-        if (power, cautious) not in self._infinite:
-            noise = self._by_fit(
-                [job.problem.acts_as_noise(model.basis)[job.columns] for model in job.models]
-            )
-            with_noise = self._each(partial(of, noisy=True))
-            # Without noise, a fit that chooses or scales its terms may avoid the one that errs.
-            without = with_noise
-            if with_noise.any():
-                without = self._each(partial(of, noisy=False)) & self._uses_every_term
-            found = np.where(job.sigma2 + noise > 0, with_noise[..., None], without[..., None])
-            self._infinite[power, cautious] = found & job.regression
-        return self._infinite[power, cautious]
+        return self._each(of)[..., None]
+
+    @property
+    def _within(self) -> Bools:
+        """Where the target uses no function beyond the model's size: (fits, scenarios)."""
+        return np.asarray(self.job.problem.tops[self.job.columns] <= self._degrees[:, None])
 
     def infinite_difference(self) -> Ints:
         """Return ±1 where the second fit's mean E_out less the first's is ±∞: (sizes, 1, scenarios)."""
@@ -136,8 +146,9 @@ class Theory:
 
     def no_variance(self, power: int = 1) -> Bools:
         """Where E_out^power, as it is sampled, has an infinite variance or one that no run could measure."""
-        # The pilot judges only fits that use every term.
-        unreached = self._unreached & self._uses_every_term[..., None]
+        # The pilot's verdict holds for the linear fits that it tried itself, and those that use every term.
+        judged = self._uses_every_term | self._by_fit([model.smoother for model in self.job.models])
+        unreached = self._unreached & judged[..., None]
         if self.importance_sampled:  # which gives a finite mean a finite variance, as far as it reaches
             return np.asarray(self.infinite(power) | unreached)
         # Where there was a pilot, it has already judged slight penalties.
@@ -170,9 +181,8 @@ class Theory:
     @cached_property
     def unbiased(self) -> Bools:
         """Where the fit to the noiseless target is the target itself."""
-        job, determined = self.job, self._terms <= self.job.sizes[:, None]
-        within = job.problem.tops[job.columns] <= self._degrees[:, None]
-        unbiased: Bools = (self.least_squares & determined)[..., None] & within
+        determined = self._terms <= self.job.sizes[:, None]
+        unbiased: Bools = (self.least_squares & determined)[..., None] & self._within
         return unbiased
 
     @property

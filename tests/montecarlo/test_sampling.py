@@ -123,7 +123,7 @@ def test_a_quantiles_interval_holds(law, trials, level):
 
 def verdicts(values, controls=None):
     tally = tally_of(np.ones((len(values), 1)) if controls is None else controls, values)
-    return [part.ravel() for part in mean_of(tally)]
+    return [part.ravel() for part in mean_of(tally)[:3]]
 
 
 def test_intervals_hold_nine_times_in_ten_for_a_long_tail_in_a_short_run():

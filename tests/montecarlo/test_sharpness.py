@@ -107,8 +107,8 @@ def test_a_run_stops_once_e_out_is_known_to_half_a_per_cent(ask):
         ({"method": "plain", "sigma2": "1:9"}, 2048),
         ({"learner": "lasso", "lambda": "1:500"}, 1024),
         ({"learner": "lasso", "lambda": "1:1000"}, 512),
-        ({"learner": "lasso", "lambda": "1:5000"}, 256),
-        ({"degree": 200, "n": 100_000}, 256),
+        ({"learner": "lasso", "lambda": "1:5000"}, 320),
+        ({"degree": 200, "n": 100_000}, 320),
     ],
 )
 def test_the_cap_on_trials_is_that_of_the_manual(settings, trials):

@@ -63,10 +63,26 @@ def test_a_parabola_through_two_points_of_a_sine_has_no_mean(ask):
         {"features": 3, "relevant": 3, "n": 5, "lambda_": 1e-4},
         {"features": 4, "relevant": 4, "screen": 3, "n": 5, "lambda_": [1e-4, 10], "selector": "holdout"},
         {"degree": 3, "basis": "spline", "qf": 3, "n": 12},
+        {"degree": 10, "scale": "terms", "qf": 3, "n": 23},
+        {"features": 1, "relevant": 1, "n": 6, "lambda_": 0.01, "sigma2": 0},
     ],
 )
 def test_a_fit_that_is_nearly_least_squares_on_few_points_has_no_interval(ask, settings):
-    assert ask("e_out", sigma2=0.5, trials=64, **settings).estimates["e_out"].status.item() == Status.AT_LEAST
+    assert (
+        ask("e_out", trials=256, **{"sigma2": 0.5} | settings).estimates["e_out"].status.item()
+        == Status.AT_LEAST
+    )
+
+
+def test_a_selector_that_finds_the_exact_fit_has_no_error(ask):
+    scenario = {"features": 6, "relevant": 3, "n": 25, "sigma2": 0, "lambda_": [0, 1], "selector": "cv"}
+    for estimate in ask("e_out e_out_median", trials=64, **scenario).estimates.values():
+        assert (estimate.status.item(), estimate.value.item()) == (Status.OK, 0)
+
+
+def test_a_fit_through_every_noisy_point_has_no_known_bias(ask):
+    bias = ask("e_out bias", degree=6, n=5, qf=3, sigma2=0.5, trials=64).estimates["bias"]
+    assert bias.status.item() == Status.UNRESOLVED
 
 
 def test_a_training_error_that_is_mostly_zero_is_given(ask):
