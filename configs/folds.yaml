@@ -1,4 +1,5 @@
-# How many folds? Few folds train on too little, so their estimate is too high and they regularise too much.
+# How many folds should cross-validation have?
+# Few folds train on too little, so their estimate is too high and they regularise too much.
 experiment: select
 title: Choosing λ by cross-validation
 selector: [cv, one-se]

@@ -1,4 +1,5 @@
-# AIC, BIC or cross-validation to choose the degree? Only BIC stops choosing needless terms as N grows.
+# Should AIC, BIC or cross-validation choose the degree?
+# Only BIC stops choosing needless terms as N grows.
 experiment: select
 title: Choosing the degree of a cubic
 selector: [aic, bic, cv]

@@ -13,7 +13,7 @@ from regcli.experiments.estimates import lowest, status_of
 from regcli.experiments.simulation import PanelTables, by_panel
 from regcli.experiments.wording import stated
 from regcli.montecarlo.query import Z95
-from regcli.plots.chart import paint
+from regcli.plots.chart import Scales, paint
 from regcli.plots.curves import Curve, draw_band, draw_data, draw_fit
 from regcli.plots.labels import caption, joined, selection_note, title_of, typed_title, words
 from regcli.plots.layout import Cell
@@ -36,7 +36,7 @@ def figures(config: Config, tables: Tables) -> Painters:
     chart = chart_of(config, tables, Drawing(y_axis=("e_out", "bias", "variance")))
     plots = [plot for plot in chart.plots if length(plot.series[0].rows) >= LEAST_POINTS]
     if plots:
-        found["trade-off"] = partial(paint, Chart(plots, chart.total), rise=5)
+        found["trade-off"] = partial(paint, Chart(plots, chart.total), Scales(rise=5))
     return found
 
 

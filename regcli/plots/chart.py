@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.lines import Line2D
@@ -52,25 +52,23 @@ MOST_REPLACED = 0.5  # the share of a curve of E_out that may be medians before 
 Annotate = Callable[[Cell, Plot], None]
 
 
+class Scales(NamedTuple):
+    """An axis for which `log_x` or `log_y` is None gets the scale that suits its values."""
+
+    log_x: bool | None = None
+    log_y: bool | None = None
+    rise: float = 3  # An axis of E_out reaches to this multiple of its lowest values.
+
+
 def main_figure(config: Config, tables: Tables, annotate: Annotate | None = None) -> Slide:
     """Draw what the run's drawing settings ask for."""
     log = config.drawing.log
-    log_x, log_y = ("x" in log, "y" in log) if log else (None, None)
-    return paint(chart_of(config, tables, config.drawing), annotate, log_x, log_y)
+    scales = Scales("x" in log, "y" in log) if log else Scales()
+    return paint(chart_of(config, tables, config.drawing), scales, annotate)
 
 
-def paint(
-    chart: Chart,
-    annotate: Annotate | None = None,
-    log_x: bool | None = None,
-    log_y: bool | None = None,
-    rise: float = 3,
-) -> Slide:
-    """Draw each plot, on one axes for each kind of measure.
-
-    `annotate` adds to the axes that show E_out, which reach to `rise` times its lowest values. An axis
-    whose `log_x` or `log_y` is None gets the scale that suits its values.
-    """
+def paint(chart: Chart, scales: Scales, annotate: Annotate | None = None) -> Slide:
+    """Draw each plot, on one axes for each kind of measure. `annotate` adds to the axes that show E_out."""
     plots = chart.plots
     slide, groups = _slide_for(plots)
     hidden: dict[str, list[str]] = {}
@@ -79,15 +77,13 @@ def paint(
             if not measures:
                 cell.axes.set_axis_off()
             elif plot.along:
-                _scale_x(cell, plot, log_x)
-                _scale_y(cell, plot, measures, plots, log_y, rise)
-                _draw_curves(cell, plot, measures, plots)
+                draw_measures(cell, plot, measures, plots, scales)
                 if annotate and main_measure(plot.panel) in measures:
                     annotate(cell, plot)
                 for place, median in _hidden_medians(cell, plot, measures[0]):
                     hidden.setdefault(place, []).append(median)
             else:
-                draw_bars(cell, plot, measures[0], named=cell is cells[0], log=bool(log_y))
+                draw_bars(cell, plot, measures[0], named=cell is cells[0], log=bool(scales.log_y))
         first, *others = cells
         for cell in others:
             cell.zoom = None
@@ -183,11 +179,9 @@ def _scale_x(cell: Cell, plot: Plot, log: bool | None) -> None:
     cell.xlabel = axis_label(plot.panel, plot.x) if is_grid else measures_label(plot.panel, [plot.x])
 
 
-def _scale_y(
-    cell: Cell, plot: Plot, measures: list[str], every: list[Plot], log: bool | None, rise: float
-) -> None:
+def _scale_y(cell: Cell, plot: Plot, measures: list[str], every: list[Plot], scales: Scales) -> None:
     """Choose the scale and range of the y axis, which similar plots among `every` one share."""
-    panel, main = plot.panel, main_measure(plot.panel)
+    panel, main, log = plot.panel, main_measure(plot.panel), scales.log_y
     cell.ylabel = measures_label(panel, measures)
     if any(_is_averaged(plot.series[0], measure) for measure in measures):
         cell.ylabel = "Sample average of " + (measure_name(main) if len(measures) == 1 else "the error")
@@ -212,7 +206,7 @@ def _scale_y(
         if "balanced_error" in measures:
             peers += _framed(plot, "balanced_error")
         others = [curve for measure in measures for curve in _framed(plot, measure, MOST_REPLACED)]
-        frame_errors(cell, peers, others, rise, may_be_log=log is None)
+        frame_errors(cell, peers, others, scales.rise, may_be_log=log is None)
     else:
         frame(cell, curves, may_be_log=log is None)
 
@@ -263,8 +257,13 @@ def _measure_colours(measures: list[str]) -> list[str]:
     return chosen
 
 
-def _draw_curves(cell: Cell, plot: Plot, measures: list[str], every: list[Plot]) -> None:
-    """Give each series a colour and each measure a dash or, with one series, each measure a colour."""
+def draw_measures(cell: Cell, plot: Plot, measures: list[str], every: list[Plot], scales: Scales) -> None:
+    """Fill one axes with some measures of a plot, which is among `every` one of the figure.
+
+    Each series gets a colour and each measure a dash or, with one series, each measure gets a colour.
+    """
+    _scale_x(cell, plot, scales.log_x)
+    _scale_y(cell, plot, measures, every, scales)
     at = 0.65 if plot.along == "n" else 0.88  # Learning curves end close together.
     if len(plot.series) > 1:
         _draw_by_series(cell, plot, measures, at, [other for other in every if len(other.series) == 1])
@@ -300,7 +299,8 @@ def _draw_by_series(cell: Cell, plot: Plot, measures: list[str], at: float, sing
 
 def _draw_by_measure(cell: Cell, plot: Plot, measures: list[str], at: float) -> None:
     (series,) = plot.series
-    first = Curve.of(series.rows, plot.x, measures[0])
+    main = main_measure(plot.panel)
+    first = Curve.of(series.rows, plot.x, main if main in measures else measures[0])
     draw_statuses(cell, [first], [GREY])
     for measure, colour in zip(measures, _measure_colours(measures), strict=True):
         dash: Any = "-"
@@ -313,7 +313,7 @@ def _draw_by_measure(cell: Cell, plot: Plot, measures: list[str], at: float) -> 
         if line and len(measures) > 1:
             cell.name(line, measure_name(measure), place)
         if measure != "e_in":
-            # A further measure is marked only where the first one's marks do not already explain its gap.
+            # A further measure is marked only where the main one's marks do not already explain its gap.
             curve = Curve.of(series.rows, plot.x, measure)
             own = np.where(first.status == "ok", curve.status, "")
             draw_statuses(cell, [curve._replace(status=own)], [colour], measure_name(measure))

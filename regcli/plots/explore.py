@@ -5,15 +5,14 @@ from functools import partial
 import numpy as np
 
 from regcli.config.settings import Config
+from regcli.experiments.chart import Plot, Series
 from regcli.experiments.explore import MEASURES, opening
 from regcli.experiments.simulation import by_panel
-from regcli.experiments.wording import HEADINGS
-from regcli.plots.curves import COLOURS, Curve, draw_curve, draw_data, draw_fit, draw_statuses, frame_errors
-from regcli.plots.labels import axis_label, caption, error_label
-from regcli.plots.scales import grid_scale
+from regcli.plots.chart import Scales, draw_measures
+from regcli.plots.curves import draw_data, draw_fit
+from regcli.plots.labels import caption
 from regcli.plots.slide import Painters, Slide
-from regcli.plots.text import maths
-from regcli.plots.theme import DASHED, GREY, PALETTE, pen
+from regcli.plots.theme import GREY, PALETTE, pen
 from regcli.tables.table import Tables, matching, take
 
 
@@ -37,14 +36,9 @@ def _figure(config: Config, tables: Tables) -> Slide:
 
     along = "lambda" if len(panel.lambda_) > 1 else "degree"
     rows = matching(tables["explore"], {key: value for key, value in start.items() if key != along})
-    curves = {name: Curve.of(take(rows, rows[along].argsort()), along, name) for name in MEASURES}
-    grid_scale(expected.axes, curves["e_out"].x)
-    frame_errors(expected, [curves["e_out"]], list(curves.values()))
-    for name, each in curves.items():
-        line = draw_curve(expected, each, COLOURS[name], "-" if name in ("e_in", "e_out") else DASHED)
-        expected.name(line, maths(HEADINGS[name]))
-    draw_statuses(expected, [curves["e_out"]], [COLOURS["e_out"]])
+    series = Series(panel, start, take(rows, rows[along].argsort()))
+    plot = Plot(along, along, tuple(MEASURES), by=(), place={}, tuned=(), series=(series,))
+    draw_measures(expected, plot, list(MEASURES), [plot], Scales())
     expected.axes.axvline(start[along], **pen(GREY, 0.4))
-    expected.xlabel, expected.ylabel = axis_label(panel, along), error_label(panel)
     slide.note = caption(panel, start, start)
     return slide

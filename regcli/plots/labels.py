@@ -83,11 +83,6 @@ def measures_label(panel: Panel, measures: Sequence[str]) -> str:
     return maths(label) + (" (error rate)" if rate and key in ("e_in", "e_out", "e_val") else "")
 
 
-def error_label(panel: Panel) -> str:
-    """Label an axis that shows E_in and E_out together."""
-    return measures_label(panel, ["e_in", "e_out"])
-
-
 def name_of(plot: Plot, series: Series) -> str:
     title, *settings = series_name(plot, series)
     return joined(title and title_of(series.panel), maths(joined(*settings)))
@@ -145,14 +140,7 @@ def caption(panel: Panel, row: Row, keys: Iterable[str], options: bool = True) -
             said[key] = setting(key, getattr(panel, key))
 
     in_title = panel.title.split(", ")
-    implied = {
-        "",
-        "λ = 0",
-        "squared loss",
-        panel.title.lower(),
-        *in_title,
-        *(text.replace("-", "−") for text in in_title),
-    }
+    implied = {"", "λ = 0", "squared loss", *in_title, *(text.replace("-", "−") for text in in_title)}
     implied |= {text for key, text in said.items() if f"{key} = {row.get(key)}" in in_title}
     if panel.many_inputs:
         implied.add("free intercept")

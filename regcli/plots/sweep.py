@@ -15,7 +15,7 @@ from regcli.experiments.learning_curves import named_curves
 from regcli.experiments.simulation import by_panel
 from regcli.experiments.sweep import Sweep
 from regcli.experiments.wording import best_phrase
-from regcli.plots.chart import main_figure, paint, series_colours
+from regcli.plots.chart import Scales, main_figure, paint, series_colours
 from regcli.plots.curves import Curve, draw_band, draw_curve, draw_target, peaks
 from regcli.plots.labels import caption, joined, name_of, title_of
 from regcli.plots.layout import Cell
@@ -57,14 +57,14 @@ def _start_figure(config: Config, tables: Tables) -> Slide:
         if end := _even_start(plot.panel):
             cut = (replace(each, rows=take(each.rows, ~(each.rows["lambda"] > end))) for each in plot.series)
             plots.append(replace(plot, series=tuple(cut)))
-    return paint(Chart(plots, chart.total), annotate=partial(_draw_bests, tables), rise=1.5)
+    return paint(Chart(plots, chart.total), Scales(rise=1.5), partial(_draw_bests, tables))
 
 
 def _parts_figure(config: Config, tables: Tables) -> Slide:
     """Draw bias² and variance on a log axis, where one of them may be a thousand times the other."""
     chart = chart_of(config, tables, Drawing(y_axis=("e_out", "bias", "variance", "sigma2")))
     plots = [plot for plot in chart.plots if (Curve.of(plot.series[0].rows, "n", "bias").status != "").any()]
-    slide = paint(Chart(plots, chart.total), log_y=True)
+    slide = paint(Chart(plots, chart.total), Scales(log_y=True))
     slide.zooms = True
     return slide
 

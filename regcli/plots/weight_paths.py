@@ -13,7 +13,7 @@ from regcli.experiments.curves import Curves
 from regcli.experiments.simulation import PanelTables, by_panel
 from regcli.experiments.weight_paths import SHOWN_FITS, paths_of
 from regcli.montecarlo.query import Z95
-from regcli.plots.chart import paint
+from regcli.plots.chart import Scales, paint
 from regcli.plots.curves import FEW_POINTS, draw_band, draw_data, draw_fit
 from regcli.plots.labels import axis_label, caption, joined, selection_note, title_of, words
 from regcli.plots.layout import Cell
@@ -181,7 +181,7 @@ def _complexity(paths: list[DrawnPath]) -> Slide:
     for (_, along), series in groups.items():
         y = tuple(name for name in COMPLEXITY if any(np.any(each.rows.get(name, 0) > 0) for each in series))
         plots.append(Plot(along, along, y, ("learner", "lambda"), {}, (), tuple(series)))
-    slide = paint(Chart(plots, 0))
+    slide = paint(Chart(plots, 0), Scales())
     slide.title = ""  # The note gives it.
     for cell in slide.cells:
         if cell.zoom:  # It shows the errors, which are not expected ones here.
