@@ -155,10 +155,10 @@ class Judge:
         for rule, reason in NO_INTERVAL:
             estimate = estimate.but(rule(case), Status.UNRESOLVED, reason)
         if name in ("e_out", "regret") and (withheld := estimate.status != Status.OK).any():
-            estimate = estimate.but(
-                withheld, Status.AT_LEAST, estimate.reason, self._bound(case, batches, withheld)
-            )
-        if name in OUT_OF_SAMPLE and self.job.regression:  # exact fits leave only rounding, whatever its tail
+            bound = self._bound(case, batches, withheld)
+            estimate = estimate.but(withheld, Status.AT_LEAST, estimate.reason, bound)
+        # Exact fits leave only rounding, whatever its tail. A selector's own estimate may still be large.
+        if name in OUT_OF_SAMPLE and name != "optimism" and self.job.regression:
             exact = (np.abs(self._mean_e_out) < RESOLUTION) & np.equal(self.theory.of("e_out").infinite, 0)
             estimate = _by_theorem(estimate, Known(zero=exact))
         for rule, reason in NO_VALUE:
@@ -170,7 +170,8 @@ class Judge:
     def _mean(self, batches: Floats) -> Mean:
         mean = self.regression.mean(batches)
         if self.deterministic:
-            return Mean(mean.value, 0 * mean.value, *[np.zeros_like(mean.heavy)] * 2)
+            never = np.zeros_like(mean.heavy)
+            return Mean(mean.value, 0 * mean.value, never, never)
         # A nearly constant measure's tail is covered by a wider error that is still under one trial's worth.
         slight = mean.heavy & (COVER * mean.se < np.abs(mean.value) / self.tally.trials)
         return mean._replace(se=np.where(slight, COVER * mean.se, mean.se), heavy=mean.heavy & ~slight)

@@ -109,7 +109,9 @@ class Theory:
                 # Without noise, a fit that chooses or scales its terms may avoid the one that errs.
                 without = self._diverges(power, negligible, noisy=False) & self._uses_every_term[..., None]
                 if cautious:  # a target in the model is missed by the square of the penalty's effect
-                    without = without | self._diverges(2 * power, negligible**0.5, noisy=True) & self._within
+                    without = (
+                        without | self._diverges(2 * power, negligible**0.5, noisy=True) & self._recoverable
+                    )
                 found = np.where(noiseless, without, found)
             self._infinite[power, cautious] = found & np.full(job.scenarios, job.regression)
         return self._infinite[power, cautious]
@@ -130,9 +132,11 @@ class Theory:
         return self._each(of)[..., None]
 
     @property
-    def _within(self) -> Bools:
-        """Where the target uses no function beyond the model's size: (fits, scenarios)."""
-        return np.asarray(self.job.problem.tops[self.job.columns] <= self._degrees[:, None])
+    def _recoverable(self) -> Bools:
+        """Where the target uses no function beyond the model's size, and there is a point for every term."""
+        job = self.job
+        within = job.problem.tops[job.columns] <= self._degrees[:, None]
+        return np.asarray(within & (self._terms <= job.sizes[:, None])[..., None])
 
     def infinite_difference(self) -> Ints:
         """Return ±1 where the second fit's mean E_out less the first's is ±∞: (sizes, 1, scenarios)."""
@@ -181,8 +185,7 @@ class Theory:
     @cached_property
     def unbiased(self) -> Bools:
         """Where the fit to the noiseless target is the target itself."""
-        determined = self._terms <= self.job.sizes[:, None]
-        unbiased: Bools = (self.least_squares & determined)[..., None] & self._within
+        unbiased: Bools = self.least_squares[..., None] & self._recoverable
         return unbiased
 
     @property
