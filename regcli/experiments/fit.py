@@ -63,10 +63,8 @@ def load_model(text: str, place: str, training: Callable[[], tuple[Config, Sheet
 def _refit(saved: Saved, config: Config, sheet: Sheet | None) -> Fits:
     assert config.fit
     names = tuple(name for name in config.fit.learner if str(name) == saved.learner) or config.fit.learner
-    settings, given = (
-        replace(config.fit, learner=names, validation=None, test=None),
-        {"file": sheet} if sheet else {},
-    )
+    settings = replace(config.fit, learner=names, validation=None, test=None)
+    given = {"file": sheet} if sheet else {}
     found: list[Candidate]
     if saved.format > 2:
         found = candidates(plan(settings, read_dataset(settings, given), config.seed))

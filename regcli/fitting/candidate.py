@@ -45,8 +45,8 @@ class Candidate(ABC):
     def fit(self, rows: Ints | None = None) -> Fits:
         """Fit these training rows, or all of them, as if the file had no others."""
 
-    def on_folds(self, folds: Folds, whole: Fits) -> Iterator[Model]:
-        """Yield the fits that predict each fold. The fits to the `whole` file may only speed them up."""
+    def on_folds(self, folds: Folds) -> Iterator[Model]:
+        """Yield the fits that predict each fold."""
         return map(self.fit, map(folds.training, folds.held))
 
     def alone(self, at: int) -> Self:

@@ -42,7 +42,8 @@ def _leaks(data: Dataset) -> Iterator[Check]:
     rows = data.train[sample(len(data.train), MOST_ROWS)]  # in random order, so that ties show no pattern
     if not (y := standardised(rows.y)).any():
         return
-    gives, order = np.zeros(len(schema.input_names), bool), np.argsort(rows.x.T[schema.numbers], axis=1)
+    gives = np.zeros(len(schema.input_names), bool)
+    order = np.argsort(rows.x.T[schema.numbers], axis=1)
     gives[schema.numbers] = _sorts_classes(order, class_of(rows.y)) if classes else _sorts(order, y[:, 0])
     for span in (span for span in schema.categories if 0 < span.stop - span.start < len(rows) / 4):
         levels = (rows.x[:, span] @ np.arange(1, 1 + span.stop - span.start)).astype(int)

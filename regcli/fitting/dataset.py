@@ -231,7 +231,8 @@ class _Roles:
 
     def take(self) -> Taken:
         """Read the inputs and y. Text in which most rows have a value of their own is no input after all."""
-        formats, drop = dict.fromkeys(self.labels - {self.target}, _LABELS), self.settings.drop_missing
+        formats = dict.fromkeys(self.labels - {self.target}, _LABELS)
+        drop = self.settings.drop_missing
         while True:
             places = [*self.inputs, self.target]
             taken = self.sheet.take(places, drop_missing=drop, formats=formats, may_lack={*places})
@@ -280,7 +281,8 @@ class _Roles:
         if not any(pattern.fullmatch(name) for pattern in (_IDENTIFIER, _INDIVIDUAL, _COUNTER)):
             return False
         column = self.sheet.take([place], drop_missing=True).columns[0]
-        values, whole = column.values, not column.numeric or not (column.values.astype(float) % 1).any()
+        values = column.values
+        whole = not column.numeric or not (column.values.astype(float) % 1).any()
         return whole and column.format.kind != "dates" and len(np.unique(values)) == len(values)
 
 

@@ -131,7 +131,9 @@ class Design:
         self.schema = schema = self.expansion.schema(schema)
         some = (rows.x[piece] for piece in pieces(len(rows), rows.x.shape[1], fewest=4096))
         self.statistics = reduce(add, (Statistics.of(x, schema.categories) for x in some))
-        most, loss, polynomial = settings.products, str(settings.loss), basis_class(settings).polynomial
+        most = settings.products
+        loss = str(settings.loss)
+        polynomial = basis_class(settings).polynomial
         products = select_products(rows, schema.partners, most, loss) if most else ()
         self.terms = schema.terms(max(1, *settings.degree) if polynomial else 1, products)
         # The standard deviation that each term is to have once it is standardised.

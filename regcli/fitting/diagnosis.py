@@ -182,8 +182,6 @@ def _has_power(search: Search) -> bool:
 def _is_bracketed(search: Search) -> bool:
     """The rivals are more and less flexible than regcli's own learners. Any other needs a grid for that."""
     fitted, at = search.chosen
-    foreign, errors = (
-        isinstance(fitted.candidate.name, Supplied) or fitted.learner.takes_inputs,
-        fitted.training[0],
-    )
+    foreign = isinstance(fitted.candidate.name, Supplied) or fitted.learner.takes_inputs
+    errors = fitted.training[0]
     return not foreign or bool(errors.min() < errors[at] < errors.max())

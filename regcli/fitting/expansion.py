@@ -45,6 +45,8 @@ class Expansion:
 
     def schema(self, source: Schema) -> Schema:
         """Return the schema of the model's inputs: the variables that are kept, and then the derived ones."""
+        if not (self.curves or self.dropped):
+            return source
         kept = [each for at, each in enumerate(source.inputs) if at not in self.dropped]
         for curve in self.curves:
             kept += map(Variable, self._basis(curve).names()[1 if curve.trend else 0 :])
@@ -82,7 +84,8 @@ def learn_expansion(schema: Schema, x: Floats, settings: FitSettings) -> tuple[E
 
     Also return the standard deviation that each derived input is to have once it is standardised.
     """
-    kind, labels = basis_class(settings), [at for at, each in enumerate(schema.inputs) if each.is_label]
+    kind = basis_class(settings)
+    labels = [at for at, each in enumerate(schema.inputs) if each.is_label]
     if kind.polynomial or not max(settings.degree):
         # A model of labels alone has degree 0, and keeps them only so that it has some input.
         return Expansion(dropped=tuple(labels) if schema.has_terms else ()), np.ones(0)

@@ -112,9 +112,7 @@ def _gain(search: Search, rival: Rival) -> str:
     contest, rate = rival.contests[answer], search.job.measure
     where = f" for {answer.question.words}" if search.shown[1:] else ""
     where += " on a sample of the rows" if rival.partial else ""
-    return (
-        f"which has an error of about {shown(contest.error, rate)}, against {shown(contest.own, rate)}{where}"
-    )
+    return f"with an error of about {shown(contest.error, rate)}, against {shown(contest.own, rate)}{where}"
 
 
 def _errors(search: Search) -> str:
@@ -159,10 +157,8 @@ def _other_models(diagnosis: Diagnosis) -> list[tuple[str, list[float]]]:
 
 
 def _comparison(search: Search, others: list[tuple[str, list[float]]]) -> str:
-    measure, rows = (
-        search.job.measure,
-        [["error, against this model's", *(each.question.words for each in search.deciding)]],
-    )
+    measure = search.job.measure
+    rows = [["error, against this model's", *(each.question.words for each in search.deciding)]]
     constant = [each.constant[measure].mean() / each.errors[measure].mean() for each in search.deciding]
     for words, ratios in [*others, (_constant(search), constant)]:
         rows.append([words, *map(_change, ratios)])

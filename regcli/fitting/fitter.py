@@ -6,7 +6,7 @@ from itertools import groupby, islice
 
 import numpy as np
 
-from regcli.fitting.candidate import EVERY, Candidate, Fits, Model
+from regcli.fitting.candidate import EVERY, Candidate, Model
 from regcli.fitting.design import Block, Design, Statistics, Units
 from regcli.fitting.expansion import Expansion
 from regcli.fitting.offsets import with_offsets
@@ -81,7 +81,6 @@ class TermFits:
 class Fitter(Candidate):
     scaled: ScaledDesign
     seed: int
-    start: Floats | None = None  # weights from which a solver may start, (outputs, strengths, terms)
 
     def fit(self, rows: Ints | None = None) -> TermFits:
         scaled = self.scaled
@@ -96,15 +95,12 @@ class Fitter(Candidate):
             (model,) = _polynomials(scaled, path, scaled.scaling, [scaled.whole])
         return TermFits(scaled, path, self._with_offsets(model, scaled.design.source))
 
-    def on_folds(self, folds: Folds, whole: Fits) -> Iterator[Model]:
-        assert isinstance(whole, TermFits)
-        design, warm = self.scaled.design, self
-        if isinstance(whole.path, WeightPath) and not design.settings.products:
-            warm = replace(self, start=whole.path.weights)
+    def on_folds(self, folds: Folds) -> Iterator[Model]:
+        design = self.scaled.design
         if not design.shares_blocks:
-            yield from (warm.fit(folds.training(part)).model for part in folds.held)
+            yield from (self.fit(folds.training(part)).model for part in folds.held)
             return
-        models = warm._on_blocks(design.training_blocks(folds, len(self.scaled.terms)))
+        models = self._on_blocks(design.training_blocks(folds, len(self.scaled.terms)))
         for part, model in zip(folds.held, models, strict=True):
             has_offsets = len(design.source_schema.pooled)
             yield self._with_offsets(model, self.train[folds.training(part)]) if has_offsets else model
@@ -126,11 +122,7 @@ class Fitter(Candidate):
                 yield from _polynomials(self.scaled, path, scaling, batch)
 
     def _path(self, data: Data) -> Path:
-        start = None
-        # In a fold, an input with few values may have fewer knots, and so fewer terms.
-        if self.start is not None and self.start.shape[2] == data.z.shape[2]:
-            start = np.tile(self.start, (len(data.z) // len(self.start), 1, 1))
-        return self.learner.path(replace(data, seeds=np.full(len(data.z), self.seed % 2**32), start=start))
+        return self.learner.path(replace(data, seeds=np.full(len(data.z), self.seed % 2**32)))
 
 
 def padded_weights(scaled: ScaledDesign, path: WeightPath) -> Floats:

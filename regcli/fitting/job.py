@@ -33,7 +33,7 @@ from regcli.selection.splits import Holdout, KFold, LeaveOneOut
 MOST_REFIT_WORK = 2e11  # the documented limit on the multiplications in all the refits of one learner
 # What regcli adds of its own accord, such as splines or a fine grid, may take about so long for a question.
 SPARE_SECONDS = 1.5
-FEWEST_STRENGTHS = 7  # of a logistic grid, which then has about one value a decade
+FEWEST_STRENGTHS, MOST_STRENGTHS = 7, 100  # of a default grid; seven are about one value a decade
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +58,8 @@ def plan(given: FitSettings, data: Dataset, seed: int) -> Job:
     plain = given.folds_by == "rows" or not given.shuffle or data.validation is not None
     first_equal = None if plain else irregular.first_equal(data.train)
     far = {} if plain else irregular.far_rows(data.train.x, data.schema.numbers)
-    found, strict = (
-        probe(data, first_equal),
-        not isinstance(_selector(given, data).split, Holdout | LeaveOneOut),
-    )
+    found = probe(data, first_equal)
+    strict = not isinstance(_selector(given, data).split, Holdout | LeaveOneOut)
     data = with_pooled_numbers(data, found, given.max_levels)
     splitter = Splitter(given, data, seed, plain, first_equal, far, strict)
     return job_for(given, data, splitter, *ask(splitter, found))
@@ -133,7 +131,8 @@ def _check_terms(job: Job) -> None:
 
 def _check_work(job: Job) -> None:
     """A refit costs the SVD of a factor, or ten Hessians of the rows. Padding stands for overheads."""
-    rows, refits = len(job.data.train), max(_refits(job, each) for each in job.asked or job.questions)
+    rows = len(job.data.train)
+    refits = max(_refits(job, each) for each in job.asked or job.questions)
     terms = np.array([count_terms(job.data, job.settings, degree) for degree in job.settings.degree], float)
     by_rows = job.settings.loss == "logistic" or not all(kind.needs_only_gram for kind in job.kinds)
     if by_rows or not basis_class(job.settings).polynomial or len(job.data.schema.pooled):
@@ -207,7 +206,7 @@ def _term_settings(job: Job) -> Iterator[FitSettings]:
             yield curved
 
 
-def candidates(job: Job, most_strengths: int = 100) -> list[Candidate]:
+def candidates(job: Job, most_strengths: int = MOST_STRENGTHS) -> list[Candidate]:
     """Return each learner on each set of terms. A default grid is thinned to `most_strengths`."""
     data, seed, found = job.data, job.splitter.seed, list[Candidate]()
     on_terms = [kind for kind in job.kinds if not kind.takes_inputs]
@@ -221,16 +220,23 @@ def candidates(job: Job, most_strengths: int = 100) -> list[Candidate]:
             found.append(estimator_candidate(name, job.settings, data.schema, data.train, seed))
             continue
         for design, by_degree in zip(designs, scaled, strict=True):
-            settings, most = design.settings, most_strengths
-            if settings.loss == "logistic":  # where each strength is a solve of its own
-                affordable = SPARE_SECONDS / FOLDS / 2 / seconds_to_fit(data, settings) * FEWEST_STRENGTHS
-                most = min(most, max(FEWEST_STRENGTHS, int(affordable)))
+            settings = design.settings
+            most = min(most_strengths, _affordable_strengths(data, settings))
             grids = kind.grids_for(settings, by_degree[-1].data.take(slice(1)))
             thinned = {key: grid[:: math.ceil(len(grid) / most)] for key, grid in grids.items()}
             learner = make_learner(name, settings.with_values(thinned), str(settings.loss))
             for degree, each in zip(settings.degree, by_degree, strict=True):
                 found.append(Fitter(name, learner, data.train, each, seed, degree=degree))
     return found
+
+
+def _affordable_strengths(data: Dataset, settings: FitSettings) -> int:
+    """Return the longest default grid. Under logistic loss each strength is a solve of its own."""
+    if settings.loss != "logistic":
+        return MOST_STRENGTHS
+    return max(
+        FEWEST_STRENGTHS, int(SPARE_SECONDS / FOLDS / 2 / seconds_to_fit(data, settings) * FEWEST_STRENGTHS)
+    )
 
 
 def _scaled(design: Design, degree: int) -> ScaledDesign:
@@ -246,23 +252,19 @@ def _scaled(design: Design, degree: int) -> ScaledDesign:
 
 def workload(job: Job) -> Workload:
     """Count the fits of the search. The rivals and the learning curve add a few seconds to its time."""
-    data, fits, seconds, terms = job.data, 0, 0.0, 0
+    data, fits, seconds, widest = job.data, 0, 0.0, 0
     refits = 1 + sum(_refits(job, each) for each in job.questions)
     for name, kind in zip(job.settings.learner, job.kinds, strict=True):
         for settings in [job.settings] if kind.takes_inputs else _term_settings(job):
+            # A grid that is to be made from the data has about 30 values.
+            grid = tuple(range(1, 1 + min(30, _affordable_strengths(data, settings))))
             keys = [each.key for each in kind.strengths if each is not BUDGET and not settings.budget]
-            unset = [key for key in keys if not settings.values(key)]  # which get about 30 values each
-            learner = make_learner(
-                name, settings.with_values(dict.fromkeys(unset, tuple(range(1, 31)))), str(settings.loss)
-            )
+            unset = {key: grid for key in keys if not settings.values(key)}
+            learner = make_learner(name, settings.with_values(unset), str(settings.loss))
             for degree in settings.degree:
-                terms, own = (
-                    max(terms, count_terms(data, settings, degree)),
-                    replace(settings, degree=(degree,)),
-                )
-                solving = (
-                    data.schema.outputs * learner.cost(len(data.train), count_terms(data, own, degree)) / 1e6
-                )
+                terms = count_terms(data, settings, degree)
+                one_fit = seconds_to_fit(data, replace(settings, degree=(degree,)), learner.fits)
+                seconds += refits * max(one_fit, learner.cost(len(data.train), terms) / 1e6)
                 fits += refits * learner.fits
-                seconds += refits * max(seconds_to_fit(data, own, learner.fits), solving)
-    return Workload(fits, 1 + 1.5 * seconds, 4 * 8 * len(data.train) * terms)
+                widest = max(widest, terms)
+    return Workload(fits, 2 + 1.5 * seconds, 4 * 8 * len(data.train) * widest)

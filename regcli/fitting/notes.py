@@ -106,10 +106,8 @@ def _model(search: Search) -> str:
         pooled := [each.name for each in job.data.schema.inputs if each.pooled]
     ) and not fitted.learner.takes_inputs:
         words.append(f"with an offset for each {listed(pooled, 4)}")
-    model, phrase = (
-        f"Model: {', '.join(words)}, on {counted(len(job.data.train), 'row')}.",
-        job.selector.phrase,
-    )
+    model = f"Model: {', '.join(words)}, on {counted(len(job.data.train), 'row')}."
+    phrase = job.selector.phrase
     if isinstance(split, Holdout):
         phrase += f" on {counted(len(job.data.validation or ()) or split.held(len(job.data.train)), 'row')}"
     elif isinstance(split, KFold) and len(search.deciding) == 1:
@@ -154,7 +152,8 @@ def _test_is_unlike(search: Search) -> bool:
     if (rows := search.job.data.test) is None:
         return False
     errors = search.job.scorer.among(rows.y).errors(search.signal(rows, search.index), rows.y)[-1, :, 0]
-    test, measure = ClusteredMean.of(errors, np.arange(len(rows))), len(search.job.scorer.measures) - 1
+    test = ClusteredMean.of(errors, np.arange(len(rows)))
+    measure = len(search.job.scorer.measures) - 1
     highest = max(each.range(measure)[1] + EXACT * each.constant.mean() for each in search.shown)
     return bool(test.value - 2 * test.se > WIDE_GAP * highest)
 

@@ -66,7 +66,8 @@ def probe(data: Dataset, first_equal: Ints | None) -> Probe:
         knots = np.quantile(bent[..., 0], np.arange(1, 6) / 6, axis=0).T
         terms = np.c_[terms, standardised(np.maximum(bent - knots, 0).reshape(len(z), -1))]
     squares, directions = np.linalg.eigh(terms.T @ terms)
-    modes, inverse = terms @ directions, 1 / (np.abs(squares) + len(z) * np.logspace(-5, 3, 17)[:, None])
+    modes = terms @ directions
+    inverse = 1 / (np.abs(squares) + len(z) * np.logspace(-5, 3, 17)[:, None])
     along, parameters = modes.T @ y, inverse @ squares
     left = y.size - (inverse * (2 - inverse * squares)) @ np.square(along).sum(axis=1)
     scores = np.where(parameters <= max(8, len(z) / 10), left / (len(z) - parameters) ** 2, np.inf)
@@ -250,7 +251,8 @@ def _has_twins(found: Probe) -> bool:
     distances = _distances(found.z[some], found.z).clip(0)
     distances[np.arange(len(some)), some] = np.inf
     first, tenth = np.partition(distances, (0, 9), axis=1)[:, (0, 9)].T
-    own, theirs = standardised(found.residuals[some]), standardised(found.residuals[distances.argmin(axis=1)])
+    own = standardised(found.residuals[some])
+    theirs = standardised(found.residuals[distances.argmin(axis=1)])
     # Among points that are spread evenly in p dimensions, the median of first/tenth is 0.07^(1/p).
     near = first < min(0.25, 0.07 ** (1 / found.z.shape[1]) / 2) ** 2 * tenth
     return bool(near.mean() > 0.5 and np.mean(own * theirs) > TWINS)

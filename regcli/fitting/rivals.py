@@ -141,10 +141,8 @@ def _rival(
         if 0 < merged <= own.labels.max():
             own = replace(own, labels=own.labels * merged // (own.labels.max() + 1))
         questions[question] = replace(question, folds=own.last(folds))
-    data, asked = (
-        replace(job.data, train=job.data.train[rows], test=None),
-        [questions[each] for each in job.asked],
-    )
+    data = replace(job.data, train=job.data.train[rows], test=None)
+    asked = [questions[each] for each in job.asked]
     try:
         rival = run_search(
             job_for(settings, data, job.splitter, [*questions.values()], asked),
@@ -155,7 +153,8 @@ def _rival(
     contests, measure, squared = {}, job.measure, data.classes is None
     for ours, theirs in zip(search.answers, rival.answers, strict=True):
         scored = theirs.rows if data.validation else rows[theirs.rows]
-        errors, own_errors = theirs.errors[measure], ours.errors[measure, np.searchsorted(ours.rows, scored)]
+        errors = theirs.errors[measure]
+        own_errors = ours.errors[measure, np.searchsorted(ours.rows, scored)]
         gain, lead = (
             Gain.of(each, errors, theirs.clusters, squared) for each in (own_errors, theirs.constant[measure])
         )
@@ -195,7 +194,10 @@ def _other_settings(search: Search) -> Iterator[tuple[FitSettings, str]]:
     own, *more = given.learner
     penalised = issubclass(job.kinds[0], Penalised) and not isinstance(own, Supplied)
     if penalised and not more and (given.lambda_ or given.budget):
-        yield replace(given, lambda_=(), budget=(), degree=job.settings.degree), f"{own} with λ chosen for it"
+        freed = replace(
+            given, lambda_=(), budget=(), degree=job.settings.degree, selector=None, validation_size=None
+        )
+        yield freed, f"{own} with λ chosen for it"
     if not schema.has_terms:
         return
     tuned = _is_tuned(job, lambda_=(), budget=()) and not given.products

@@ -10,7 +10,7 @@ from regcli.config.errors import InputError
 from regcli.fitting.candidate import Candidate, Fits
 from regcli.fitting.fitter import TermFits, padded_weights
 from regcli.fitting.irregular import FEWEST_ROWS, MOST_OUTLIERS
-from regcli.fitting.job import Job, candidates
+from regcli.fitting.job import MOST_STRENGTHS, Job, candidates
 from regcli.fitting.questions import SHOWN, Question
 from regcli.fitting.schema import Rows, class_of
 from regcli.fitting.scores import ClusteredMean, HeldOut, auc, cross_validate, wilson
@@ -187,7 +187,7 @@ class Search:
         return fitted.fits.signal(rows, slice(at, at + 1))
 
 
-def run_search(job: Job, most_strengths: int = 100) -> Search:
+def run_search(job: Job, most_strengths: int = MOST_STRENGTHS) -> Search:
     fitted = _fit_all(job, candidates(job, most_strengths))
     trials = [_trial(job, fitted, question) for question in job.questions]
     deciding = [each for each in trials if each.question in job.asked] or _differing(job, fitted, trials)
@@ -227,7 +227,7 @@ def _fit_all(job: Job, unfitted: list[Candidate]) -> list[Fitted]:
 
 
 def _on_folds(job: Job, fitted: list[Fitted], folds: Folds) -> HeldOut:
-    refits = [(each.candidate.on_folds(folds, each.fits), bool(each.linear)) for each in fitted]
+    refits = [(each.candidate.on_folds(folds), bool(each.linear)) for each in fitted]
     return cross_validate(job.scorer, job.data.train, folds, refits)
 
 

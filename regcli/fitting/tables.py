@@ -80,10 +80,8 @@ def _fits(search: Search) -> Table:
     """One row for each fit that was compared."""
     job, fitted, points = search.job, search.fitted, len(search.job.data.train)
     table = stack([_keys(each) for each in fitted])
-    faults, training = (
-        np.hstack([each.fits.fault for each in fitted]),
-        np.hstack([each.training for each in fitted]),
-    )
+    faults = np.hstack([each.fits.fault for each in fitted])
+    training = np.hstack([each.training for each in fitted])
     e_aug = training[0] + np.hstack(list(map(_penalty, fitted))) / points
     e_val, se = np.where(np.isnan(training), np.nan, [search.scores.mean, search.scores.se])
     test = job.data.test
@@ -217,7 +215,7 @@ def _effects(data: Dataset, model: Model, at: slice) -> dict[str, Table]:
     rows = train[sample(len(train), MOST_POINTS)]
     signal, base, found = model.signal(rows, at)[:, 0], rows.x[:EFFECT_ROWS], []
     likely = schema.owners[np.argsort(-np.square(standardised(signal).T @ standardised(rows.x)).sum(axis=0))]
-    for owner in list(dict.fromkeys(likely.tolist()))[:MOST_PATHS]:
+    for owner in list(dict.fromkeys(likely.tolist()))[: 2 * MOST_SIDE_BY_SIDE]:
         variable, span = schema.inputs[owner], schema.spans[owner]
         if variable.is_label or np.isnan(rows.x[:, span]).all():
             continue
@@ -252,12 +250,11 @@ def _points(search: Search) -> Table:
         own = held_out = _fitted(search, search.signal(rows, search.index)[:, 0])
         if name == "training":
             place = np.minimum(np.searchsorted(answer.rows, picked), len(answer.rows) - 1)
-            scored, folds = (answer.rows[place] == picked) & (data.validation is None), answer.question.folds
+            scored = (answer.rows[place] == picked) & (data.validation is None)
+            folds = answer.question.folds
             held_out = np.where(scored, _fitted(search, answer.signal[place]), np.nan)
-            order, fold = (
-                picked if folds.by == "rows" else folds.rank[picked],
-                np.where(scored, folds.labels[picked], -1),
-            )
+            order = picked if folds.by == "rows" else folds.rank[picked]
+            fold = np.where(scored, folds.labels[picked], -1)
         y = class_of(rows.y) if schema.target.levels else rows.y[:, 0]
         values = {"y": y, "fitted": own, "held_out": held_out, "order": order + 1, "fold": fold + 1}
         sets.append({"set": np.full(len(y), name)} | _inputs(rows.x[:, :drawn]) | values)
@@ -293,11 +290,9 @@ def _inputs(x: Floats) -> Table:
 
 def _by_threshold(search: Search) -> dict[str, Table]:
     """The ROC curve of each class against the rest, and for probabilities their calibration, on new rows."""
-    new, labels, logistic = (
-        search.main,
-        search.job.data.schema.target.labels,
-        search.job.settings.loss == "logistic",
-    )
+    new = search.main
+    labels = search.job.data.schema.target.labels
+    logistic = search.job.settings.loss == "logistic"
     if not labels or np.isnan(new.signal).any():
         return {}
     curves, bins, logs, outputs = [], [], log_probabilities(new.signal[:, :-1]), new.y.shape[1]

@@ -109,7 +109,8 @@ class Terms:
         found = []
         for each in range(self._start(2) - 1):
             holds = self.factors == each
-            exponents, less = holds.sum(axis=1), self.lower[np.arange(len(self)), holds.argmax(axis=1)]
+            exponents = holds.sum(axis=1)
+            less = self.lower[np.arange(len(self)), holds.argmax(axis=1)]
             terms = lower = np.flatnonzero(exponents)
             ways, steps = np.ones(len(terms)), []
             for power in range(1, exponents.max() + 1):

@@ -63,7 +63,7 @@ def described(fits: Table, index: int | None = None, with_learner: bool = False)
     shown = [key for key in keys if fit[key] or len(keys) == 1 or key != "lambda"]
     words = [f"{symbol(key)} = {number(fit[key], 4)}" for key in shown]
     if fit.get("basis") not in (None, "", FitSettings.basis):
-        words.insert(0, f"{fit['basis']}, size {fit['degree']}")
+        words.insert(0, f"{fit['basis']} ({fit['degree']} terms)")
     elif "lambda" in keys or fit["degree"] != 1:
         words.insert(0, f"degree {fit['degree']}")
     if with_learner or index is None or len(set(fits["learner"])) > 1:

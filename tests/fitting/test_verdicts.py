@@ -129,7 +129,7 @@ def test_the_remedy_for_arrays_is_a_call_that_runs(more):
     run = regcli.fit(x[:80], y[:80], learner="lasso", lambda_=1e4, test=names["test"], **more)
     (call,) = (line for line in run.summary.splitlines() if "regcli.fit(" in line)
     assert "lasso" in call
-    promised = float(run.summary.partition("has an error of about ")[2].partition(",")[0])
+    promised = float(run.summary.partition("an error of about ")[2].partition(",")[0])
     assert eval(call, names).tables["diagnosis"]["e_new"] == approx(promised, rel=0.05)  # on a finer grid
 
 
