@@ -11,10 +11,10 @@ from regcli.experiments.simulation import PanelTables, by_panel
 from regcli.experiments.twolearners import MOST_SCENARIOS, win_rate
 from regcli.experiments.wording import stated
 from regcli.montecarlo.samples import FLOOR
-from regcli.plots.curves import Curve, draw_box, draw_data, draw_fit, frame_log
+from regcli.plots.curves import draw_box, draw_data, draw_fit
 from regcli.plots.labels import caption, joined, rival_labels, selection_note, title_of
 from regcli.plots.layout import Cell
-from regcli.plots.scales import grid_scale, log_scale
+from regcli.plots.scales import log_scale
 from regcli.plots.slide import Painters, Slide
 from regcli.plots.theme import BACKGROUND, E_IN, E_OUT, GREY, INK, colours, marks, pen, thick
 from regcli.tables.table import Row, Table, Tables, evenly, matching, only, row, split, starts, take
@@ -111,8 +111,13 @@ def _draw_spread(cell: Cell, scenario: Scenario) -> None:
 
 def _draw_running(statistic: str, cell: Cell, scenario: Scenario) -> None:
     every = scenario.rows("running")
-    grid_scale(cell.axes, every["trials"], log=True)
-    frame_log(cell, [Curve.of(every, "trials", name) for name in ("running_mean", "running_median")])
+    values = np.concatenate([every["running_mean"], every["running_median"]])
+    values = np.maximum(values[np.isfinite(values)], FLOOR)  # so that an exact fit is in view too
+    log_scale(cell.axes, "x")
+    log_scale(cell.axes, "y")
+    low, high = (values.min(), values.max()) if len(values) else (0.1, 1)
+    room = 1.2 * (high / low) ** 0.08
+    cell.axes.set(xlim=(0.9, 1.1 * every["trials"].max()), ylim=(low / room, high * room))
     for name, label, colour in scenario.rivals:
         rows = scenario.rows("running", name)
         y = np.maximum(rows[f"running_{statistic}"], FLOOR)

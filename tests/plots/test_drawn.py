@@ -127,6 +127,13 @@ def test_twolearners_draws_its_trial_and_its_running_statistics():
         assert list(map(float, errors)) == pytest.approx([trial.e_in, trial.e_out], rel=0.005)
 
 
+def test_the_running_errors_of_exact_fits_are_in_view():
+    run = regcli.run("twolearners", **FEW | {"degree": [2, 3], "qf": 2, "sigma2": 0})
+    axes = run.figures["running"].axes[0]
+    (bottom, top), (line, _) = axes.get_ylim(), axes.lines
+    assert bottom < line.get_ydata().min() <= line.get_ydata().max() < top
+
+
 def test_weight_paths_draws_its_weights_fits_errors_and_constraints():
     run = regcli.run("weight-paths", degree=3, qf=3, lambda_="log:0.1:30:6")
     for _, rows in frame(run, "weights").groupby(["learner", "order"]):
