@@ -302,6 +302,8 @@ def _evaluated(text: str, name: str, table: Table, sources: dict[str, str]) -> T
     estimates = {variable: column for variable, column in sources.items() if f"{column}_se" in table}
     if len(estimates) == 1:
         ((variable, column),) = estimates.items()
+        # The error is the change that one standard error makes (the delta method). A bound has no error,
+        # so a small step shows which way the formula goes.
         own, step = status_of(table, column), table[f"{column}_se"]
         step = np.where(own == "at-least", 0.01 * np.abs(variables[variable]), step)
         with np.errstate(invalid="ignore"):

@@ -67,7 +67,7 @@ def _draw_lengths(cell: Cell, table: Table, measure: str, colours: list[str], lo
     mean = Curve.of(table, "n", measure)
     curve, is_median = mean.filled, mean.replaced
     sizes = (np.abs(curve.ok) + Z95 * np.nan_to_num(curve.se))[np.isfinite(curve.ok)]
-    reach = 1.0
+    reach = 1.0  # of the axis, which on a linear scale is at most six times the typical bar
     if sizes.any():
         reach = 1.05 * (sizes.max() if log else min(sizes.max(), 6 * np.median(sizes[sizes > 0])))
     lengths = np.clip(np.nan_to_num(curve.value), -reach, reach)

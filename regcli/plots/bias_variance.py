@@ -26,7 +26,7 @@ from regcli.tables.words import number
 MOST_COLUMNS = 6
 WIDTHS = {1: 6.2, 2: 6.2, 3: 4.7}  # of a column in inches, by their number; more are narrower
 NEAR_BEST = 1.03  # A model whose E_out is within this factor of the best is about right too.
-TINY = 0.0001
+TINY = 0.0001  # An imprecise estimate below this is given as a bound, which is shorter.
 OTHERS = "fits to other data sets"
 ONE_TARGET = "The pictures show one target, and the numbers average over targets."
 

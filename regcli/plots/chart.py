@@ -112,7 +112,8 @@ def _slide_for(plots: list[Plot]) -> tuple[Slide, list[list[Cell]]]:
         slide = Slide(count)
     else:
         slide = Slide(count, max(len(plots), depth))
-    return slide, np.reshape(np.array(slide.cells), (-1, depth), "F" if in_columns else "C").tolist()
+    cells = np.array(slide.cells)
+    return slide, (cells.reshape(depth, -1).T if in_columns else cells.reshape(-1, depth)).tolist()
 
 
 def _by_axis(plot: Plot) -> list[list[str]]:
@@ -225,6 +226,7 @@ def _framed(plot: Plot, measure: str, share: float = 0) -> list[Curve]:
 
 
 def _is_naive(series: Series) -> bool:
+    """Say whether a series is the choice by E_in, which is there only to show how badly that does."""
     name = series.settings.get("selector")
     return bool(name and make_selector(name).yardstick and not make_selector(name).sees_target)
 

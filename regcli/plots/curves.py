@@ -112,9 +112,11 @@ def frame_errors(
     It is logarithmic if most of a curve would otherwise be out of view.
     """
     values = _known(errors)
-    floor, most = max(map(np.min, values)), max(map(np.max, values))
+    floor = max(map(np.min, values))  # the highest of the curves' lowest points
+    most = max(map(np.max, values))
     # A U is in view up to the lower of its two ends.
     shoulder = max(min(each[: each.argmin() + 1].max(), each[each.argmin() :].max()) for each in values)
+    # At least 60 % of each curve is in view. If that takes over a decade, a linear axis would flatten the U.
     bulk = max(np.quantile(each, 0.6, method="higher") for each in values)
     if may_be_log and bulk > 12 * floor > ROUNDING:
         peak = max((each.max() for each in values if peaks(each)), default=0)  # It is shown whole.
@@ -125,6 +127,7 @@ def frame_errors(
     edges = [edge[np.isfinite(edge)].clip(0) for curve in errors for edge in curve.band]
     least, most = (pick(np.concatenate([*_known([*errors, *others]), *edges])) for pick in (np.min, np.max))
     top = min(top, most) if top > ROUNDING else most
+    # The axis starts at 0, unless that would leave most of it empty.
     _frame_linear(cell, 0 if 0 <= least < 0.6 * top else least, top)
 
 
@@ -189,7 +192,8 @@ def draw_curve(cell: Cell, curve: Curve, colour: str, style: Any = "-", width: f
     elif np.isfinite(low).any():
         draw_band(cell, x, low, high, colour, 0.25 if style == "-" else 0.1)
     rows = np.flatnonzero((curve.status == "at-least") & in_view(cell, curve.value))
-    if len(rows := rows[:: 1 + len(x) // 25]):
+    if len(rows):
+        rows = rows[:: 1 + len(x) // 25]  # so that the triangles do not run together
         _mark(cell, "at-least", x[rows], curve.value[rows], colour)
     return line
 
@@ -226,17 +230,10 @@ def draw_statuses(cell: Cell, curves: Sequence[Curve], colours: Sequence[str], o
         # Grey stands for the only curve, or for several at once.
         colour = owners[stretch][0] if of or len(owners[stretch]) == 1 < len(curves) else GREY
         if left == right:
-            edge, options = (0, {"marker": "v"}) if negative else (1, {})
-            _mark(
-                cell,
-                status,
-                left,
-                edge,
-                colour,
-                transform=axes.get_xaxis_transform(),
-                clip_on=False,
-                **options,
-            )
+            at_edge: Look = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+            if negative:
+                at_edge["marker"] = "v"
+            _mark(cell, status, left, 0 if negative else 1, colour, **at_edge)
             continue
         words, _, shade = STATUSES[status]
         look: Look = {"color": colour, "alpha": shade, "linewidth": 0}
