@@ -15,7 +15,8 @@ from regcli.fitting.products import bound
 from regcli.fitting.rivals import Gain, Rival, linear_rivals, tree_rivals
 from regcli.fitting.schema import class_of
 from regcli.fitting.scores import auc
-from regcli.fitting.search import EXACT, Answer, Search
+from regcli.fitting.search import Search
+from regcli.fitting.trials import EXACT, Answer
 from regcli.learners.base import Fault
 
 Verdict = Literal[

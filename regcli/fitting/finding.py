@@ -15,7 +15,8 @@ from regcli.fitting.diagnosis import Diagnosis, strict_answers
 from regcli.fitting.notes import described, details, notes, shown
 from regcli.fitting.rivals import Rival
 from regcli.fitting.scores import MEASURES
-from regcli.fitting.search import Answer, Search
+from regcli.fitting.search import Search
+from regcli.fitting.trials import Answer
 from regcli.tables.words import aligned, counted, percent, shown_path
 
 NOTE_LINES, COLUMNS = 10, 80  # so that the finding fits a terminal
@@ -35,7 +36,7 @@ WORDS = {
         "Look for inputs that say more about {y}.",
     ),
     "well-fitted": (
-        "Well fitted: no simpler or more flexible model tried does better on new rows.",
+        "Well fitted: no simpler or more flexible model tried is clearly better on new rows.",
         "Use the model, with regcli predict. To do better, add new inputs.",
     ),
     "not-converged": (
@@ -55,7 +56,7 @@ WORDS = {
         "Keep this model, unless more rows confirm the lead of {rival}.",
     ),
     "future": (
-        "Cannot tell: no other model does better, but later rows need not be like earlier ones.",
+        "Cannot tell: no other model is clearly better, but later rows need not be like earlier ones.",
         "Plan for the whole range below. If you only mean to fill in gaps, give --folds-by rows.",
     ),
     "rows": (
@@ -67,7 +68,7 @@ WORDS = {
         "Add rows, or inputs that say more about {y}, before relying on it.",
     ),
     "grid": (
-        "Cannot tell: no other model does better, but this learner was not tried at other settings.",
+        "Cannot tell: no other model is clearly better, but this learner was not tried at other settings.",
         "Give --param a grid that has values on both sides of this one.",
     ),
 }

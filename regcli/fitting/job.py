@@ -17,7 +17,8 @@ from regcli.fitting.dataset import Dataset
 from regcli.fitting.design import Design
 from regcli.fitting.estimators import estimator_candidate
 from regcli.fitting.fitter import Fitter
-from regcli.fitting.questions import Question, ask, probe, with_pooled_numbers
+from regcli.fitting.probe import probe
+from regcli.fitting.questions import Question, ask, with_pooled_numbers
 from regcli.fitting.scaling import ScaledDesign
 from regcli.fitting.scores import Scorer
 from regcli.fitting.splits import FOLDS, Splitter

@@ -14,7 +14,8 @@ from regcli.fitting.diagnosis import Diagnosis
 from regcli.fitting.job import plan
 from regcli.fitting.schema import class_of
 from regcli.fitting.scores import ClusteredMean, wilson
-from regcli.fitting.search import EXACT, Fitted, Search, run_search
+from regcli.fitting.search import Search, run_search
+from regcli.fitting.trials import EXACT, Fitted
 from regcli.learners.base import Fault
 from regcli.selection.splits import Holdout, KFold
 from regcli.tables.words import counted, listed, number, percent, setting, symbol

@@ -33,7 +33,8 @@ from regcli.fitting.job import (
 from regcli.fitting.products import select_products
 from regcli.fitting.schema import sample
 from regcli.fitting.scores import ClusteredMean
-from regcli.fitting.search import EXACT, Answer, Search, run_search
+from regcli.fitting.search import Search, run_search
+from regcli.fitting.trials import EXACT, Answer
 from regcli.learners.penalised import Penalised
 from regcli.parallel.machine import steady_arithmetic
 from regcli.tables.table import Floats, Ints

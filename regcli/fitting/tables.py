@@ -15,7 +15,8 @@ from regcli.fitting.products import standardised
 from regcli.fitting.scaling import ScaledDesign
 from regcli.fitting.schema import Rows, class_of, sample
 from regcli.fitting.scores import log_probabilities, roc
-from regcli.fitting.search import Answer, Fitted, Search
+from regcli.fitting.search import Search
+from regcli.fitting.trials import Answer, Fitted
 from regcli.learners.base import EPS, Fault, LinearModel
 from regcli.tables.table import Bools, Floats, Table, evenly, labelled, stack
 
