@@ -36,6 +36,7 @@ Doubt = Literal["", "trade-off", "slight", "future", "rows", "chance", "grid"]
 SLIGHT, MATERIAL = 0.04, 0.08
 HINTED, SIGNIFICANT = 1.3, 2.0  # normal scores of a rival's gain
 DOUBTFUL, SURE = 1.7, 3.0  # and of a gain over the constant: one-sided, 1 in 20 and 1 in 700
+NEGLIGIBLE = 0.01  # a gain or a loss that another shuffle would explain
 UNSEEN = 0.3  # the largest gain that may go unnoticed under a firm verdict
 
 
@@ -70,7 +71,9 @@ def _verdict(search: Search, rivals: list[Rival]) -> tuple[Verdict, Doubt, Rival
     judged, winners = strict_answers(search), [each for each in rivals if _wins(search, each)]
     # A model that loses to a rival has overfitted something, unless that rival is only the constant again.
     unlearnt = [
-        each for each in search.answers if _is_unlearnt(search, each, rivals, 0.01 if winners else MATERIAL)
+        each
+        for each in search.answers
+        if _is_unlearnt(search, each, rivals, NEGLIGIBLE if winners else MATERIAL)
     ]
     # A gain g on n rows has a normal score of about √(n·g).
     if (
@@ -119,7 +122,7 @@ def _leads(search: Search, rival: Rival, share: float, z: float) -> bool:
 
 def _is_safe(rival: Rival) -> bool:
     """Say whether it loses under no question, shown or not, by more than another shuffle would explain."""
-    return all(each.gain.share > -0.01 for each in rival.contests.values())
+    return all(each.gain.share > -NEGLIGIBLE for each in rival.contests.values())
 
 
 def _wins(search: Search, rival: Rival) -> bool:

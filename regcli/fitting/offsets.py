@@ -62,22 +62,23 @@ def _offsets(model: Model, rows: Rows, levels: Ints, logistic: bool) -> Floats:
         residuals = residuals + _sums(levels[piece], left, len(counts))
         fitted = fitted + (_sums(levels[piece], expected, len(counts)) if logistic else 0)
         squares = squares + np.square(left).sum(axis=0)
-    spare, means = len(rows) - len(counts), residuals / counts
-    if not spare or len(counts) == 1:
+    means = residuals / counts
+    freedom = len(rows) - len(counts)
+    if not freedom or len(counts) == 1:
         return np.zeros(means.shape)
-    within = np.maximum(squares - (residuals * means).sum(axis=0), 0) / spare
+    within = np.maximum(squares - (residuals * means).sum(axis=0), 0) / freedom
     means -= residuals.sum(axis=0) / len(rows)
+    # The squares between the levels, less what the variance within them would give by itself.
     excess = (counts * means**2).sum(axis=0) - (len(counts) - 1) * within
     between = excess / (len(rows) - np.square(counts).sum() / len(rows))
     prior_rows = np.where(between > 0, within / between, np.inf)
     if not logistic:
         return np.asarray(means * counts / (counts + prior_rows))
     # The offset moves the log-odds of the level's mean prediction to those of its shrunken share.
-    limit = 1 - 1 / len(rows)
+    shrunken = means * counts / (counts + np.maximum(prior_rows, LEAST_PRIOR_ROWS))
+    limit = 1 - 1 / len(rows)  # a class that is absent counts as half a row
     before = (fitted / counts).clip(-limit, limit)
-    after = (before + means * counts / (counts + np.maximum(prior_rows, LEAST_PRIOR_ROWS))).clip(
-        -limit, limit
-    )
+    after = (before + shrunken).clip(-limit, limit)
     return np.asarray(2 * (np.arctanh(after) - np.arctanh(before)))
 
 

@@ -21,6 +21,7 @@ from regcli.config.fit import (
     SPARSE_LEARNER,
     FitSettings,
 )
+from regcli.fitting.estimators import MOST_INDICATORS
 from regcli.fitting.job import (
     SPARE_SECONDS,
     Job,
@@ -48,6 +49,7 @@ LEAST_ROWS, ROWS_PER_TERM = 3000, 20
 # Restrained boosted trees. Their leaves hold 20 rows or more, so they need a hundred rows to say anything.
 TREES = (("max_iter", (50,)), ("max_depth", (4,)), ("max_bins", (63,)))
 MOST_CLASSES = 10  # for trees and products, which are found class by class
+TREE_SECONDS, TREE_SECONDS_A_CELL = 0.04, 7e-7  # of one fit, as measured on one core
 TREE_FOLDS, TREE_ROWS, TREE_INPUTS = 5, 100, 50
 
 
@@ -122,9 +124,13 @@ def tree_rivals(search: Search) -> Iterator[Rival]:
     screen = TREE_INPUTS if data.schema.count(1) > 2 * TREE_INPUTS else None
     settings = replace(with_learner(default_model(job), name), params=TREES, screen=screen)
     rows = np.sort(sample(len(data.train), LEAST_ROWS))
-    # Each class has trees of its own, and a column of many labels becomes a hundred inputs.
-    inputs = screen or data.schema.count(1) + 100 * sum(each.is_label for each in data.schema.inputs)
-    seconds = data.schema.outputs * (0.04 + 7e-7 * inputs * len(rows)) * len(job.questions)
+    # Each class has trees of its own, and a column of many labels becomes many indicators.
+    inputs = screen or data.schema.count(1) + MOST_INDICATORS * sum(
+        each.is_label for each in data.schema.inputs
+    )
+    seconds = (
+        data.schema.outputs * (TREE_SECONDS + TREE_SECONDS_A_CELL * inputs * len(rows)) * len(job.questions)
+    )
     folds = int(np.clip(SPARE_SECONDS / seconds, 2, TREE_FOLDS))
     import_module("sklearn.ensemble")  # whose threads can be limited only once it is loaded
     with steady_arithmetic():
@@ -136,49 +142,59 @@ def _rival(
     search: Search, settings: FitSettings, words: str, rows: Ints, folds: int, merged: int = 0
 ) -> Iterator[Rival]:
     """Yield the rival if it can be fitted. Its folds are `merged` into fewer, of which `folds` are scored."""
-    job, questions = search.job, {}
+    job = search.job
+    questions = {}
     for question in job.questions:
         own = question.folds.among(rows)
-        if 0 < merged <= own.labels.max():
-            own = replace(own, labels=own.labels * merged // (own.labels.max() + 1))
+        count = own.labels.max() + 1
+        if 0 < merged < count:
+            own = replace(own, labels=own.labels * merged // count)
         questions[question] = replace(question, folds=own.last(folds))
-    data = replace(job.data, train=job.data.train[rows], test=None)
     asked = [questions[each] for each in job.asked]
+    data = replace(job.data, train=job.data.train[rows], test=None)
     try:
-        rival = run_search(
-            job_for(settings, data, job.splitter, [*questions.values()], asked),
-            MOST_STRENGTHS[str(job.settings.loss)],
-        )
+        rival_job = job_for(settings, data, job.splitter, list(questions.values()), asked)
+        rival = run_search(rival_job, MOST_STRENGTHS[str(job.settings.loss)])
     except InputError:
         return
-    contests, measure, squared = {}, job.measure, data.classes is None
-    for ours, theirs in zip(search.answers, rival.answers, strict=True):
-        scored = theirs.rows if data.validation else rows[theirs.rows]
-        errors = theirs.errors[measure]
-        own_errors = ours.errors[measure, np.searchsorted(ours.rows, scored)]
-        gain, lead = (
-            Gain.of(each, errors, theirs.clusters, squared) for each in (own_errors, theirs.constant[measure])
-        )
-        contests[ours] = Contest(errors.mean(), own_errors.mean(), gain, lead)
-    (fitted, at), (chosen, own_at) = rival.chosen, search.chosen
-    # A model is too simple if it fits even its own rows worse than the rival predicts new ones. If it was
-    # tuned, it is too simple also if the rival has terms that it lacks.
-    too_simple = chosen.training[measure, own_at] > min(each.error for each in contests.values())
-    richer = (
-        not fitted.linear
-        or (settings.products or 0) > (job.given.products or 0)
-        or fitted.candidate.degree > chosen.candidate.degree
-    )
-    closer = fitted.training[measure, at] < chosen.training[measure, own_at]
-    flexible = too_simple or (_is_tuned(job) and (richer or closer))
+    pairs = zip(search.answers, rival.answers, strict=True)
+    contests = {ours: _contest(job, ours, theirs, rows) for ours, theirs in pairs}
     yield Rival(
         settings,
         words,
         contests,
-        bool(flexible),
-        LINEAR_BAR if fitted.linear else TREE_BAR,
-        len(rival.answers[0].rows) < len(search.answers[0].rows),
+        more_flexible=_is_more_flexible(rival, search, min(each.error for each in contests.values())),
+        bar=LINEAR_BAR if rival.chosen[0].linear else TREE_BAR,
+        partial=len(rival.answers[0].rows) < len(search.answers[0].rows),
     )
+
+
+def _contest(job: Job, ours: Answer, theirs: Answer, rows: Ints) -> Contest:
+    """Compare the answers on the rows that the rival scored, which was given these training `rows`."""
+    scored = theirs.rows if job.data.validation else rows[theirs.rows]
+    own_errors = ours.errors[job.measure, np.searchsorted(ours.rows, scored)]
+    errors = theirs.errors[job.measure]
+    squared = job.data.classes is None
+    gain = Gain.of(own_errors, errors, theirs.clusters, squared)
+    lead = Gain.of(theirs.constant[job.measure], errors, theirs.clusters, squared)
+    return Contest(errors.mean(), own_errors.mean(), gain, lead)
+
+
+def _is_more_flexible(rival: Search, search: Search, rival_error: float) -> bool:
+    """A model is too simple if it fits even its own rows worse than the rival predicts new ones.
+
+    A tuned model is too simple also if the rival has terms that it lacks, or fits the training rows closer.
+    """
+    job = search.job
+    theirs, their_place = rival.chosen
+    ours, our_place = search.chosen
+    training_error = ours.training[job.measure, our_place]
+    if training_error > rival_error:
+        return True
+    more_products = (rival.job.given.products or 0) > (job.given.products or 0)
+    richer = not theirs.linear or more_products or theirs.candidate.degree > ours.candidate.degree
+    closer = theirs.training[job.measure, their_place] < training_error
+    return _is_tuned(job) and bool(richer or closer)
 
 
 def _is_tuned(job: Job, **freed: Any) -> bool:

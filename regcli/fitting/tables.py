@@ -13,7 +13,7 @@ from regcli.fitting.model import fitted_value
 from regcli.fitting.offsets import layers
 from regcli.fitting.products import standardised
 from regcli.fitting.scaling import ScaledDesign
-from regcli.fitting.schema import Rows, class_of, sample
+from regcli.fitting.schema import Rows, Schema, class_of, sample
 from regcli.fitting.scores import log_probabilities, roc
 from regcli.fitting.search import Search
 from regcli.fitting.trials import Answer, Fitted
@@ -23,6 +23,7 @@ from regcli.tables.table import Bools, Floats, Table, evenly, labelled, stack
 # What a figure can show: points, lines, panels, and points along a curve and along a side of a map.
 MOST_POINTS, MOST_PATHS, MOST_SIDE_BY_SIDE, CURVE_POINTS, MAP_POINTS = 1000, 30, 6, 300, 70
 EFFECT_ROWS = 20  # over which the effect of an input is averaged
+EFFECT_QUANTILES = np.linspace(0, 1, 41)  # of an input, at which its effect is found
 MOST_CANCELLED = 1e-6  # the rounding of the weights' sum, as a share of y's spread
 
 
@@ -210,35 +211,46 @@ def _effects(data: Dataset, model: Model, at: slice) -> dict[str, Table]:
     It is the mean signal of some rows when that input is set to each of its values, less their own mean.
     In an additive model that is just the input's line or curve.
     """
-    schema, train = data.schema, data.train
+    schema = data.schema
     if schema.is_curve:
         return {}
-    rows = train[sample(len(train), MOST_POINTS)]
-    signal, base, found = model.signal(rows, at)[:, 0], rows.x[:EFFECT_ROWS], []
-    likely = schema.owners[np.argsort(-np.square(standardised(signal).T @ standardised(rows.x)).sum(axis=0))]
-    for owner in list(dict.fromkeys(likely.tolist()))[: 2 * MOST_SIDE_BY_SIDE]:
-        variable, span = schema.inputs[owner], schema.spans[owner]
-        if variable.is_label or np.isnan(rows.x[:, span]).all():
+    rows = data.train[sample(len(data.train), MOST_POINTS)]
+    # Only the inputs that correlate most with the fit are examined, since a file may have thousands.
+    correlations = standardised(model.signal(rows, at)[:, 0]).T @ standardised(rows.x)
+    likeliest = schema.owners[np.argsort(-np.square(correlations).sum(axis=0))]
+    owners = list(dict.fromkeys(likeliest.tolist()))[: 2 * MOST_SIDE_BY_SIDE]
+    classes = [{"class": each} for each in schema.target.labels] if schema.outputs > 1 else [{}]
+    found = []
+    for owner in owners:
+        variable = schema.inputs[owner]
+        observed = rows.x[:, schema.spans[owner]]
+        if variable.is_label or np.isnan(observed).all():
             continue
-        values = np.eye(len(variable.levels))[:, 1:]
-        if not variable.levels:
-            values = np.unique(np.nanquantile(rows.x[:, span], np.linspace(0, 1, 41), method="nearest"))[
-                :, None
-            ]
-        x = np.tile(base, (len(values), 1))
-        x[:, schema.owners == owner] = 0  # also its indicator of a missing value
-        x[:, span] = values.repeat(len(base), axis=0)
-        means = model.signal(Rows(x, x), at).reshape(len(values), len(base), -1).mean(axis=1)
-        table = {"level": np.array(variable.labels)} if variable.levels else {"value": values[:, 0]}
-        effects = means - signal[:EFFECT_ROWS].mean(axis=0)
-        labels = [{"class": each} for each in schema.target.labels] if schema.outputs > 1 else [{}]
-        tables = [
-            labelled({"input": variable.name} | label, table | {"effect": each})
-            for label, each in zip(labels, effects.T, strict=True)
+        if variable.levels:
+            values = np.eye(len(variable.levels))[:, 1:]
+            table = {"level": np.array(variable.labels)}
+        else:
+            values = np.unique(np.nanquantile(observed, EFFECT_QUANTILES, method="nearest"))[:, None]
+            table = {"value": values[:, 0]}
+        effects = _partial_dependence(model, at, schema, rows[:EFFECT_ROWS], owner, values)
+        curves = [
+            labelled({"input": variable.name} | label, table | {"effect": effect})
+            for label, effect in zip(classes, effects.T, strict=True)
         ]
-        found.append((effects.std(axis=0).max(), stack(tables)))
+        found.append((effects.std(axis=0).max(), stack(curves)))
     largest = sorted(found, key=lambda pair: -pair[0])[:MOST_SIDE_BY_SIDE]
     return {"effects": stack([table for _, table in largest])} if largest else {}
+
+
+def _partial_dependence(
+    model: Model, at: slice, schema: Schema, rows: Rows, owner: int, values: Floats
+) -> Floats:
+    """Return (values, outputs), for the values that one variable's inputs are given in turn."""
+    x = np.tile(rows.x, (len(values), 1))
+    x[:, schema.owners == owner] = 0  # also its indicator of a missing value
+    x[:, schema.spans[owner]] = values.repeat(len(rows), axis=0)
+    signals = model.signal(Rows(x, x[:, :0]), at).reshape(len(values), len(rows), -1)
+    return np.asarray(signals.mean(axis=1) - model.signal(rows, at)[:, 0].mean(axis=0))
 
 
 def _points(search: Search) -> Table:
