@@ -136,7 +136,8 @@ class Word(Kind):
         text = self.one(entry)
         word = find(text, self.choices)
         if word is None:
-            raise entry.refuse(f"unknown value {quote(text)}; {suggest(text, self.choices)}")
+            remedy = suggest(text, self.choices, f"use {self.describe()}")
+            raise entry.refuse(f"unknown value {quote(text)}; {remedy}")
         return word
 
     def describe(self) -> str:

@@ -92,7 +92,7 @@ class Learners(Words):
                 f"{quote(text)} is not the full name of one of scikit-learn's estimators; write it like "
                 "sklearn.tree.DecisionTreeRegressor, or in Python pass the object"
             )
-        return str(Word.read(Word(self.choices), entry))
+        return str(Word.read(self, entry))
 
     def write(self, value: Any) -> str:
         """An object's name may hold commas, which only a quoted item of a list keeps."""

@@ -29,6 +29,13 @@ MAX_RELEVANT = 20_000
 MAX_TRIALS = 10**9
 
 
+class NoiseLaw(Word):
+    """Newcomers take this setting for the amount of noise, so a refusal points to the right one."""
+
+    def describe(self) -> str:
+        return f"{super().describe()}, and set the amount of noise with sigma2"
+
+
 def _selector_reading(key: str) -> Need:
     names = reading(SELECTORS, key)
     return Need(f"selector {listing(names)}", lambda panel: not set(names).isdisjoint(panel.selector))
@@ -72,9 +79,8 @@ class Panel(LearnerSettings):
         str | tuple[float, ...],
         Setting(
             Target(("legendre", "sin", "random", "equal"), Number(-1e6, 1e6), MAX_RELEVANT),
-            "The function to learn. With one input: legendre (a random polynomial for each trial), sin "
-            "(sin πx), a formula or Legendre coefficients. With features: random (the default), equal or a "
-            "list of coefficients.",
+            "The function to learn. legendre is a random polynomial for each trial, sin is sin πx, and a "
+            "list holds Legendre coefficients. With features: random (the default), equal or a list of β.",
         ),
     ] = "legendre"
     domain: Annotated[
@@ -109,8 +115,8 @@ class Panel(LearnerSettings):
     noise: Annotated[
         Literal["gaussian", "laplace", "student-t"],
         Setting(
-            Word(("gaussian", "laplace", "student-t")),
-            "The noise's law, scaled to σ². Classes with features take only gaussian.",
+            NoiseLaw(("gaussian", "laplace", "student-t")),
+            "The distribution of the noise. Classes with features take only gaussian.",
             need=_NOISE,
         ),
     ] = "gaussian"

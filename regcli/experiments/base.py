@@ -20,6 +20,7 @@ class Report:
     files: dict[str, str] = field(default_factory=dict)  # further text files, such as model.json
     warnings: tuple[str, ...] = ()
     precise: bool = True  # false when `max_se` was missed
+    notes: tuple[str, ...] = ()  # sentences on how to read a panel's finding, which a run gives only once
     details: tuple[str, ...] = ()  # further paragraphs, for summary.md alone
 
 

@@ -55,7 +55,8 @@ def _report(config: Config, sweep: Sweep, answer: Answer) -> Report:
     ]
     shown = config.trial - 1 if config.trial else _typical_trial(pictures)
     tables = stacked([_tables(picture, config.seed, shown) for picture in pictures])
-    return Report({sweep.experiment: table} | tables, bias_variance_finding(sweep.curves, table))
+    finding = bias_variance_finding(sweep.curves, table)
+    return Report({sweep.experiment: table} | tables, finding, notes=("E_out is σ² + bias² + variance.",))
 
 
 def _trial(panel: Panel, keys: Row, seed: int, index: int) -> Trial:

@@ -52,8 +52,10 @@ def _check_rivals(experiment: Experiment, panel: Panel, layer: Layer) -> None:
     else:
         return
     remedy = f"set {panel.model_key} to two values such as 2,10, or list contenders"
+    if isinstance(panel.basis, tuple):
+        remedy = "a list of formulas is one model, so list contenders with a basis for each in a config file"
     problem = f"{experiment.name} takes {wanted}, not {rivals}; {remedy}"
-    raise refuse(layer, ["contenders", panel.model_key, "learner"], problem)
+    raise refuse(layer, ["contenders", panel.model_key, "basis", "learner"], problem)
 
 
 def _check_single(section: LearnerSettings, keys: Iterable[str], layer: Layer, reason: str) -> None:

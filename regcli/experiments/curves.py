@@ -6,7 +6,7 @@ import numpy as np
 
 from regcli.config.settings import Panel
 from regcli.experiments.columns import all_keys, strength_keys
-from regcli.experiments.estimates import Estimates, Interval, rounding
+from regcli.experiments.estimates import Estimates, Interval, rounding, saved_columns
 from regcli.tables.table import Bools, Floats, Ints, Table, length, only, split, starts, take, varying
 
 
@@ -82,7 +82,9 @@ class Curves(NamedTuple):
 
     def median_optimum(self, table: Table) -> Table:
         """Return the lowest median of each curve that has a median at every point, and where it lies."""
-        best = self.optimum(table, "e_out_median")
+        # A sample median wiggles along a fine grid, which paired errors understate. So that the finding does
+        # not take a wiggle for a disagreement with the mean, these ranges use the medians' own intervals.
+        best = self.optimum(saved_columns(table), "e_out_median")
         complete = np.logical_and.reduceat(table["e_out_median_status"] != "", self.starts(table))
         columns = {
             f"{self.along}_by_median{end}": best[f"{self.along}{end}"] for end in ("", "_low", "_high")

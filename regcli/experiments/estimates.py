@@ -65,12 +65,17 @@ def saved_columns(table: Table) -> Table:
     return {name: column for name, column in table.items() if column.ndim == 1}
 
 
+def main_measure_of(table: Table) -> str:
+    """Name the measure that a table's `status` describes."""
+    return next((name for name in MAIN_MEASURES if name in table), "")
+
+
 def status_of(table: Table, measure: str) -> NDArray[Any]:
     """Return a measure's statuses. One that has no column of them is ok, infinite or empty."""
     own = table.get(f"{measure}_status")
     if own is not None and own.dtype.kind in "OU":
         return own
-    if "status" in table and measure == next((name for name in MAIN_MEASURES if name in table), None):
+    if "status" in table and measure == main_measure_of(table):
         return table["status"]
     value = table[measure].astype(float)
     return np.select([np.isinf(value), np.isnan(value)], ["infinite", ""], "ok")

@@ -14,9 +14,17 @@ from regcli.experiments.columns import key_columns, task_measures
 from regcli.experiments.curves import crossings, direction, holds_from
 from regcli.experiments.estimates import Estimates, Interval, bare_values, headline
 from regcli.experiments.simulation import Inquiry, simulate
-from regcli.experiments.wording import CAUSES, named, rival_names, shared_by_rivals, span, with_median
+from regcli.experiments.wording import (
+    CAUSES,
+    left_out,
+    named,
+    rival_names,
+    shared_by_rivals,
+    span,
+    with_median,
+)
 from regcli.montecarlo.query import Answer, Query
-from regcli.tables.table import Row, Table, evenly, labelled, length, only, row, stack, take
+from regcli.tables.table import Floats, Row, Table, evenly, labelled, length, only, row, stack, take
 from regcli.tables.words import aligned, counted, listed, number, setting
 
 MEASURES = {"mean": "overfit", "median": "overfit_median", "win-rate": "win_rate"}
@@ -44,9 +52,8 @@ def prepare(config: Config, save_trials: bool) -> Study:
             names.append(AVERAGE)
         queries = [Query(pair, tuple(names)) for pair in _pairs(panel)]
         if save_trials and len(queries) > 1:
-            queries.insert(
-                0, Query(panel, ())
-            )  # trials.csv comes from the first query, and needs every model
+            # trials.csv comes from the first query, and needs every model.
+            queries.insert(0, Query(panel, ()))
         inquiries.append(Inquiry(tuple(queries), partial(_report, panel)))
     return simulate(config, inquiries, save_trials)
 
@@ -111,9 +118,7 @@ def _report(panel: Panel, *answers: Answer) -> Report:
     if shared := shared_by_rivals(panel):
         sentences.append(f"Both use {listed(shared)}.")
     shown = _sample(panel, rows)
-    summary = lay_out(panel, shown)
-    if length(shown) < length(rows):
-        summary += f"\n    ({length(shown)} of the {length(rows):,} settings)"
+    summary = lay_out(panel, shown) + left_out(length(shown), length(rows), "settings")
     return Report(tables, (" ".join(filter(None, sentences)), summary))
 
 
@@ -163,8 +168,10 @@ def _overview(panel: Panel, table: Table) -> str:
     overtaken = np.logical_or.accumulate(better)
     if (worse[0] & overtaken[-1]).any() and not (worse & overtaken).any():
         return f"{lead}{complex_} can do worse than {simple} with few points, and better with more."
-    claims = [f"{claim} {simple} at {counts[kind]:,}" for kind, claim in CLAIMS.items() if counts[kind]]
-    return f"{lead}of the {len(found):,} settings, {complex_} {listed(claims)}."
+    claims = [
+        f"{CLAIMS[kind]} {simple} at {counted(counts[kind], 'setting')}" for kind in CLAIMS if counts[kind]
+    ]
+    return f"{lead}{complex_} {listed(claims)}."
 
 
 def _median_sentence(panel: Panel, table: Table) -> str:
@@ -183,19 +190,25 @@ def _lesson(panel: Panel, found: Table, key: str) -> str:
     grids = {name: grid for name, grid in map_grids(panel).items() if name != "n"}
     if key not in grids:
         return ""
-    needed = {}  # (series, values of the key), infinite where the grid of N ends too soon
-    for end in ("", "_low", "_high"):
-        cube = np.nan_to_num(found[f"complex_wins_from_n{end}"], nan=np.inf).reshape(
-            *map(len, grids.values())
-        )
-        needed[end] = np.moveaxis(cube, list(grids).index(key), -1).reshape(-1, len(grids[key]))
-    start = 0
-    if direction(needed["_low"], needed["_high"]) != "rises":
-        start = needed[""].argmin(axis=1).max()
-    if direction(needed["_low"][:, start:], needed["_high"][:, start:]) != "rises":
+
+    def needed(end: str) -> Floats:
+        """Return the points needed as (series, values of the key); infinite beyond the grid of N."""
+        points = np.nan_to_num(found[f"complex_wins_from_n{end}"], nan=np.inf)
+        cube = points.reshape(*map(len, grids.values()))
+        return np.moveaxis(cube, list(grids).index(key), -1).reshape(-1, len(grids[key]))
+
+    low, high = needed("_low"), needed("_high")
+    simple, complex_ = pair_names(panel)
+    lesson = f"{CAUSES[key]} means that {complex_} needs more points to win."
+    if direction(low, high) == "rises":
+        return lesson[0].upper() + lesson[1:]
+    start = needed("").argmin(axis=1).max()
+    if direction(low[:, start:], high[:, start:]) != "rises":
         return ""
-    lead = f"From {setting(key, grids[key][start])} on, {CAUSES[key]}" if start else CAUSES[key].capitalize()
-    return f"{lead} means that {pair_names(panel)[1]} needs more points to win."
+    lesson = f"From {setting(key, grids[key][start])} on, {lesson}"
+    if key == panel.target_key and direction(low[:, : start + 1], high[:, : start + 1]) == "falls":
+        lesson += f" A simpler target than that suits {simple}, so {complex_} wins later or never."
+    return lesson
 
 
 def _values_table(panel: Panel, table: Table) -> str:

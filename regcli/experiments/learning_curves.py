@@ -93,7 +93,7 @@ def with_crossings(config: Config, reports: list[Report]) -> list[Report]:
         if found := [_crossing(simple, complex_) for simple, complex_ in pairs if complex_.panel is panel]:
             sentences = [_sentence(panel, row(each, 0), with_place=len(by_problem) > 1) for each in found]
             tables = report.tables | {"crossings": stack(found)}
-            report = Report(tables, (*report.finding, " ".join(sentences)))
+            report = replace(report, tables=tables, finding=(*report.finding, " ".join(sentences)))
         extended.append(report)
     return extended
 

@@ -10,14 +10,21 @@ from regcli.experiments.base import Report, Study
 from regcli.experiments.columns import (
     key_columns,
     main_measure,
-    scenario_grids,
     scenario_keys,
     strength_keys,
     tidy,
 )
 from regcli.experiments.estimates import Estimates, headline, lowest, measures
 from regcli.experiments.simulation import Inquiry, simulate
-from regcli.experiments.wording import comparison, noun, stated, with_median
+from regcli.experiments.wording import (
+    comparison,
+    estimates_table,
+    in_scenario,
+    left_out,
+    noun,
+    stated,
+    with_median,
+)
 from regcli.montecarlo.query import Answer, Query
 from regcli.montecarlo.samples import choice_quantiles
 from regcli.selection.registry import SIZE_KEYS, make_selector
@@ -35,7 +42,7 @@ from regcli.tables.table import (
     take,
     varying,
 )
-from regcli.tables.words import aligned, percent, setting, settings
+from regcli.tables.words import percent, setting
 
 MOST_SCENARIOS = 3  # that the finding describes
 MOST_ROWS = 40  # of one printed table
@@ -110,7 +117,10 @@ def _report(panel: Panel, answer: Answer, unpenalised: Answer | None = None) -> 
     rows, candidates = shares.nonzero()
     chosen = take(keys, rows) | take(tidy(panel, answer.candidates), candidates)
     chosen["share"] = shares[rows, candidates]
-    return Report({"select": table, "chosen": chosen}, _finding(panel, table, length(answer.candidates)))
+    tables = {"select": table, "chosen": chosen}
+    if length(answer.candidates) == 1:  # with nothing to choose from, there is no regret to speak of
+        table = {name: column for name, column in table.items() if not name.startswith("regret")}
+    return Report(tables, _finding(panel, table), notes=_notes(panel, table))
 
 
 def _share(learner: str) -> str:
@@ -129,26 +139,21 @@ def _spread_of_choices(candidates: Table, shares: Floats) -> Table:
     return table
 
 
-def _finding(panel: Panel, table: Table, candidates: int) -> tuple[str, ...]:
-    too_many_folds = (table["folds"] > table["n"]).any()
+def _finding(panel: Panel, table: Table) -> tuple[str, ...]:
     if len(panel.folds) == 1:  # it is then left out of the selectors' names
         table = {name: column for name, column in table.items() if name != "folds"}
-    if candidates == 1:  # with nothing to choose from, there is no regret
-        table = {name: column for name, column in table.items() if not name.startswith("regret")}
     finding: list[str] = []
     firsts = starts(only(table, scenario_keys(panel)))
     for rows in split(table, firsts, MOST_SCENARIOS):
-        sentences = " ".join(_verdict(panel, rows))
-        if place := settings(row(rows, 0), scenario_grids(panel)):
-            sentences = f"{'At' if finding else 'at'} {place}, {sentences}"
-        finding += [sentences, *_printed_tables(panel, rows)]
-
-    notes = _definitions(panel, table)
+        finding.append(in_scenario(panel, rows, " ".join(_verdict(panel, rows)), first=not finding))
+        finding += _printed_tables(panel, rows)
     if len(firsts) > MOST_SCENARIOS:
-        notes.append(f"These are {MOST_SCENARIOS} of the {len(firsts)} scenarios in select.csv.")
-    if too_many_folds:
-        notes.append("Where N is below the number of folds, each point is a fold of its own.")
-    return *finding, " ".join(notes)
+        finding.append(f"These are {MOST_SCENARIOS} of the {len(firsts)} scenarios in select.csv.")
+    return tuple(finding)
+
+
+def _names(rows: Table) -> list[str]:
+    return [selector_name(row(rows, index)) for index in range(length(rows))]
 
 
 def _contestants(rows: Table) -> Bools:
@@ -162,7 +167,7 @@ def _contestants(rows: Table) -> Bools:
 def _verdict(panel: Panel, scenario: Table) -> list[str]:
     """Say which selector does best in one scenario, and what the reader should know of the choices."""
     rows = take(scenario, _contestants(scenario))
-    names = [selector_name(row(rows, index)) for index in range(length(rows))]
+    names = _names(rows)
     measure, what = main_measure(panel), f"{panel.statistic} E_out"
     if len(names) > 1:
         sentences = [f"of the ways of choosing from the data, {comparison(rows, measure, names, what)}."]
@@ -194,9 +199,7 @@ def _printed_tables(panel: Panel, rows: Table) -> list[str]:
     paragraphs = [_printed_table(rows, panel.statistic, _suffix(panel))]
     if panel.statistic == "mean" and (rows["status"] != "ok").any():
         paragraphs.append(_printed_table(rows, "median", "_median"))
-    if total > MOST_ROWS:
-        paragraphs.append(f"These are {MOST_ROWS} of the {total} selectors in select.csv.")
-    return paragraphs
+    return [paragraph + left_out(MOST_ROWS, total, "selectors") for paragraph in paragraphs]
 
 
 def _printed_table(rows: Table, statistic: str, suffix: str) -> str:
@@ -204,14 +207,10 @@ def _printed_table(rows: Table, statistic: str, suffix: str) -> str:
     headings |= {name + suffix: heading for name, heading in OF_SELECTOR.items()}
     if statistic == "mean":
         headings["e_val_sd"] = "SD of the estimate"
-    shown = [name for name in headings if name in rows]
-    lines = [["", *(headings[name] for name in shown)]]
-    for index in range(length(rows)):
-        lines.append([selector_name(row(rows, index)), *(stated(rows, name, index) for name in shown)])
-    return aligned(lines)
+    return estimates_table(_names(rows), rows, headings, stated)
 
 
-def _definitions(panel: Panel, table: Table) -> list[str]:
+def _notes(panel: Panel, table: Table) -> tuple[str, ...]:
     """Define the table's columns, and give the reason for an estimate that is clearly too high."""
     sentences = []
     if f"regret{_suffix(panel)}" in table:
@@ -220,5 +219,7 @@ def _definitions(panel: Panel, table: Table) -> list[str]:
     if (optimism.status != "").any():
         sentences.append("Optimism is E_out minus the selector's own estimate of it.")
     too_high = (optimism.interval.high < 0) | np.isneginf(optimism.value)
-    reasons = [make_selector(name).why_pessimistic for name in table["selector"][too_high]]
-    return sentences + [reason for reason in dict.fromkeys(reasons) if reason]
+    sentences += [make_selector(name).why_pessimistic for name in table["selector"][too_high]]
+    if (table["folds"] > table["n"]).any():
+        sentences.append("Where N is below the number of folds, each point is a fold of its own.")
+    return tuple(filter(None, sentences))

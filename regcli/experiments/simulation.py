@@ -10,7 +10,7 @@ from regcli.config.errors import InputError
 from regcli.config.settings import Config, Panel
 from regcli.experiments.base import Report, Study
 from regcli.experiments.columns import key_columns
-from regcli.experiments.estimates import saved_columns
+from regcli.experiments.estimates import main_measure_of, saved_columns
 from regcli.experiments.wording import rival_names
 from regcli.montecarlo.planner import Planner
 from regcli.montecarlo.quantiles import QuantilePlan
@@ -21,6 +21,13 @@ from regcli.tables.words import counted, listed, percent
 MOST_SAVED_TRIALS = 5_000_000  # rows of trials.csv: about 500 MB at 100 bytes a row
 MOST_KEPT_TRIALS = 20_000_000  # trials × estimates in memory: 320 MB for E_in and E_out
 SEPARABLE = ("separable", "separable_simple", "separable_complex")
+MAIN_ESTIMATES = {
+    "e_out": "the mean E_out",
+    "e_out_median": "the median E_out",
+    "overfit": "the mean difference in E_out",
+    "overfit_median": "the median difference in E_out",
+    "win_rate": "the win rate",
+}
 DOUBTS = {"infinite": "infinite", "at-least": "only a lower bound", "unresolved": "unknown"}
 SIGNS = {"±": "± is one standard error", "≥": "≥ is a 95 % lower bound", "<": "< is a 95 % upper bound"}
 
@@ -56,7 +63,8 @@ def combine(config: Config, reports: Sequence[Report]) -> Report:
     for panel, report in zip(config.panels, reports, strict=True):
         pieces.append(all_labelled({"panel": panel.title}, report.tables))
         finding += [f"{panel.title}: {report.finding[0]}", *filter(None, report.finding[1:])]
-    return Report(stacked(pieces), tuple(finding))
+    notes = dict.fromkeys(note for report in reports for note in report.notes)
+    return Report(stacked(pieces), tuple(finding), notes=tuple(notes))
 
 
 def by_panel(config: Config, tables: Tables) -> Iterator[PanelTables]:
@@ -124,9 +132,7 @@ def _trials(panel: Panel, answer: Answer) -> Table:
 def _with_notes(config: Config, report: Report, answers: Sequence[Answer]) -> Report:
     """End the finding with a paragraph that says how far its numbers can be trusted."""
     table, text = report.tables[config.experiment], "".join(report.finding)
-    notes = [_doubts(config, table)]
-    if (table["status"] != "ok").any() and config.panels[0].statistic == "mean":
-        notes.append("The file has the median beside each such mean")
+    notes = _doubts(config, table)
     separable = np.fmax.reduce([0, *map(np.fmax.reduce, only(table, SEPARABLE).values())])
     if separable:
         notes.append(f"Up to {percent(separable)} of the data sets are separable, and need a penalty")
@@ -136,15 +142,22 @@ def _with_notes(config: Config, report: Report, answers: Sequence[Answer]) -> Re
     elif config.max_se:
         notes.append(f"The run stopped at {trials:,} trials, before every ok estimate reached max_se")
     notes.append(listed([words for sign, words in SIGNS.items() if f"{sign} " in text]))
-    closing = " ".join(f"{note}." for note in notes if note)
+    closing = " ".join([*report.notes, *(f"{note}." for note in notes if note)])
     return replace(report, finding=tuple(filter(None, (*report.finding, closing))), precise=precise)
 
 
-def _doubts(config: Config, table: Table) -> str:
-    """Count the rows whose main estimate is not ok, and give the reasons."""
+def _doubts(config: Config, table: Table) -> list[str]:
+    """Count the rows whose main estimate is not ok, give the reasons, and point to their medians."""
     claims = []
     for status, doubt in DOUBTS.items():
         if reasons := table["reason"][table["status"] == status].tolist():
-            claims.append(f"{doubt} in {len(reasons):,} ({'; or '.join(dict.fromkeys(reasons))})")
-    lead = f"Of {counted(length(table), 'row')} in {config.experiment}.csv, the main estimate is"
-    return f"{lead} {listed(claims)}" if claims else ""
+            claims.append(f"{doubt} in {len(reasons):,} ({', or '.join(dict.fromkeys(reasons))})")
+    if not claims:
+        return []
+    measure = main_measure_of(table)
+    rows = f"{counted(length(table), 'row')} in {config.experiment}.csv"
+    sentences = [f"Of {rows}, {MAIN_ESTIMATES[measure]} is {listed(claims)}"]
+    medians = table.get(f"{measure}_median")
+    if medians is not None and np.isfinite(medians[table["status"] != "ok"]).all():
+        sentences.append("The file has the median beside each such mean")
+    return sentences

@@ -10,6 +10,7 @@ from regcli.config.experiments import EXPERIMENTS
 from regcli.config.settings import Config, Panel
 from regcli.experiments import learning_curves
 from regcli.experiments.base import Report, Study
+from regcli.experiments.checks import count_cells
 from regcli.experiments.columns import (
     all_keys,
     grid_of,
@@ -31,6 +32,7 @@ from regcli.montecarlo.query import Answer, Query
 from regcli.tables.table import Floats, Table, length, only, take
 
 VC_DELTA = 0.05  # the chance that the VC bound fails
+MOST_MEDIANS = 500  # rows of a panel; for the 687 of the default lambda-sweep they add 30 % to the time
 
 
 class Sweep(NamedTuple):
@@ -69,12 +71,21 @@ class Sweep(NamedTuple):
         """The measures beside E_in and E_out."""
         if self.panel.statistic == "median":
             return [name for name in task_measures(self.panel) if name == "separable"]
-        # The size of the model is where the mean and the median most often disagree.
-        names = ["e_out_median"] if EXPERIMENTS[self.experiment].varies == "size" else []
-        names.append("e_aug")
+        names = ["e_out_median", "e_aug"] if self._ranks_trials else ["e_aug"]
         if self.panel.task == "regression":
             names += ["bias", "variance"]
         return [*names, "d_eff", "nonzero", *task_measures(self.panel)]
+
+    @property
+    def _ranks_trials(self) -> bool:
+        """Whether every row gets a median, so that the finding can say if it favours another setting.
+
+        The mean and the median disagree most often on the size of the model. Other sweeps get medians where
+        they cost little and the errors may have a heavy tail, which is with one input and few points.
+        """
+        experiment = EXPERIMENTS[self.experiment]
+        cheap = self.along != "n" and count_cells(experiment, self.panel) <= MOST_MEDIANS
+        return experiment.varies == "size" or (cheap and not self.panel.many_inputs)
 
     @property
     def query(self) -> Query:

@@ -1,6 +1,8 @@
 """What the tables of a sweep say. A finding's first sentence follows its panel's title and a colon."""
 
 import math
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 
@@ -15,16 +17,20 @@ from regcli.experiments.wording import (
     best_phrase,
     comparison,
     described,
+    estimates_table,
+    left_out,
     named,
     noun,
     span,
     stated,
+    value_of_key,
     with_median,
 )
 from regcli.tables.table import Bools, Table, evenly, length, row, take, varying
 from regcli.tables.words import aligned, number, setting
 
 MOST_ROWS = 8  # of a finding's table
+MOST_COMPARED = 25  # scenarios in each of which the best fit is named
 SAMPLED_ROWS = 4  # of a single curve, beside its best point
 BESIDE = ("e_out_average", "balanced_error")  # shown beside E_out, where a run has them
 SUBJECTS = {"e_out": "E_out", "e_out_median": "the median E_out"}
@@ -42,15 +48,8 @@ def _names(panel: Panel, table: Table, keys: list[str]) -> list[str]:
 def _rows_table(panel: Panel, table: Table, keys: list[str], columns: list[str]) -> str:
     """Lay out some measures of a few rows, which are named by these keys."""
     shown = take(table, evenly(length(table), MOST_ROWS))
-    columns = [name for name in columns if name in table]
-    lines = [["", *(HEADINGS[name] for name in columns)]]
-    for index, name in enumerate(_names(panel, shown, keys)):
-        lines.append([name, *(with_median(shown, column, index) for column in columns)])
-    return aligned(lines) + _left_out(length(table), "rows")
-
-
-def _left_out(count: int, things: str) -> str:
-    return f"\n    ({MOST_ROWS} of the {count:,} {things})" if count > MOST_ROWS else ""
+    printed = estimates_table(_names(panel, shown, keys), shown, {name: HEADINGS[name] for name in columns})
+    return printed + left_out(MOST_ROWS, length(table), "rows")
 
 
 def _verdict(panel: Panel, table: Table, keys: list[str]) -> str:
@@ -58,7 +57,22 @@ def _verdict(panel: Panel, table: Table, keys: list[str]) -> str:
     measure = main_measure(panel)
     if length(table) == 1:
         return f"{SUBJECTS[measure]} is {with_median(table, measure)}"
-    return comparison(table, measure, _names(panel, table, keys), HEADINGS[measure])
+    return _winners(panel, table, keys) or comparison(
+        table, measure, _names(panel, table, keys), HEADINGS[measure]
+    )
+
+
+def _winners(panel: Panel, table: Table, keys: list[str]) -> str:
+    """Say which fit is best along a grid of scenarios, if the rows are several fits along one short grid."""
+    grids = [key for key in keys if key in scenario_keys(panel)]
+    fits = [key for key in keys if key not in grids]
+    if not fits or len(grids) != 1 or len(values := np.unique(table[grids[0]])) > MOST_COMPARED:
+        return ""
+    claims = []
+    for verdict, run in groupby(values, lambda at: _verdict(panel, take(table, table[grids[0]] == at), fits)):
+        first, *others = (setting(grids[0], value) for value in run)
+        claims.append(f"{verdict} from {first} to {others[-1]}" if others else f"{verdict} at {first}")
+    return "; ".join(claims)
 
 
 def optimum_finding(curves: Curves, table: Table, best: Table) -> tuple[str, ...]:
@@ -69,13 +83,21 @@ def optimum_finding(curves: Curves, table: Table, best: Table) -> tuple[str, ...
         summary = _rows_table(panel, table, keys, [measure, *BESIDE]) if length(table) > 1 else ""
         return f"{_verdict(panel, table, keys)}.", summary
 
-    pieces = curves.split(table, MOST_ROWS)
+    pieces, swept = curves.split(table, MOST_ROWS), _swept(curves, table)
     shown = take(best, evenly(length(best), MOST_ROWS))
     names = _names(panel, shown, keys)
-    sentences = [
-        _one_optimum(curves, best) if length(best) == 1 else _many_optima(curves, best, _swept(curves, table))
-    ]
-    sentences += [_median_sentence(curves, best), _ridge_sentence(best)]
+    if not (best["status"] == "ok").any():
+        doubt = (
+            "is infinite at every"
+            if (best["status"] == "infinite").all()
+            else "could not be estimated at any"
+        )
+        lead = f"the {panel.statistic} E_out {doubt} {swept} on the grid."
+    elif length(best) == 1:
+        lead = _one_optimum(curves, best)
+    else:
+        lead = _many_optima(curves, best, swept)
+    sentences = [lead, _median_sentence(curves, best), _ridge_sentence(best)]
     if along == panel.model_key:
         peaks = (_double_descent(curves, piece, name) for piece, name in zip(pieces, names, strict=True))
         sentences.append(next(filter(None, peaks), ""))
@@ -87,10 +109,11 @@ def optimum_finding(curves: Curves, table: Table, best: Table) -> tuple[str, ...
         key = best_key(panel, row(table, 0), along)
         summary = _rows_table(panel, rows, [key], [e_in_of(measure), measure, *BESIDE])
     else:
-        cells = [_best_point(curves, take(shown, slice(at, at + 1)), each) for at, each in enumerate(pieces)]
+        cells = [
+            _best_point(curves, take(shown, slice(at, at + 1)), each, swept) for at, each in enumerate(pieces)
+        ]
         lines = [[name, *line.values()] for name, line in zip(names, cells, strict=True)]
-        headings = ["", f"best {_swept(curves, table)}", *list(cells[0])[1:]]
-        summary = aligned([headings, *lines]) + _left_out(length(best), "curves")
+        summary = aligned([["", *cells[0]], *lines]) + left_out(MOST_ROWS, length(best), "curves")
         if length(best) > 1 and (shown[f"{along}_low"] < shown[f"{along}_high"]).any():
             sentences.append("Values in brackets cannot be told from the best.")
     return " ".join(filter(None, sentences)), summary
@@ -101,14 +124,16 @@ def _swept(curves: Curves, table: Table) -> str:
     return "strength" if np.isnan(table[curves.along]).any() else noun(curves.panel, curves.along)
 
 
-def _best_point(curves: Curves, best: Table, curve: Table) -> dict[str, str]:
+def _best_point(curves: Curves, best: Table, curve: Table, swept: str) -> dict[str, str]:
     """Return the cells that describe one curve's best point, by their headings."""
     panel, along, measure, point = curves.panel, curves.along, main_measure(curves.panel), row(best, 0)
     key, known = best_key(panel, row(curve, 0), along), point["status"] == "ok"
     notes = {"end of the grid": point["at_edge"], "may be lower elsewhere": point["could_be_lower"]}
     place = by_median = balanced = ridge = average = ""
     if known:
-        place = _value(curves, key, point[key]) + span(point, key)
+        spell = partial(value_of_key, panel, key)
+        place = named(panel, key, point[key], 3) if swept == "strength" else spell(point[key])
+        place += span(point, key, spell)
     if known and "balanced_error" in curve:
         balanced = stated(curve, "balanced_error", np.argmax(curve[key] == point[key]))
     if _median_differs(along, best)[0]:
@@ -120,7 +145,7 @@ def _best_point(curves: Curves, best: Table, curve: Table) -> dict[str, str]:
         index = np.nanargmin(curve["e_out_average"])
         average = f"{stated(curve, 'e_out_average', index)} at {named(panel, key, curve[key][index])}"
     return {
-        "best": place,
+        f"best {swept}": place,
         f"{HEADINGS[measure]} there": stated(best, measure),
         "balanced error there": balanced,
         "lowest median": by_median,
@@ -130,44 +155,31 @@ def _best_point(curves: Curves, best: Table, curve: Table) -> dict[str, str]:
     }
 
 
-def _value(curves: Curves, key: str, value: float) -> str:
-    """Give a best value as a bare number, unless it needs its key or its unit to be understood."""
-    bare = key == curves.along and noun(curves.panel, key) in (key, "λ", f"number of {key}")
-    return number(value) if bare else named(curves.panel, key, value, 3)
-
-
 def _one_optimum(curves: Curves, best: Table) -> str:
     panel, along, measure, point = curves.panel, curves.along, main_measure(curves.panel), row(best, 0)
-    if point["status"] != "ok":
-        return _no_optimum(curves, best)
     sentence = f"{SUBJECTS[measure]} is lowest at {best_phrase(panel, point, along, ranged=False)}"
     if point["could_be_lower"]:
         sentence += ", among the values where it could be estimated"
     if point["at_edge"]:
         sentence += ". That is an end of the grid"
     if span(point, along):
-        first, last = (_value(curves, along, point[f"{along}_{end}"]) for end in ("low", "high"))
+        first, last = (value_of_key(panel, along, point[f"{along}_{end}"]) for end in ("low", "high"))
         sentence += f". Values from {first} to {last} cannot be told from it"
     return f"{sentence}."
 
 
-def _no_optimum(curves: Curves, best: Table) -> str:
-    statistic, swept = curves.panel.statistic, noun(curves.panel, curves.along)
-    if (best["status"] == "infinite").all():
-        return f"the {statistic} E_out is infinite at every {swept} on the grid."
-    return f"the {statistic} E_out could not be estimated at any {swept} on the grid."
-
-
 def _many_optima(curves: Curves, best: Table, swept: str) -> str:
+    """Say which curve is lowest and, along each grid of scenarios, how the best point moves."""
     panel, keys = curves.panel, varying(curves.keys(best))
-    if not (best["status"] == "ok").any():
-        return _no_optimum(curves, best)
-    if set(keys).isdisjoint(scenario_keys(panel)):
-        among = " among those that could be estimated" if best["could_be_lower"].any() else ""
-        means = {name: column for name, column in best.items() if name != f"{main_measure(panel)}_median"}
-        return f"with each at its best {swept}{among}, {_verdict(panel, means, keys)}."
-    trends = filter(None, (_trend(curves, best, key) for key in scenario_grids(panel)))
-    return f"{'; '.join(trends) or f'the best {swept} of each curve is in the table'}."
+    # The lowest median of a curve may lie at another point, and is reported apart.
+    means = {name: column for name, column in best.items() if name != f"{main_measure(panel)}_median"}
+    verdict = _winners(panel, means, keys) if scenario_grids(panel) else _verdict(panel, means, keys)
+    trends = "; ".join(filter(None, (_trend(curves, best, key) for key in scenario_grids(panel))))
+    if not verdict:
+        return f"{trends or f'the best {swept} of each curve is in the table'}."
+    among = " among those that could be estimated" if best["could_be_lower"].any() else ""
+    sentence = f"with each at its best {swept}{among}, {verdict}."
+    return f"{sentence} {trends[0].upper()}{trends[1:]}." if trends else sentence
 
 
 def _trend(curves: Curves, best: Table, key: str) -> str:
@@ -179,19 +191,19 @@ def _trend(curves: Curves, best: Table, key: str) -> str:
     series = across.sorted(curves.keys(best) | ends)
     value, low, high, n = (series[name].reshape(len(across.starts(series)), -1) for name in (*ends, "n"))
     move, swept = direction(low, high), f"the best {noun(curves.panel, along)}"
-    if move == "mixed":
+    # A best point that never leaves an end of the grid may well be moving beyond it.
+    if move == "mixed" or (move == "level" and best["at_edge"].all()):
         return ""
+    spell = partial(value_of_key, curves.panel, along)
     if move != "level":
         claim = f"{CAUSES[key]} {'raises' if move == 'rises' else 'lowers'} {swept}"
         if len(value) == 1:
-            first, last = (
-                f"{_value(curves, along, value[0, at])} at {setting(key, series[key][at])}" for at in (0, -1)
-            )
+            first, last = (f"{spell(value[0, at])} at {setting(key, series[key][at])}" for at in (0, -1))
             claim += f", from {first} to {last}"
     elif np.ptp(value):
         claim = f"{CAUSES[key]} does not clearly change {swept}"
     else:
-        claim = f"{CAUSES[key]} leaves {swept} at {_value(curves, along, value[0, 0])}"
+        claim = f"{CAUSES[key]} leaves {swept} at {spell(value[0, 0])}"
     if (key, along) == ("n", "lambda") and direction(low / n, high / n) == "falls":
         claim += ", while λ/N falls"
     return claim
@@ -258,5 +270,5 @@ def bias_variance_finding(curves: Curves, table: Table) -> tuple[str, ...]:
     """Say which row has the lowest E_out, beside each row's bias² and variance."""
     panel = curves.panel
     keys = varying(curves.keys(table) | {curves.along: table[curves.along]})
-    sentence = f"{_verdict(panel, table, keys)}. The table splits E_out into σ² + bias² + variance."
-    return sentence, _rows_table(panel, table, keys, ["bias", "variance", "e_out", "e_out_average"])
+    columns = ["bias", "variance", "e_out", "e_out_average"]
+    return f"{_verdict(panel, table, keys)}.", _rows_table(panel, table, keys, columns)

@@ -6,11 +6,11 @@ import numpy as np
 
 from regcli.config.settings import Config, Panel
 from regcli.experiments.base import Report, Study
-from regcli.experiments.columns import key_columns, scenario_grids, scenario_keys, task_measures
+from regcli.experiments.columns import key_columns, scenario_keys, task_measures
 from regcli.experiments.estimates import bare_values, headline, lowest, measures, rounding
 from regcli.experiments.pictures import data_points, errors, fit_curves, statuses
 from regcli.experiments.simulation import Inquiry, all_labelled, simulate, stacked
-from regcli.experiments.wording import rival_names, stated
+from regcli.experiments.wording import in_scenario, rival_names, stated
 from regcli.montecarlo.query import Answer, Query
 from regcli.montecarlo.samples import centile, histogram, running, typical_trial
 from regcli.montecarlo.trial import single_trial
@@ -26,14 +26,19 @@ from regcli.tables.table import (
     starts,
     take,
 )
-from regcli.tables.words import aligned, listed, percent, plus_minus, settings
+from regcli.tables.words import aligned, listed, percent, plus_minus
 
 MOST_SCENARIOS = 4  # of a panel's grids, that are pictured and described
 # In the table's order. Only the median of E_out and the win rate are given with a standard error.
 ORDER_STATISTICS = ("e_in_median", "e_out_q05", "e_out_q25", "e_out_median", "e_out_q75", "e_out_q95")
 WITH_ERROR = ("e_out_median", "win_rate")
 RANKS = (*ORDER_STATISTICS, "win_rate", "tie_rate")
-HEADINGS = {"e_out_median": "median E_out", "e_out": "mean E_out", "e_out_average": "sample average"}
+HEADINGS = {
+    "e_in_median": "median E_in",
+    "e_out_median": "median E_out",
+    "e_out": "mean E_out",
+    "e_out_average": "sample average",
+}
 
 
 def prepare(config: Config, save_trials: bool) -> Study:
@@ -60,9 +65,7 @@ def _report(config: Config, panel: Panel, answer: Answer) -> Report:
     for rivals, index in zip(scenarios, evenly(e_out.shape[2], MOST_SCENARIOS), strict=True):
         trial = config.trial - 1 if config.trial else typical_trial(e_out[:, :, index])
         pictures.append(_picture(panel, config.seed, trial, rivals, e_out[:, :, index]))
-        sentence = _sentence(rivals, len(e_out))
-        if place := settings(row(rivals, 0), scenario_grids(panel)):
-            sentence = f"{'At' if finding else 'at'} {place}, {sentence}"
+        sentence = in_scenario(panel, rivals, _sentence(rivals, len(e_out)), first=not finding)
         rule = "" if config.trial else ", where the gap between the rivals is typical"
         finding += [f"{sentence}. The figure shows data set {trial + 1}{rule}.", _summary(rivals)]
     return Report({"twolearners": table} | stacked(pictures), tuple(finding))
@@ -127,9 +130,8 @@ def _lesson(rivals: Table, winner: int) -> str:
 
 
 def _summary(rivals: Table) -> str:
-    columns = [name for name in HEADINGS if name in rivals]
-    lines = [["", "wins", "median E_in", *(HEADINGS[name] for name in columns)]]
+    columns = only(rivals, HEADINGS)
+    lines = [["", "wins", *(HEADINGS[name] for name in columns)]]
     for index, name in enumerate(rivals["contender"]):
-        values = (stated(rivals, column, index) for column in ("e_in_median", *columns))
-        lines.append([name, win_rate(rivals, index), *values])
+        lines.append([name, win_rate(rivals, index), *(stated(rivals, column, index) for column in columns)])
     return aligned(lines)

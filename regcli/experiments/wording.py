@@ -1,8 +1,9 @@
 """Estimates and fits in words, for findings and figures alike."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ import numpy as np
 from regcli.bases.registry import basis_class, make_basis
 from regcli.config.learner import LearnerSettings
 from regcli.config.settings import Panel
-from regcli.experiments.columns import strength_keys
+from regcli.experiments.columns import scenario_grids, strength_keys
 from regcli.experiments.estimates import ROUNDING, Estimates, lowest, rounding
 from regcli.learners.registry import learner_class, strengths_of
-from regcli.tables.table import Row, Table, take
-from regcli.tables.words import distinct, listed, number, plus_minus, setting, symbol
+from regcli.tables.table import Row, Table, only, row, take
+from regcli.tables.words import aligned, distinct, listed, number, plus_minus, setting, symbol
 
 MOST_NAMED = 4  # rows that a sentence lists by name
 NEVER_NEGATIVE = ("bias", "variance", "e_in")  # given as an upper bound where they cannot be told from 0
@@ -60,6 +61,26 @@ def with_median(table: Table, measure: str, index: int | np.integer = 0) -> str:
     return stated(one, measure)
 
 
+def estimates_table(
+    names: Iterable[str], table: Table, headings: Mapping[str, str], cell: Callable[..., str] = with_median
+) -> str:
+    """Lay out the named rows of a table, with a column for each of these measures that it has."""
+    shown = only(table, headings)
+    lines = [[name, *(cell(table, measure, index) for measure in shown)] for index, name in enumerate(names)]
+    return aligned([["", *(headings[measure] for measure in shown)], *lines])
+
+
+def left_out(shown: int, total: int, things: str) -> str:
+    """Return the last line of a printed table that shows only some rows."""
+    return f"\n    ({shown} of the {total:,} {things})" if shown < total else ""
+
+
+def in_scenario(panel: Panel, rows: Table, sentence: str, first: bool) -> str:
+    """Say which of a panel's scenarios a sentence is about. The first sentence follows a colon."""
+    place = described(panel, row(rows, 0), scenario_grids(panel))
+    return f"{'at' if first else 'At'} {place}, {sentence}" if place else sentence
+
+
 def comparison(table: Table, measure: str, names: Sequence[str], what: str) -> str:
     """Say which row is lowest, or which cannot be told apart. Add the median's verdict if it is another."""
     claim, median = _ranking(table, measure, names, what), f"{measure}_median"
@@ -75,7 +96,7 @@ def comparison(table: Table, measure: str, names: Sequence[str], what: str) -> s
 def _ranking(table: Table, measure: str, names: Sequence[str], what: str) -> str:
     rows = lowest(table, measure)
     leaders = Estimates.of(table, measure).take(rows)
-    who = listed([names[row] for row in rows]) if len(rows) <= MOST_NAMED else "several"
+    who = listed([names[index] for index in rows]) if len(rows) <= MOST_NAMED else "several"
     if len(rows) == 1:
         return f"{who} has the lowest {what}"
     if not leaders.ok.all():
@@ -111,13 +132,18 @@ def best_phrase(panel: Panel, best: Row, along: str, ranged: bool = True) -> str
     if basis_class(panel).polynomial:
         forms["degree"] = "degree {}"
     phrase = forms[key].format(number(best[key])) if key in forms else named(panel, key, best[key], 3)
-    return phrase + span(best, key) if ranged else phrase
+    return phrase + span(best, key, partial(value_of_key, panel, key)) if ranged else phrase
 
 
-def span(row: Row, key: str) -> str:
+def value_of_key(panel: Panel, key: str, value: float) -> str:
+    """Give a value where its key is already named: a bare number, unless it is a size such as "8 knots"."""
+    return named(panel, key, value) if noun(panel, key) == "size" else number(value)
+
+
+def span(point: Row, key: str, spell: Callable[[float], str] = number) -> str:
     """Give the range beside a value, unless it is that value alone."""
-    low, high = (row.get(f"{key}_{end}", math.nan) for end in ("low", "high"))
-    return f" ({number(low)} to {number(high)})" if low < high else ""
+    low, high = (point.get(f"{key}_{end}", math.nan) for end in ("low", "high"))
+    return f" ({spell(low)} to {spell(high)})" if low < high else ""
 
 
 def takes_degree(learner: str, settings: LearnerSettings) -> bool:
@@ -126,10 +152,10 @@ def takes_degree(learner: str, settings: LearnerSettings) -> bool:
     return not (kind and kind.takes_inputs)
 
 
-def described(panel: Panel, row: Row, keys: Iterable[str]) -> str:
+def described(panel: Panel, point: Row, keys: Iterable[str]) -> str:
     """List some of a row's settings, leaving out a degree that means nothing to its learner."""
-    sized = takes_degree(row.get("learner", panel.learner[0]), panel)
-    words = (named(panel, key, row[key]) for key in keys if key in row and (sized or key != "degree"))
+    sized = takes_degree(point.get("learner", panel.learner[0]), panel)
+    words = (named(panel, key, point[key]) for key in keys if key in point and (sized or key != "degree"))
     return ", ".join(filter(None, words))
 
 

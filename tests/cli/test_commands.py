@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from regcli import __version__
-from regcli.cli.commands import build
+from regcli.cli.commands import build, dispatch
 from regcli.cli.flags import flag
 from regcli.config.experiments import EXPERIMENTS
 from regcli.config.layers import settings_taken_by
@@ -24,6 +24,18 @@ def refused(done, *words, status=2):
     assert (done.returncode, done.stdout) == (status, ""), done.stderr
     assert len(done.stderr.splitlines()) == 1, done.stderr
     assert [word for word in words if word not in done.stderr] == [], done.stderr
+
+
+@pytest.fixture
+def in_process(tmp_path, monkeypatch, capsys):
+    """Run a command like the `regcli` fixture, for tests that are not about the process itself."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["regcli", *arguments])
+        return subprocess.CompletedProcess(arguments, dispatch(), *capsys.readouterr())
+
+    return run
 
 
 def test_version(regcli):
@@ -43,13 +55,13 @@ def test_help_has_every_flag_and_an_example(command):
 @pytest.mark.parametrize("command", EXPERIMENTS)
 def test_help_leads_with_a_few_flags_and_groups_the_rest(command):
     text = CliRunner().invoke(build(), [command, "--help"]).output
-    first, _, rest = text.partition("Examples:")
+    first, _, rest = text.partition("The data:")
     assert 4 <= first.count("\n  --") <= 8
-    assert {"The data:", "The learner:", "Figures:", "The run:"} <= set(rest.splitlines())
+    assert {"The learner:", "Figures:", "The run:"} <= set(rest.splitlines())
 
 
-def test_help_shows_defaults(regcli):
-    assert "[default: 60:130]" in " ".join(regcli("heatmap", "-h").stdout.split())
+def test_help_shows_defaults(in_process):
+    assert "[default: 60:130]" in " ".join(in_process("heatmap", "-h").stdout.split())
 
 
 @pytest.mark.parametrize("arguments", ["--help", "heatmap --help", "heatmap --n 0", "run absent.yaml", "fit"])
@@ -68,6 +80,10 @@ def test_help_and_errors_load_nothing_heavy(regcli, arguments):
         ("heatmap --sigma2 -1", ["--sigma2", "-1"]),
         ("heatmap --sigma 1", ['"--sigma2"']),
         ("heatmap --folds 3", ["--folds", "select"]),
+        ("heatmap --noise 0.5", ["--noise", "sigma2"]),
+        ("heatmap --target cos", ["--target", "formula"]),
+        ("heatmap --learner tree", ["--learner", "sklearn."]),
+        ("heatmap --basis x,x^2", ["--basis", "contenders"]),
         ("heatmap --contenders 3", ["config file"]),
         ("heatmap --n 10 --n 20", ["--n 10,20"]),
         ("heatmap --jobs 0", ["--jobs", '"0"']),
@@ -84,8 +100,8 @@ def test_help_and_errors_load_nothing_heavy(regcli, arguments):
         ("early-stopping --rate 100 --dry-run", ["rate"]),
     ],
 )
-def test_bad_input_is_one_line_and_writes_nothing(regcli, tmp_path, arguments, words):
-    refused(regcli(*arguments.split()), *words)
+def test_bad_input_is_one_line_and_writes_nothing(in_process, tmp_path, arguments, words):
+    refused(in_process(*arguments.split()), *words)
     assert not list(tmp_path.iterdir())
 
 
@@ -98,43 +114,43 @@ def test_dry_run_prints_a_config_that_repeats_the_run(regcli, tmp_path):
     assert resolve(None, tmp_path / "saved.yaml", {}) == expected
 
 
-def test_params_are_given_one_flag_each(regcli):
+def test_params_are_given_one_flag_each(in_process):
     tree = [
         "--learner=sklearn.tree.DecisionTreeRegressor",
         "--param=max_depth=1:2",
         "--param=splitter=random",
     ]
-    done = regcli("lambda-sweep", *tree, "--trials=4", "--dry-run")
+    done = in_process("lambda-sweep", *tree, "--trials=4", "--dry-run")
     assert "params: {max_depth: [1, 2], splitter: random}" in done.stdout, done.stderr
 
 
-def test_run_plot_and_verify(regcli, tmp_path):
+def test_run_plot_and_verify(in_process, tmp_path):
     for name in ("a", "b"):
         (tmp_path / f"{name}.yaml").write_text(CONFIG)
-    done = regcli("run", "a.yaml", "b.yaml", "--seed", "3", "--quiet", "--jobs", "1")
+    done = in_process("run", "a.yaml", "b.yaml", "--seed", "3", "--quiet", "--jobs", "1")
     assert (done.returncode, done.stdout.split()) == (0, ["results/a", "results/b"]), done.stderr
     assert resolve(None, tmp_path / "results/b/config.yaml", {}).seed == 3
 
-    assert regcli("plot", "results/a", "--format", "svg").stdout.splitlines()[-1] == "results/a"
+    assert in_process("plot", "results/a", "--format", "svg").stdout.splitlines()[-1] == "results/a"
     assert (tmp_path / "results/a/heatmap.svg").exists()
-    assert regcli("verify", "results").returncode == 0
+    assert in_process("verify", "results").returncode == 0
     (tmp_path / "results/b/heatmap.csv").unlink()
-    done = regcli("verify", "results")
+    done = in_process("verify", "results")
     assert done.returncode == 1
     assert "results/b: FAILED" in done.stdout
     assert "results/a: FAILED" not in done.stdout
 
 
 @pytest.mark.parametrize("fault", ["n: 0", "rate: 100"])
-def test_run_checks_every_file_before_running_any(regcli, tmp_path, fault):
+def test_run_checks_every_file_before_running_any(in_process, tmp_path, fault):
     (tmp_path / "good.yaml").write_text(CONFIG)
     (tmp_path / "bad.yaml").write_text(f"experiment: early-stopping\n{fault}")
-    refused(regcli("run", "good.yaml", "bad.yaml"), "bad.yaml", fault.split(":")[0])
+    refused(in_process("run", "good.yaml", "bad.yaml"), "bad.yaml", fault.split(":")[0])
     assert not (tmp_path / "results").exists()
 
 
-def test_a_missed_precision_fails_but_keeps_the_run(regcli, tmp_path):
-    done = regcli("heatmap", *SMALL, "--max-se", "1e-9")
+def test_a_missed_precision_fails_but_keeps_the_run(in_process, tmp_path):
+    done = in_process("heatmap", *SMALL, "--max-se", "1e-9")
     assert done.returncode == 1, done.stderr
     assert (tmp_path / done.stdout.splitlines()[-1] / "heatmap.csv").exists()
 
@@ -171,10 +187,10 @@ def test_odd_paths_and_a_closed_stdout_get_messages(regcli, tmp_path):
     refused(regcli("heatmap", *SMALL, preexec_fn=lambda: os.close(1)), "output is closed", status=1)
 
 
-def test_examples_are_copied_and_overwrite_nothing(regcli, tmp_path, root):
+def test_examples_are_copied_and_overwrite_nothing(in_process, tmp_path, root):
     (tmp_path / "configs").mkdir()
     (tmp_path / "configs/sin.yaml").write_text("mine")
-    listed = regcli("examples").stdout
+    listed = in_process("examples").stdout
     assert (tmp_path / "configs/sin.yaml").read_text() == "mine"
     for path in (root / "configs").iterdir():
         assert path.name in listed
@@ -196,9 +212,9 @@ def test_the_shell_completes_values_and_files(regcli, words, offered):
     assert regcli(env=asked).stdout.split() == [offered]
 
 
-def test_a_folder_that_cannot_be_made(regcli, tmp_path):
+def test_a_folder_that_cannot_be_made(in_process, tmp_path):
     (tmp_path / "file").touch()
-    done = regcli("heatmap", *SMALL, "--out", "file/run")
+    done = in_process("heatmap", *SMALL, "--out", "file/run")
     refused(done, "file", status=done.returncode or 1)
 
 

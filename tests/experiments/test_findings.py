@@ -128,3 +128,57 @@ def test_a_finding_is_true_of_its_tables(seed):
         ).any()
     elif "no best" not in text:
         check_lowest(text, tables.get("optimum", table))
+
+
+def test_the_winner_is_named_along_a_grid_of_scenarios():
+    """A cubic is best for a clean sine, and a line for a noisy one."""
+    run = regcli.run("bias-variance", degree=[1, 3], sigma2=[0, 0.1, 30], spacing="even", n=10, trials=64)
+    assert (
+        "H3 has the lowest E_out from σ² = 0 to σ² = 0.1; H1 has the lowest E_out at σ² = 30." in run.summary
+    )
+
+
+def test_tuned_learners_are_compared_in_each_scenario(shipped):
+    summary = shipped("subset-against-lasso", sigma2=[0.1, 10], trials=256).summary
+    assert "subset has the lowest E_out at σ² = 0.1; lasso has the lowest E_out at σ² = 10." in summary
+
+
+def test_a_best_value_at_the_end_of_the_grid_is_not_said_to_stay_there():
+    run = regcli.run("lambda-sweep", qf=2, degree=2, sigma2=0, n=[10, 30], lambda_=[0.1, 1], trials=64)
+    assert run.tables["optimum"]["at_edge"].all()
+    assert "leaves" not in run.summary
+
+
+def test_the_map_says_why_the_simplest_targets_need_many_points():
+    summary = regcli.run("heatmap", qf=[2, 9, 100], sigma2=0.1, n="60:130:5").summary
+    assert "From Q_f = 9 on, a more complex target means that H10 needs more points" in summary
+    assert "A simpler target than that suits H2" in summary
+
+
+def test_a_sweep_of_lambda_says_when_the_median_favours_another_value():
+    """A quintic on ten points is good on most data sets, but with little penalty it is awful on a few."""
+    sweep = {"target": "sin", "degree": 5, "n": 10, "sigma2": 0.01, "lambda_": [1e-4, 1], "trials": 2048}
+    run = regcli.run("lambda-sweep", **sweep)
+    assert "E_out is lowest at λ* = 1" in run.summary
+    assert "The median E_out is lowest at λ* = 0.0001" in run.summary
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wiggle_of_the_median_is_not_a_disagreement_with_the_mean(seed):
+    """Here ridge is the posterior mean, and the errors near its best λ have a light tail."""
+    run = regcli.run("lambda-sweep", sigma2=0.5, lambda_="0.9:1.5:0.01", trials=1024, seed=seed)
+    assert "median E_out" not in run.summary
+
+
+def test_medians_are_promised_only_where_the_file_has_them():
+    run = regcli.run(
+        "degree-sweep", task="classification", degree=[2, 9], lambda_=0, n=10, sigma2=0, trials=32
+    )
+    assert np.isnan(run.tables["degree-sweep"]["e_out_median"]).any()
+    assert "the mean E_out is unknown" in run.summary
+    assert "has the median" not in run.summary
+
+
+def test_a_note_on_several_panels_is_given_once():
+    run = regcli.run("bias-variance", {"panels": [{"degree": 1}, {"degree": 2}]}, trials=64)
+    assert run.summary.count("σ² + bias² + variance") == 1

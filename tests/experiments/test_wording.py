@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import regcli
-from regcli.experiments.wording import stated, with_median
+from regcli.experiments.resolve import resolve
+from regcli.experiments.wording import best_phrase, stated, with_median
 from regcli.tables.words import setting
 
 
@@ -45,3 +46,9 @@ def test_other_bases_count_their_terms_and_have_no_degree(experiment, basis, uni
     finding = run.summary.partition("![")[0].replace(experiment, "")
     assert unit in finding
     assert not re.search(r"degree|\bH\d", finding)
+
+
+def test_the_range_of_a_spline_is_in_knots_like_its_best_size():
+    panel = resolve("degree-sweep", None, {"basis": "spline"}).panels[0]
+    best = {"degree": 6, "degree_low": 4, "degree_high": 6}
+    assert best_phrase(panel, best, "degree") == "7 knots (5 knots to 7 knots)"
