@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regcli.bases.base import Basis, Domain
+from regcli.bases.base import Basis, Domain, after
 from regcli.config.learner import LearnerSettings
 from regcli.tables.table import Floats
 
@@ -38,7 +38,7 @@ class Legendre(Polynomial):
         return np.ascontiguousarray(polynomials(x, self.size)[..., self.size + 1 - len(self.terms) :])
 
     def coefficients(self, weights: Floats) -> Floats:
-        return weights @ np.eye(self.size + 1)[self.terms] if self.terms[0] else weights
+        return after(0.0, weights) if self.terms[0] else weights
 
 
 class Monomial(Polynomial):
@@ -85,13 +85,9 @@ def spaced_rows(count: int, length: int) -> Floats:
 
 def powers(degree: int, middle: float = 0.0, half: float = 1.0) -> Floats:
     """Return the matrix whose column k holds the Legendre coefficients of (middle + half·x)^k."""
-    q = np.arange(degree + 1)
     matrix = np.zeros((degree + 1, degree + 1))
-    matrix[0, 0] = 1.0
-    for k in range(degree):
-        # x·L_q = ((q+1)·L_{q+1} + q·L_{q−1}) / (2q+1)
-        share = half * matrix[:, k] / (2 * q + 1)
-        matrix[:, k + 1] = middle * matrix[:, k]
-        matrix[1:, k + 1] += (share * (q + 1))[:-1]
-        matrix[:-1, k + 1] += (share * q)[1:]
+    power = np.ones(1)
+    for column in matrix.T:
+        column[: len(power)] = power
+        power = np.asarray(np.polynomial.legendre.legmul([middle, half], power), float)
     return matrix

@@ -33,7 +33,7 @@ class NoiseLaw(Word):
     """Newcomers take this setting for the amount of noise, so a refusal points to the right one."""
 
     def describe(self) -> str:
-        return f"{super().describe()}, and set the amount of noise with sigma2"
+        return f"{super().describe()} (sigma2 sets the amount of noise)"
 
 
 def _selector_reading(key: str) -> Need:

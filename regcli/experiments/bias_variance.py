@@ -10,14 +10,14 @@ from regcli.config.errors import InputError
 from regcli.config.settings import Config, Panel
 from regcli.experiments.base import Report, Study
 from regcli.experiments.columns import all_keys, scenario_keys
-from regcli.experiments.pictures import Probe, data_points
+from regcli.experiments.pictures import Probe, data_points, trial_in
 from regcli.experiments.simulation import Inquiry, all_labelled, simulate, stacked
 from regcli.experiments.sweep import Sweep
 from regcli.experiments.sweep_findings import bias_variance_finding
 from regcli.learners.base import LinearSmoother
 from regcli.learners.registry import strengths_of
 from regcli.montecarlo.query import Answer
-from regcli.montecarlo.trial import Trial, refits, single_trial
+from regcli.montecarlo.trial import refits
 from regcli.tables.table import Floats, Row, Tables, evenly, labelled, length, only, row
 
 MOST_PICTURES = 5  # of each panel; more would not fit across a slide
@@ -59,11 +59,6 @@ def _report(config: Config, sweep: Sweep, answer: Answer) -> Report:
     return Report({sweep.experiment: table} | tables, finding, notes=("E_out is σ² + bias² + variance.",))
 
 
-def _trial(panel: Panel, keys: Row, seed: int, index: int) -> Trial:
-    size, sigma2, n = (keys[key] for key in scenario_keys(panel))
-    return single_trial(panel, seed, index, n, size, sigma2, one_target=True)
-
-
 def _picture(panel: Panel, keys: Row, seed: int, trials: int) -> Picture:
     grids = {panel.model_key: (keys[panel.model_key],)}
     for key, strength in strengths_of(panel).items():
@@ -73,7 +68,7 @@ def _picture(panel: Panel, keys: Row, seed: int, trials: int) -> Picture:
     single = replace(panel.with_values(grids), learner=learner)
 
     size, sigma2, n = (keys[key] for key in scenario_keys(panel))
-    first = _trial(single, keys, seed, 0)
+    first = trial_in(single, keys, seed, 0, one_target=True)
     probe, count = Probe.of(first, POINTS), min(trials, OTHER_FITS)
     if isinstance(first.fitted[0].model.learner, LinearSmoother):
         # Its means are exact over the noise, so their trials, which may be as few as two, are no guide.
@@ -95,7 +90,7 @@ def _typical_trial(pictures: list[Picture]) -> int:
 def _tables(picture: Picture, seed: int, shown: int) -> Tables:
     """Tabulate the data set that is shown, its fit among a few others, and the average of all the fits."""
     keys, panel, probe, target, fits = picture
-    trial = _trial(panel, keys, seed, shown)
+    trial = trial_in(panel, keys, seed, shown, one_target=True)
     thin = dict(enumerate(fits[:THIN_FITS]))
     thin.setdefault(shown, probe.read(trial.fitted[0].predict(probe.at)[0]))
     with np.errstate(over="ignore", invalid="ignore"):

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 from math import prod
 
-from regcli.config.declaration import attribute, declared
+from regcli.config.declaration import declared
 from regcli.config.experiments import Experiment, Trait
 from regcli.config.grids import Grid
 from regcli.config.layers import Layer, refuse
 from regcli.config.learner import LearnerSettings
 from regcli.config.settings import Panel
+from regcli.experiments.columns import grid_of
 from regcli.learners.registry import keys_of, mismatch, strengths_of
 from regcli.selection.registry import refusal, selectors_of
 
@@ -60,7 +61,7 @@ def _check_rivals(experiment: Experiment, panel: Panel, layer: Layer) -> None:
 
 def _check_single(section: LearnerSettings, keys: Iterable[str], layer: Layer, reason: str) -> None:
     for key in keys:
-        count = len(section.values(key) or getattr(section, attribute(key)))
+        count = len(grid_of(section, key))
         if count > 1:
             raise refuse(layer, [key, "params", "contenders"], f"{count:,} values of {key}, but {reason}")
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from regcli.config.declaration import attribute
+from regcli.config.learner import LearnerSettings
 from regcli.config.settings import Panel
 from regcli.learners.base import Fault
 from regcli.learners.registry import strengths_of
@@ -27,8 +28,9 @@ def scenario_grids(panel: Panel) -> list[str]:
     return [key for key in scenario_keys(panel) if len(grid_of(panel, key)) > 1]
 
 
-def grid_of(panel: Panel, key: str) -> tuple[float, ...]:
-    return panel.values(key) or getattr(panel, attribute(key))
+def grid_of(settings: LearnerSettings, key: str) -> tuple[float, ...]:
+    """Return the values of a key of the learner or, in a panel, of the scenario."""
+    return settings.values(key) or getattr(settings, attribute(key))
 
 
 def grid_places(panel: Panel, table: Table, key: str) -> Ints:
@@ -83,4 +85,5 @@ def task_measures(panel: Panel) -> list[str]:
         names += ["log_loss", "separable"]
     if panel.method == "plain":
         names += ["e_out_sd", "e_out_average"]
-    return names
+    # All but the share of separable data sets are means, which a run under another statistic does not take.
+    return [name for name in names if panel.statistic == "mean" or name == "separable"]

@@ -17,7 +17,13 @@ from regcli.tables.table import Bools, Floats, Table
 # An exact fit at a condition number of 1e6 leaves residuals near 1e-10, and so a squared error near this.
 ROUNDING = 1e-20
 # A table's main measure is the first of these that it has.
-MAIN_MEASURES = ("e_out", "e_out_median", "overfit", "overfit_median", "win_rate")
+MAIN_MEASURES = {
+    "e_out": "the mean E_out",
+    "e_out_median": "the median E_out",
+    "overfit": "the mean difference in E_out",
+    "overfit_median": "the median difference in E_out",
+    "win_rate": "the win rate",
+}
 SAMPLE_AVERAGES = ("e_out_average", "overfit_average")  # which claim nothing, and so have no error or status
 
 

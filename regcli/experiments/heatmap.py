@@ -88,7 +88,7 @@ def _measures_of_each(panel: Panel) -> list[str]:
     """Name the measures that are given for each of the two models."""
     if panel.statistic == "mean":
         return ["e_out", *task_measures(panel)]
-    return [name for name in task_measures(panel) if name == "separable"]
+    return task_measures(panel)
 
 
 def _table(panel: Panel, answer: Answer) -> Table:
@@ -109,11 +109,10 @@ def _report(panel: Panel, *answers: Answer) -> Report:
     if len(answers) > 1:
         table = take(table, np.argsort(table["n"], kind="stable"))
     sentences = [_overview(panel, table), _median_sentence(panel, table)]
-    if len(panel.n) == 1:
-        tables, rows, lay_out = {"heatmap": table}, table, _values_table
-    else:
+    tables, rows, lay_out = {"heatmap": table}, table, _values_table
+    if len(panel.n) > 1:
         rows, lay_out = _crossings(panel, table), _crossings_table
-        tables = {"heatmap": table, "crossings": rows}
+        tables["crossings"] = rows
         sentences += [_lesson(panel, rows, key) for key in ("sigma2", panel.target_key)]
     if shared := shared_by_rivals(panel):
         sentences.append(f"Both use {listed(shared)}.")

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regcli.config.settings import Panel
 from regcli.experiments.columns import REASONS
 from regcli.experiments.estimates import ROUNDING
 from regcli.learners.base import Fault
 from regcli.montecarlo.query import REASON_WORDS, Reason
-from regcli.montecarlo.trial import Fitted, Trial
-from regcli.tables.table import Floats, Table
+from regcli.montecarlo.trial import Fitted, Trial, single_trial
+from regcli.tables.table import Floats, Row, Table
 
 MOST_INPUTS = 60  # whose effects are pictured; more marks would run together on a slide
 
@@ -37,6 +38,19 @@ class Probe(NamedTuple):
         """Return the integral of each drawn curve's square or, with many inputs, its sum."""
         squares = curves**2
         return np.asarray(np.trapezoid(squares, self.x) if self.at.ndim == 1 else squares.sum(axis=-1))
+
+
+def trial_in(panel: Panel, scenario: Row, seed: int, index: int, one_target: bool = False) -> Trial:
+    """Draw and fit one data set of the scenario that a table's row names."""
+    return single_trial(
+        panel,
+        seed,
+        index,
+        scenario["n"],
+        scenario[panel.target_key],
+        scenario["sigma2"],
+        one_target=one_target,
+    )
 
 
 def fit_curves(trial: Trial, fitted: Fitted, strength: int) -> Table:

@@ -10,7 +10,7 @@ from regcli.config.errors import InputError
 from regcli.config.settings import Config, Panel
 from regcli.experiments.base import Report, Study
 from regcli.experiments.columns import key_columns
-from regcli.experiments.estimates import main_measure_of, saved_columns
+from regcli.experiments.estimates import MAIN_MEASURES, main_measure_of, saved_columns
 from regcli.experiments.wording import rival_names
 from regcli.montecarlo.planner import Planner
 from regcli.montecarlo.quantiles import QuantilePlan
@@ -21,13 +21,6 @@ from regcli.tables.words import counted, listed, percent
 MOST_SAVED_TRIALS = 5_000_000  # rows of trials.csv: about 500 MB at 100 bytes a row
 MOST_KEPT_TRIALS = 20_000_000  # trials × estimates in memory: 320 MB for E_in and E_out
 SEPARABLE = ("separable", "separable_simple", "separable_complex")
-MAIN_ESTIMATES = {
-    "e_out": "the mean E_out",
-    "e_out_median": "the median E_out",
-    "overfit": "the mean difference in E_out",
-    "overfit_median": "the median difference in E_out",
-    "win_rate": "the win rate",
-}
 DOUBTS = {"infinite": "infinite", "at-least": "only a lower bound", "unresolved": "unknown"}
 SIGNS = {"±": "± is one standard error", "≥": "≥ is a 95 % lower bound", "<": "< is a 95 % upper bound"}
 
@@ -156,7 +149,7 @@ def _doubts(config: Config, table: Table) -> list[str]:
         return []
     measure = main_measure_of(table)
     rows = f"{counted(length(table), 'row')} in {config.experiment}.csv"
-    sentences = [f"Of {rows}, {MAIN_ESTIMATES[measure]} is {listed(claims)}"]
+    sentences = [f"Of {rows}, {MAIN_MEASURES[measure]} is {listed(claims)}"]
     medians = table.get(f"{measure}_median")
     if medians is not None and np.isfinite(medians[table["status"] != "ok"]).all():
         sentences.append("The file has the median beside each such mean")

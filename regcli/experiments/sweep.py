@@ -70,7 +70,7 @@ class Sweep(NamedTuple):
     def further(self) -> list[str]:
         """The measures beside E_in and E_out."""
         if self.panel.statistic == "median":
-            return [name for name in task_measures(self.panel) if name == "separable"]
+            return task_measures(self.panel)
         names = ["e_out_median", "e_aug"] if self._ranks_trials else ["e_aug"]
         if self.panel.task == "regression":
             names += ["bias", "variance"]

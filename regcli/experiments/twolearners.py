@@ -8,12 +8,11 @@ from regcli.config.settings import Config, Panel
 from regcli.experiments.base import Report, Study
 from regcli.experiments.columns import key_columns, scenario_keys, task_measures
 from regcli.experiments.estimates import bare_values, headline, lowest, measures, rounding
-from regcli.experiments.pictures import data_points, errors, fit_curves, statuses
+from regcli.experiments.pictures import data_points, errors, fit_curves, statuses, trial_in
 from regcli.experiments.simulation import Inquiry, all_labelled, simulate, stacked
 from regcli.experiments.wording import in_scenario, rival_names, stated
 from regcli.montecarlo.query import Answer, Query
 from regcli.montecarlo.samples import centile, histogram, running, typical_trial
-from regcli.montecarlo.trial import single_trial
 from regcli.tables.table import (
     Floats,
     Table,
@@ -74,8 +73,7 @@ def _report(config: Config, panel: Panel, answer: Answer) -> Report:
 def _picture(panel: Panel, seed: int, index: int, rivals: Table, e_out: Floats) -> Tables:
     """Tabulate one trial and the spread of all trials in one scenario; `e_out` is (trials, rivals)."""
     scenario = row(only(rivals, scenario_keys(panel)), 0)
-    size, sigma2, n = scenario.values()
-    trial = single_trial(panel, seed, index, n, size, sigma2)
+    trial = trial_in(panel, scenario, seed, index)
     # Where too many data sets are separable for a median, there is no histogram either.
     e_out = np.where(np.isnan(rivals["e_out_median"]) & (rivals.get("separable", 0) > 0), np.nan, e_out)
     pieces = []

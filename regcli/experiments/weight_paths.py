@@ -5,9 +5,9 @@ import numpy as np
 from regcli.config.errors import InputError
 from regcli.config.settings import Config, Panel
 from regcli.experiments.base import Report, Study
-from regcli.experiments.columns import all_keys, scenario_keys, tidy
+from regcli.experiments.columns import all_keys, grid_of, scenario_keys, tidy
 from regcli.experiments.curves import Curves
-from regcli.experiments.pictures import Probe, data_points, errors, fit_curves, statuses
+from regcli.experiments.pictures import Probe, data_points, errors, fit_curves, statuses, trial_in
 from regcli.experiments.simulation import combine
 from regcli.experiments.wording import described, stated
 from regcli.learners.base import Fault, LinearModel, WeightPath
@@ -20,7 +20,6 @@ from regcli.montecarlo.trial import (
     constrained_optimum,
     posterior_sd,
     prior_scales,
-    single_trial,
     telling_pair,
 )
 from regcli.tables.table import Ints, Table, evenly, labelled, length, only, row, stack, take, varying
@@ -46,9 +45,8 @@ def prepare(config: Config) -> Study:
 
 
 def _report(panel: Panel, seed: int, trial_number: int) -> Report:
-    size, sigma2, n = panel.target_sizes[0], panel.sigma2[0], panel.n[0]
-    scenario = dict(zip(scenario_keys(panel), (size, sigma2, n), strict=True))
-    trial = single_trial(panel, seed, trial_number - 1, n, size, sigma2)
+    scenario = {key: grid_of(panel, key)[0] for key in scenario_keys(panel)}
+    trial = trial_in(panel, scenario, seed, trial_number - 1)
     models = [_path(panel, trial, fitted) for fitted in trial.fitted]
     both = list(zip(trial.fitted, models, strict=True))
     tables = {

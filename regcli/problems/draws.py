@@ -70,6 +70,7 @@ class Draws:
 
 # The fewest degrees of freedom at which a squared error has a variance, and so an error bar.
 STUDENT_FREEDOM = 5
+STUDENT_SCALE = math.sqrt(1 - 2 / STUDENT_FREEDOM)
 
 
 class Noise(NamedTuple):
@@ -88,18 +89,16 @@ def _laplace_sign(t: Floats) -> Floats:
 
 
 def _student_sign(t: Floats) -> Floats:
-    """With 5 degrees of freedom the distribution has a closed form (Abramowitz and Stegun, 26.7.3)."""
-    angle = np.arctan(t / math.sqrt(STUDENT_FREEDOM - 2))
-    cosine = np.cos(angle)
-    result: Floats = 2 / math.pi * (angle + np.sin(angle) * cosine * (1 + 2 / 3 * cosine**2))
-    return result
+    from scipy.special import stdtr
+
+    return np.asarray(2 * stdtr(STUDENT_FREEDOM, t / STUDENT_SCALE) - 1)
 
 
 NOISES = {
     "gaussian": Noise(normal, _gaussian_sign),
     "laplace": Noise(lambda rng, shape: rng.laplace(0.0, math.sqrt(0.5), shape), _laplace_sign),
     "student-t": Noise(
-        lambda rng, shape: rng.standard_t(STUDENT_FREEDOM, shape) * math.sqrt(1 - 2 / STUDENT_FREEDOM),
+        lambda rng, shape: rng.standard_t(STUDENT_FREEDOM, shape) * STUDENT_SCALE,
         _student_sign,
     ),
 }

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regcli.bases.polynomials import polynomials
 from regcli.problems.base import Fits, Problem, TestPoints, resized
 from regcli.problems.draws import NOISES
 from regcli.problems.legendre import gauss_rule
@@ -148,16 +147,7 @@ class Places(NamedTuple):
     """Fixed inputs, with the values there that every trial needs."""
 
     x: Floats  # (1, points)
-    legendre: Floats  # (degree + 1, points)
     functions: Floats  # (functions, points)
-
-    def fitted(self, fits: Fits) -> Floats:
-        """Return the fits at these inputs. Polynomials take one matrix product for all trials."""
-        coefficients = fits.coefficients
-        if coefficients is None:
-            return fits.predict(self.x)
-        trials, strengths, width = coefficients.shape
-        return (coefficients.reshape(-1, width) @ self.legendre[:width]).reshape(trials, strengths, -1)
 
 
 @lru_cache(maxsize=2)
@@ -166,7 +156,7 @@ def _cells(problem: OneInput) -> tuple[Floats, Places, Places]:
 
     def places(shares: Floats) -> Places:
         x = problem.quantile(shares)
-        return Places(x[None], polynomials(x, problem.model_size).T, problem.functions(x).T)
+        return Places(x[None], problem.functions(x).T)
 
     below = problem.cell_edges(max(LEAST_CELLS, CELLS_PER_ORDER * problem.highest_degree))
     return below, places(below), places((below[1:] + below[:-1]) / 2)
@@ -192,7 +182,7 @@ class IntervalClassification(Classification):
         self._shares = np.diff(self._below)
 
     def agreement(self, fits: Fits) -> Agreement:
-        values = self._edges.fitted(fits)
+        values = fits.predict(self._edges.x)
         labels, integrals = self._labels
         rows, cells, along, before = _roots(values.reshape(-1, values.shape[2]))
         trials, shares = rows // values.shape[1], self._shares[cells]
@@ -215,7 +205,7 @@ class IntervalClassification(Classification):
         return Agreement(product, predicted, label)
 
     def log_loss(self, fits: Fits) -> Floats:
-        return self._log_loss(self._middles.fitted(fits), self._labels[0], self._shares)
+        return self._log_loss(fits.predict(self._middles.x), self._labels[0], self._shares)
 
     @cached_property
     def _at_edges(self) -> Floats:
@@ -225,8 +215,7 @@ class IntervalClassification(Classification):
     def _labels(self) -> tuple[Floats, Floats]:
         """The mean label in each cell before flips, (trials, cells), and its integral up to each edge."""
         if self.sigma2 > 0:
-            scaled = self.target / np.sqrt(self.sigma2) @ self._middles.functions
-            labels = NOISES[self.problem.panel.noise].mean_sign(scaled)
+            labels = self._mean_label(self.target @ self._middles.functions)
         else:
             rows, cells, along, before = _roots(self._at_edges)
             labels = np.where(self._at_edges[:, 1:] > 0, 1.0, -1.0)

@@ -167,11 +167,11 @@ POINTS = "x,y\n" + "".join(f"{x},{x * x % 17}\n" for x in range(3000))
 
 @pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdin")
 @pytest.mark.parametrize("pipe", ["-", "/dev/stdin"])
-def test_fit_and_predict_read_pipes_and_the_run_verifies(regcli, tmp_path, pipe):
+def test_fit_and_predict_read_pipes_and_the_run_verifies(regcli, in_process, tmp_path, pipe):
     done = regcli("fit", pipe, "--degree=1", "--lambda=1", input=POINTS)
     assert done.stdout.splitlines()[-1:] == ["results/fit"], done.stderr
     assert (tmp_path / "results/fit/data.csv").read_text() == POINTS
-    assert regcli("verify", "results").stdout == "results/fit: identical\n"
+    assert in_process("verify", "results").stdout == "results/fit: identical\n"
     assert len(regcli("predict", "results/fit", pipe, input=POINTS).stdout.splitlines()) == 3001
     refused(regcli("fit", pipe, input="x,y\n"), "stdin")
 

@@ -113,7 +113,7 @@ def test_error_rate_and_log_loss_match_adaptive_quadrature(sigma2, flip):
     problem = OneInput(Panel(task="classification", flip=flip), (20,), 10)
     task = make_task(problem, f[None], sigma2, None)
     for fits in (
-        Fits(None, g[None, None], problem.basis(problem.panel, 10)),
+        Fits(lambda x: legendre.legval(x, g)[None], g[None, None], problem.basis(problem.panel, 10)),
         Fits(lambda x: legendre.legval(x, g)[None]),
     ):
         agreement = task.agreement(fits)
