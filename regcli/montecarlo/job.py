@@ -9,6 +9,7 @@ from regcli.bases.base import Basis
 from regcli.config.errors import InputError
 from regcli.config.settings import Panel
 from regcli.learners.base import Data, Learner, LinearSmoother, Path, TailTheory, WeightPath
+from regcli.learners.processing import Transformed
 from regcli.learners.registry import STRENGTHS, gamma, make_learner
 from regcli.montecarlo.posterior import posterior_cost
 from regcli.problems.base import Fits
@@ -46,6 +47,15 @@ class Model:
 
     def tail_theory(self, n: int) -> TailTheory | None:
         return self.learner.tail_theory(self.gamma, n, self.basis.row_bound)
+
+    def inner_theory(self, n: int) -> TailTheory | None:
+        """Return the theory of the learner as it is before any scaling or screening."""
+        inner = self.learner.inner if isinstance(self.learner, Transformed) else self.learner
+        return inner.tail_theory(self.gamma, n, self.basis.row_bound)
+
+    def resembles_ridge(self, n: int) -> bool:
+        """Say whether ridge, with the same scaling, errs on the same designs."""
+        return self.inner_theory(n) is not None and not self.learner.settings.screen
 
 
 def models_of(panel: Panel) -> tuple[Model, ...]:
@@ -155,7 +165,7 @@ class Job:
     def importance(self) -> bool:
         """Whether designs may be importance sampled. The pilot needs polynomials that are fitted linearly."""
         n = int(self.sizes[0])
-        known = all(m.basis.polynomial and (m.smoother or m.tail_theory(n)) for m in self.models)
+        known = all(m.basis.polynomial and (m.smoother or m.resembles_ridge(n)) for m in self.models)
         return known and self.problem.uniform_inputs and self.panel.method == "auto"
 
     @cached_property

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from regcli.learners.base import TailTheory
-from regcli.learners.processing import Transformed
 from regcli.montecarlo.exact.wishart import has_closed_form
 from regcli.montecarlo.job import Job, Model
 from regcli.selection.base import Selector
@@ -48,9 +47,7 @@ def _keeps_all(model: Model, theory: TailTheory) -> Bools:
 
 def _unshrunk(model: Model, n: int, negligible: float) -> Iterator[tuple[Ints, Bools]]:
     """Yield sets of terms, each with the fits that can err as much as least squares on those terms does."""
-    learner, terms = model.learner, model.basis.terms
-    inner = learner.inner if isinstance(learner, Transformed) else learner
-    theory = inner.tail_theory(model.gamma, n, model.basis.row_bound)
+    learner, terms, theory = model.learner, model.basis.terms, model.inner_theory(n)
     if theory is None:
         return
     screen, unpenalised = (
@@ -150,9 +147,9 @@ class Theory:
 
     def no_variance(self, power: int = 1) -> Bools:
         """Where E_out^power, as it is sampled, has an infinite variance or one that no run could measure."""
-        # The pilot's verdict holds for the linear fits that it tried itself, and those that use every term.
-        judged = self._uses_every_term | self._by_fit([model.smoother for model in self.job.models])
-        unreached = self._unreached & judged[..., None]
+        # The pilot's stand-ins for a fit that chooses its terms are too rough for a verdict.
+        chooses = self._declared(lambda model, theory, _: ~_keeps_all(model, theory))
+        unreached = self._unreached & ~chooses[..., None]
         if self.importance_sampled:  # which gives a finite mean a finite variance, as far as it reaches
             return np.asarray(self.infinite(power) | unreached)
         # Where there was a pilot, it has already judged slight penalties.

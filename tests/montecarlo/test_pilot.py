@@ -40,6 +40,10 @@ def test_each_fit_of_a_long_grid_takes_the_verdict_of_its_own_stand_in(ask):
     assert e_out.status.ravel().tolist() == [Status.AT_LEAST, *[Status.OK] * 40]
 
 
+def test_a_scaled_lasso_is_importance_sampled():
+    assert plan_of(degree=4, n=20, learner="lasso", scale="terms", **{"lambda": 0.001}).pilot.proposal
+
+
 def test_a_firm_penalty_needs_no_importance_sampling():
     assert plan_of(degree=15, n=30, **{"lambda": 1}).pilot.proposal is None
 

@@ -12,6 +12,7 @@ from itertools import product
 import numpy as np
 
 from regcli.learners.base import Learner
+from regcli.learners.processing import processed
 from regcli.learners.ridge import Ridge
 from regcli.montecarlo.exact.averaging import exact_means, fits_to_functions
 from regcli.montecarlo.importance.proposal import BINS, EDGES, WIDTHS, Mixture, Proposal
@@ -90,12 +91,12 @@ def _linear_job(job: Job) -> tuple[Job, Ints]:
 
 def _stand_ins(job: Job, model: Model) -> tuple[list[Model], Ints]:
     """Return linear models whose tails are like this one's, and each fit's stand-in among theirs."""
-    theory, settings = model.tail_theory(int(job.sizes[0])), model.basis.settings
+    theory, settings = model.inner_theory(int(job.sizes[0])), model.basis.settings
     if theory is None or (model.smoother and not model.learner.is_ridge):
         return [model], np.arange(model.fits)
 
     def ridge(*strengths: float) -> Learner:
-        return Ridge.make(replace(settings, lambda_=strengths, budget=()), "squared")
+        return processed(Ridge.make(replace(settings, lambda_=strengths, budget=()), "squared"))
 
     strengths = np.minimum(theory.effective_lambda, 1e100)
     if theory.most_terms is None:
