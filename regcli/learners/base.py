@@ -255,7 +255,7 @@ class Learner(ABC):
 
     takes_inputs = False  # it is given the inputs themselves, not their polynomial terms
     needs_only_gram = False  # the fit depends on the rows only through ZᵀZ and Zᵀy, so R of a QR will do
-    is_ridge = False  # it minimises ‖Zw − y‖² + λ·Σ γ·w², so leave-one-out and evidence have closed forms
+    is_ridge = False  # it minimises ‖Zw − y‖² + λ·Σ γ·w², so validation and evidence have closed forms
     weighs_rows = False  # it multiplies each row's loss by `Data.row_weights`
     gives_log_odds = True  # under logistic loss; if not, only the sign of a prediction has a meaning
     prior = ""  # the law of the weights under which its fit is the posterior mode, if it has a name

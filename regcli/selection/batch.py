@@ -1,12 +1,12 @@
 """One candidate on a batch of simulated data sets: its fits, and its refits without some of the rows.
 
-For ridge, the residual of a row that is left out is r/(1 − h), with leverage h (PRESS; Allen, 1974).
+Ridge needs few refits, since its fit to all the rows gives the others in closed form.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby
 
 import numpy as np
 
@@ -18,16 +18,21 @@ from regcli.learners.base import (
     LinearModel,
     LinearSmoother,
     Path,
-    Smoother,
     WeightPath,
+    finite,
 )
 from regcli.learners.processing import Transformed
+from regcli.learners.solvers.algebra import column_norms, times
+from regcli.learners.solvers.press import held_out_residuals
+from regcli.learners.solvers.spectrum import Factors, RidgeSmoother, damped_qr, pseudo_inverse
 from regcli.selection.scores import Error, Score, pointwise
-from regcli.selection.splits import LeaveOneOut, Split
+from regcli.selection.splits import Split
 from regcli.tables.table import Bools, Floats, Ints
 
-# Where 1 − leverage is smaller, the closed form divides one rounding error by another.
-LEAST_SLACK = 1e-6
+# The closed form can get the sign of a smaller fitted class wrong: its rounding is ε over the least slack.
+LEAST_SIGNAL = 1e-9
+# A refit takes about this many times rows × modes², where the closed form takes size³ for each λ.
+REFIT_COST = 8
 # The most numbers in one batch of refits.
 REFIT_CELLS = 1 << 20
 
@@ -39,10 +44,11 @@ class Batch:
     learner: Learner
     data: Data
     error: Error = "squared"
+    qr: Factors | None = None  # of a design that starts with these terms; see `chained`
 
     @cached_property
     def path(self) -> Path:
-        """The fits to all the rows. Ridge shares their factorisation with leave-one-out."""
+        """The fits to all the rows. Ridge shares their factorisation with validation."""
         smoother = self._ridge
         if smoother is None:
             return self.learner.path(self.data)
@@ -63,7 +69,9 @@ class Batch:
         """Return the candidate on the training rows of a split that has one part."""
         data = self.data
         (rows,) = split.training_rows(data.points)
-        return replace(self, data=replace(data, z=data.z[:, rows], y=data.y[:, rows], points=len(rows)))
+        return replace(
+            self, data=replace(data, z=data.z[:, rows], y=data.y[:, rows], points=len(rows)), qr=None
+        )
 
     def training_errors(self, error: Error) -> Floats:
         """Return each fit's mean error on its own rows, (trials, strengths)."""
@@ -72,60 +80,63 @@ class Batch:
 
     @cached_property
     def effective_parameters(self) -> Floats:
-        if self._ridge is not None:
-            return self._ridge.effective_parameters(self.data.z)
+        if self._ridge:
+            return times(self._ridge.shrinkage, column_norms(self._ridge.left) ** 2)
         if isinstance(self.learner, LinearModel) and isinstance(self.path, WeightPath):
             return self.learner.effective_parameters(self.data, self.path)
         return np.full(self.valid.shape, np.nan)
 
     def held_out(self, split: Split) -> Score:
         """Return the mean error on the held-out rows, with its spread over the parts, or over one's rows."""
-        if isinstance(split, LeaveOneOut):
-            return Score.of(self.loo_errors())
         parts = split.parts(self.data.points)
         if len(parts) == 1:
-            return Score.of(next(self._part_errors(parts)))
+            return Score.of(self._errors(np.array(parts))[:, 0])
         return Score.of(self.fold_errors(parts), np.array([len(part) for part in parts], float))
 
     def fold_errors(self, folds: Sequence[Ints]) -> Floats:
         """Return the mean error on each fold, (trials, folds, strengths)."""
-        return np.stack([errors.mean(axis=1) for errors in self._part_errors(folds)], axis=1)
+        return np.hstack([self._errors(np.array([*alike])).mean(axis=2) for _, alike in groupby(folds, len)])
 
-    def _part_errors(self, parts: Sequence[Ints]) -> Iterator[Floats]:
-        """Yield each part's errors, (trials, rows, strengths). Small refits share one call of the solver."""
-        trials, rows, terms = self.data.z.shape
-        step = 1  # fits that are not weights may be large, such as forests
+    def _errors(self, parts: Ints) -> Floats:
+        """Return the errors on parts of one size, each left out in turn: (trials, parts, rows, strengths)."""
+        signal, (step, rows, terms) = self._in_closed_form(parts), self.data.z.shape
+        # Small refits share one call of the solver. Fits that are not weights may be large, such as forests.
         if isinstance(self.learner, LinearModel):
-            step = max(1, REFIT_CELLS // (trials * max(rows, self.learner.fits) * max(terms, 1)))
-        for _, alike in groupby(parts, len):
-            while stack := list(islice(alike, step)):
-                which = np.tile(np.arange(trials), len(stack))  # the trial of each refit
-                held = np.repeat(stack, trials, axis=0)  # (refits, rows that it leaves out)
-                y = self.data.y[which[:, None], held, None]
-                errors = pointwise(self.error, self._refit(which, held), y)
-                yield from np.split(errors, len(stack))
+            step = max(step, REFIT_CELLS // (max(rows, signal.shape[3]) * max(terms, 1)))
+        doubtful = np.isnan(signal)
+        if self.error == "error-rate":
+            doubtful |= np.abs(signal) < LEAST_SIGNAL
+        places, trials = np.nonzero(doubtful.any(axis=(2, 3)).T)
+        for start in range(0, len(trials), step):
+            some = slice(start, start + step)
+            signal[trials[some], places[some]] = self._refit(trials[some], parts[places[some]])
+        return pointwise(self.error, signal, self.data.y[:, parts, None])
 
-    def loo_errors(self) -> Floats:
-        """Return the error at each row of the fit to all the others, (trials, rows, strengths)."""
-        z, y, smoother = self.data.z, self.data.y[..., None], self._ridge
-        if smoother is None:
-            return self.fold_errors(LeaveOneOut().parts(self.data.points))
-        slack = 1 - (z @ smoother.right * smoother.left) @ smoother.filters.mT
-        # Rows with a leverage of nearly 1 are refitted instead.
-        trials, rows = np.nonzero(slack.min(axis=2) < LEAST_SLACK)
-        slack[trials, rows] = 1
-        signal = y + (self._fitted - y) / slack
-        step = max(1, REFIT_CELLS // z[0].size)
-        for start in range(0, len(rows), step):
-            pairs = trials[start : start + step], rows[start : start + step]
-            signal[pairs] = self._refit(pairs[0], pairs[1][:, None])[:, 0]
-        return pointwise(self.error, signal, y)
+    def _in_closed_form(self, parts: Ints) -> Floats:
+        """Return the fits at the rows that they leave out, and NaN for those that need a refit."""
+        (trials, rows, terms), strengths, ridge = self.data.z.shape, self.learner.fits, self._ridge
+        residuals, y = np.full((trials, *parts.shape, strengths), np.nan), self.data.y[..., None]
+        size = min(parts.shape[1], terms)
+        if ridge and strengths * size**3 < REFIT_COST * rows * terms**2:
+            step = 1 + REFIT_CELLS // (parts.size * size * strengths)
+            for start in range(0, trials, step):
+                some = slice(start, start + step)
+                residuals[some] = held_out_residuals(
+                    ridge.left[some], ridge.shrinkage[some], y[some], parts, self.learner.grid[LAMBDA.key]
+                )
+        signal: Floats = y[:, parts] - residuals
+        return signal
 
     @cached_property
-    def _ridge(self) -> Smoother | None:
+    def _ridge(self) -> RidgeSmoother | None:
         """The factorisation, if the learner is ridge. Other linear fits have no closed form for a refit."""
-        if isinstance(self.learner, LinearSmoother) and self.learner.is_ridge:
-            return self.learner.smoother(self.data)
+        learner, data = self.learner, self.data
+        if self.qr:
+            return pseudo_inverse(data.z, data.gamma, learner.grid[LAMBDA.key][0], self.qr)
+        if isinstance(learner, LinearSmoother) and learner.is_ridge:
+            smoother = learner.smoother(data)
+            if isinstance(smoother, RidgeSmoother):
+                return smoother
         return None
 
     @cached_property
@@ -148,3 +159,12 @@ class Batch:
         # The minimum-norm fit to a singular fold is still a prediction.
         failed = path.fault > Fault.SINGULAR
         return np.where(failed[:, None], np.nan, signal) if failed.any() else signal
+
+
+def chained(batches: list[Batch]) -> list[Batch]:
+    """Let ridge at one λ share one QR. The terms of each candidate must be the first terms of the last."""
+    data, (lam, *others) = batches[-1].data, batches[-1].learner.grid[LAMBDA.key]
+    if others or data.points < len(data.gamma) or finite(data.z)[1].any():
+        return batches
+    qr = damped_qr(data.z, data.gamma, lam)
+    return [replace(each, qr=qr) for each in batches]

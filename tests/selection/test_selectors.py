@@ -16,10 +16,11 @@ from regcli.config.errors import InputError
 from regcli.config.learner import LearnerSettings
 from regcli.learners.base import Data, Fault, Learner, Path, Strength
 from regcli.learners.registry import make_learner
-from regcli.selection.batch import Batch
+from regcli.selection.batch import Batch, chained
 from regcli.selection.evidence import negative_log_evidence
 from regcli.selection.registry import make_selector
 from regcli.selection.simulated import SimulatedCandidates
+from regcli.selection.splits import KFold, LeaveOneOut
 
 LAMBDAS = (0.0, 1e-9, 0.1, 3.0, 100.0)
 
@@ -46,17 +47,63 @@ def refitted(candidate, part):
     return (data.z[:, part] @ weights.mT - data.y[:, part, None]) ** 2
 
 
+def literal(candidate, parts):
+    return np.stack([refitted(candidate, part).mean(axis=1) for part in parts], axis=1)
+
+
+def leave_one_out(candidate):
+    return candidate.fold_errors(LeaveOneOut().parts(candidate.data.points))
+
+
 @pytest.mark.parametrize("free", [0, 1, 2])
+@pytest.mark.parametrize("lambdas", [LAMBDAS, (0.0,), (0.1,)])
 @pytest.mark.parametrize(("n", "degree"), [(30, 15), (30, 2), (8, 7), (5, 9), (2, 1)])
-def test_closed_form_leave_one_out_equals_refits(n, degree, free):
-    candidate = batch(problem(n, degree, free=free))
-    brute = np.hstack([refitted(candidate, [row]) for row in range(n)])
-    assert candidate.loo_errors().mean(axis=1) == approx(brute.mean(axis=1), rel=1e-6)
+def test_closed_form_folds_equal_refits(n, degree, lambdas, free):
+    candidate = batch(problem(n, degree, free=free), lambda_=lambdas)
+    for folds in 2, 4, n:
+        parts = KFold(folds).parts(n)
+        assert candidate.fold_errors(parts) == approx(literal(candidate, parts), rel=1e-6)
+
+
+def test_ridge_refits_only_the_folds_that_it_cannot_do_without(monkeypatch):
+    data, refits, original = problem(40, 3), [], Batch._refit
+    data.z[2, 10:, 3] = 0  # in this trial, only the first fold has the last term
+    monkeypatch.setattr(Batch, "_refit", lambda *given: refits.append(given[1:]) or original(*given))
+    candidate, parts = batch(data), KFold(4).parts(40)
+    assert candidate.fold_errors(parts) == approx(literal(candidate, parts), rel=1e-6)
+    assert [(trials.tolist(), held.tolist()) for trials, held in refits] == [([2], [list(range(10))])]
+
+
+def test_a_tie_between_classes_is_not_decided_by_the_held_out_labels():
+    y = np.random.default_rng(0).permuted(np.tile([1.0, -1.0], (200, 6)), axis=1)
+    candidate = batch(Data(np.ones((200, 12, 1)), y, np.ones(1), 12), error="error-rate", lambda_=(0.0,))
+    # Without a fold of one label of each class the rest are tied, and any constant gets half of it wrong.
+    tied = y.reshape(200, 6, 2).sum(axis=2) == 0
+    assert (candidate.fold_errors(KFold(6).parts(12))[tied] == 0.5).all()
+
+
+@pytest.mark.parametrize("lam", [0.0, 0.01])
+def test_degrees_that_share_a_factorisation_keep_their_own_flags_and_choices(lam):
+    rng = np.random.default_rng(0)
+    # Inputs that crowd ever closer together take the larger degrees from regular to singular.
+    x = 0.5 + np.geomspace(0.5, 1e-3, 40)[:, None] * rng.uniform(-1, 1, (40, 24))
+    z, y = np.polynomial.legendre.legvander(x, 8), np.sin(3 * x) + rng.normal(size=x.shape) / 10
+    learner = make_learner("ridge", LearnerSettings(lambda_=(lam,)), "squared")
+    alone = [Batch(learner, Data(z[..., :terms], y, np.ones(terms), 24)) for terms in range(1, 10)]
+    shared, separate = among(*chained(alone)), among(*alone)
+    assert all(each.qr for each in shared.batches) and separate.valid.all() == (lam > 0)
+    assert (shared.valid == separate.valid).all()
+    assert (make_selector("bic").choose(shared).index == make_selector("bic").choose(separate).index).all()
+    for name in "cv", "loo", "holdout":
+        selector = make_selector(name)
+        parts = selector.split.parts(24)
+        errors = [np.hstack([refitted(each, part) for part in parts]).mean(axis=1) for each in alone]
+        assert (selector.choose(shared).index == separate.simplest_best(np.hstack(errors))).all()
 
 
 def test_descent_is_refitted_although_it_is_linear():
     candidate = batch(problem(10, 3), "descent", steps=(1, 20), rate=0.1)
-    assert candidate.loo_errors() == approx(np.hstack([refitted(candidate, [row]) for row in range(10)]))
+    assert leave_one_out(candidate) == approx(np.hstack([refitted(candidate, [row]) for row in range(10)]))
 
 
 def test_one_se_takes_the_largest_lambda_within_reach_and_shares_the_refits(monkeypatch):
@@ -132,7 +179,7 @@ def test_a_learner_without_weights_is_refitted_with_its_seeds():
     x = data.z[..., 1]
     nearest = (np.abs(x[:, None] - x[..., None]) + 9 * np.eye(9)).argmin(axis=2)
     errors = (np.take_along_axis(data.y, nearest, axis=1) + data.seeds[:, None] - data.y) ** 2
-    assert several.loo_errors()[..., 0] == approx(errors)
+    assert leave_one_out(several)[..., 0] == approx(errors)
     assert make_selector("loo").choose(among(single)).estimate == approx(errors.mean(axis=1))
     assert (among(single, several).simplest_best(np.ones((3, 4))) == 3).all()
 

@@ -5,6 +5,8 @@ Z is nearly singular (Golub and Van Loan, 2013, chapter 5). Terms with γ = 0 ar
 leaves the other weights unchanged (the Frisch–Waugh–Lovell theorem).
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +25,19 @@ FLAG_SHARE = 0.01
 # One SVD finds values down to this share of the largest to about 12 digits, down to its square to 9,
 # and below its fourth power (4,500·ε) perhaps to none.
 RESOLVED = 1e-3
+Factors = tuple[Floats, Floats]
 Modes = tuple[Floats, Floats, Floats, Floats]
+
+
+@dataclass(frozen=True)
+class RidgeSmoother(Smoother):
+    """A smoother with Z·right = left·diag(gains), so that its hat matrix is left·diag(shrinkage)·leftᵀ."""
+
+    gains: Floats  # (trials, modes)
+
+    @cached_property
+    def shrinkage(self) -> Floats:
+        return self.filters * self.gains[:, None]
 
 
 class Spectrum(NamedTuple):
@@ -49,7 +63,7 @@ class Spectrum(NamedTuple):
         total = self.singular[:, None] ** 2 + damping
         return np.divide(damping, total, out=np.ones_like(total), where=total > 0)
 
-    def smoother(self, lam: Floats) -> Smoother:
+    def smoother(self, lam: Floats) -> RidgeSmoother:
         """Return the filters s/(s² + λ), and flag the λ at which rounding could decide the fit."""
         # Strengths are the last axis in memory, since that is the long one.
         singular, noise = self.singular[..., None], self.noise[..., None]
@@ -63,7 +77,7 @@ class Spectrum(NamedTuple):
             leak, fitted = ((each[weak] / total[weak]).max(axis=1) for each in (noise, singular))
             unsure[weak] |= lost | (leak > FLAG_SHARE * fitted)
         filters = np.divide(singular, total, out=total).mT
-        return Smoother(self.left, self.right, filters, faults(unsure, Fault.SINGULAR))
+        return RidgeSmoother(self.left, self.right, filters, faults(unsure, Fault.SINGULAR), self.singular)
 
 
 def decompose(z: Floats, gamma: Floats) -> Spectrum:
@@ -179,9 +193,14 @@ def _graded_svd(a: Floats, norms: Floats) -> tuple[Floats, Floats, Floats]:
 SAFE = 1e9
 
 
-def damped(z: Floats, gamma: Floats, lam: float) -> Floats:
-    """Put the rows √(λγ) first, since Householder's QR keeps small rows accurate only below large ones."""
-    return np.hstack([np.tile(np.diag(np.sqrt(lam * gamma)), (len(z), 1, 1)), z]) if lam else z
+def damped_qr(z: Floats, gamma: Floats, lam: float) -> Factors:
+    """Return Z's rows of Q, and R, where QR is Z with the further rows √(λγ).
+
+    These come first, since Householder's QR keeps small rows accurate only below large ones.
+    """
+    damped = np.hstack([np.tile(np.diag(np.sqrt(lam * gamma)), (len(z), 1, 1)), z]) if lam else z
+    basis, upper = np.linalg.qr(damped)
+    return basis[:, -z.shape[1] :], upper
 
 
 def least_squares(data: Data) -> WeightPath:
@@ -189,12 +208,16 @@ def least_squares(data: Data) -> WeightPath:
     return pseudo_inverse(data.z, data.gamma).path(data.y, 0.0)
 
 
-def pseudo_inverse(z: Floats, gamma: Floats, lam: float = 0.0) -> Smoother:
-    """Return the smoother at one λ. At λ = 0 with fewer rows than terms, it gives the fit of least Ω."""
+@np.errstate(all="ignore")
+def pseudo_inverse(z: Floats, gamma: Floats, lam: float = 0.0, qr: Factors | None = None) -> RidgeSmoother:
+    """Return the smoother at one λ. At λ = 0 with fewer rows than terms, it gives the fit of least Ω.
+
+    `qr` may be the `damped_qr` of Z with further columns, since the first columns have the first factors.
+    """
     trials, rows, terms = z.shape
     if rows >= terms:
-        left, upper = np.linalg.qr(damped(z, gamma, lam))
-        left = left[:, -rows:]
+        left, upper = qr or damped_qr(z, gamma, lam)
+        left, upper = left[..., :terms], upper[:, :terms, :terms]
         right = triangular_inverse(upper)
         condition = largest(column_norms(upper) * column_norms(right.mT))
     elif not lam and gamma.all() and not is_wide(rows, terms):
@@ -208,9 +231,10 @@ def pseudo_inverse(z: Floats, gamma: Floats, lam: float = 0.0) -> Smoother:
     else:
         return decompose(z, gamma).smoother(np.array([lam]))
     filters, fault = np.ones((trials, 1, min(rows, terms))), np.zeros((trials, 1), np.int8)
-    unsure = ~(condition < SAFE)
+    gains, unsure = np.ones_like(filters[:, 0]), ~(condition < SAFE)
     if unsure.any():
         exact = decompose(z[unsure], gamma).smoother(np.array([lam]))
+        left = left.copy()  # since it may be part of `qr`
         left[unsure], right[unsure] = exact.left, exact.right
-        filters[unsure], fault[unsure] = exact.filters, exact.fault
-    return Smoother(left, right, filters, fault)
+        filters[unsure], fault[unsure], gains[unsure] = exact.filters, exact.fault, exact.gains
+    return RidgeSmoother(left, right, filters, fault, gains)

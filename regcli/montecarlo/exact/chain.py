@@ -15,7 +15,7 @@ import numpy as np
 
 from regcli.learners.base import Smoother, finite
 from regcli.learners.solvers.algebra import column_norms, largest, triangular_inverse
-from regcli.learners.solvers.spectrum import damped, pseudo_inverse
+from regcli.learners.solvers.spectrum import damped_qr, pseudo_inverse
 from regcli.montecarlo.exact.nested import stacked_q
 from regcli.montecarlo.job import Model
 from regcli.tables.table import Floats, Ints
@@ -33,20 +33,25 @@ def chain_among(models: Sequence[Model], x: Floats) -> list[Model]:
     separately = SVD_COST * np.cumsum(terms * np.minimum(terms, x.shape[1]) ** 2)
     savings = separately - learner.fits * terms**3
     chain = models[: savings.argmax() + 1]
-    if not (learner.is_ridge and len(chain) > 2 and savings.max() > 0):
-        return []
-    # One design is enough to show whether the terms of each model are the first terms of the largest.
-    z = chain[-1].features(x[:1])
-    extends = all(np.array_equal(model.features(x[:1]), z[..., : len(model.gamma)]) for model in chain)
-    return chain if extends else []
+    return chain if len(chain) > 2 and savings.max() > 0 and is_chain(chain, x) else []
+
+
+def is_chain(models: Sequence[Model], x: Floats) -> bool:
+    """Say whether these are one ridge learner on the first terms of the last. One design shows that."""
+    top = models[-1]
+    z = top.features(x[:1])
+    return top.learner.is_ridge and all(
+        model.learner is top.learner and np.array_equal(model.features(x[:1]), z[..., : len(model.gamma)])
+        for model in models
+    )
 
 
 def chain_smoother(z: Floats, gamma: Floats, lam: float, terms: Ints) -> Smoother | None:
     """Return the smoother with one filter for each number of terms, or None if it would lose accuracy."""
     (trials, rows, _), (z, _) = z.shape, finite(z)
     if terms[-1] <= rows:
-        basis, upper = np.linalg.qr(damped(z, gamma, lam))
-        left, right, kept = basis[:, -rows:], triangular_inverse(upper), terms
+        left, upper = damped_qr(z, gamma, lam)
+        right, kept = triangular_inverse(upper), terms
         condition = largest(column_norms(upper) * column_norms(right.mT))
     else:
         left, right, condition = _updates(z, gamma, lam, terms[0])
