@@ -57,9 +57,12 @@ def _verdict(panel: Panel, table: Table, keys: list[str]) -> str:
     measure = main_measure(panel)
     if length(table) == 1:
         return f"{SUBJECTS[measure]} is {with_median(table, measure)}"
-    return _winners(panel, table, keys) or comparison(
-        table, measure, _names(panel, table, keys), HEADINGS[measure]
-    )
+    # In a sentence, commas within the names would run together with those between them.
+    heads, tails = _names(panel, table, keys[:1]), _names(panel, table, keys[1:])
+    names = [
+        f"{head} ({tail})" if head and tail else head or tail for head, tail in zip(heads, tails, strict=True)
+    ]
+    return _winners(panel, table, keys) or comparison(table, measure, names, HEADINGS[measure])
 
 
 def _winners(panel: Panel, table: Table, keys: list[str]) -> str:
@@ -71,7 +74,7 @@ def _winners(panel: Panel, table: Table, keys: list[str]) -> str:
     claims = []
     for verdict, run in groupby(values, lambda at: _verdict(panel, take(table, table[grids[0]] == at), fits)):
         first, *others = (setting(grids[0], value) for value in run)
-        claims.append(f"{verdict} from {first} to {others[-1]}" if others else f"{verdict} at {first}")
+        claims.append(f"from {first} to {others[-1]}, {verdict}" if others else f"at {first}, {verdict}")
     return "; ".join(claims)
 
 
@@ -103,8 +106,9 @@ def optimum_finding(curves: Curves, table: Table, best: Table) -> tuple[str, ...
         sentences.append(next(filter(None, peaks), ""))
 
     if length(best) == 1 and "ridge_lambda" not in best:
-        marked = np.isin(table[along], best.get(f"{along}_by_median", []))
-        marked |= (table[measure] == best[measure]) & (table["status"] == "ok")
+        marked = (table[measure] == best[measure]) & (table["status"] == "ok")
+        if _median_differs(along, best)[0]:
+            marked |= table[along] == best[f"{along}_by_median"]
         rows = take(table, np.union1d(evenly(length(table), SAMPLED_ROWS), np.flatnonzero(marked)[:2]))
         key = best_key(panel, row(table, 0), along)
         summary = _rows_table(panel, rows, [key], [e_in_of(measure), measure, *BESIDE])

@@ -96,7 +96,7 @@ def comparison(table: Table, measure: str, names: Sequence[str], what: str) -> s
 def _ranking(table: Table, measure: str, names: Sequence[str], what: str) -> str:
     rows = lowest(table, measure)
     leaders = Estimates.of(table, measure).take(rows)
-    who = listed([names[index] for index in rows]) if len(rows) <= MOST_NAMED else "several"
+    who = listed([names[index] for index in sorted(rows)]) if len(rows) <= MOST_NAMED else "several"
     if len(rows) == 1:
         return f"{who} has the lowest {what}"
     if not leaders.ok.all():

@@ -134,13 +134,14 @@ def test_the_winner_is_named_along_a_grid_of_scenarios():
     """A cubic is best for a clean sine, and a line for a noisy one."""
     run = regcli.run("bias-variance", degree=[1, 3], sigma2=[0, 0.1, 30], spacing="even", n=10, trials=64)
     assert (
-        "H3 has the lowest E_out from σ² = 0 to σ² = 0.1; H1 has the lowest E_out at σ² = 30." in run.summary
+        "from σ² = 0 to σ² = 0.1, H3 has the lowest E_out; at σ² = 30, H1 has the lowest E_out."
+        in run.summary
     )
 
 
 def test_tuned_learners_are_compared_in_each_scenario(shipped):
     summary = shipped("subset-against-lasso", sigma2=[0.1, 10], trials=256).summary
-    assert "subset has the lowest E_out at σ² = 0.1; lasso has the lowest E_out at σ² = 10." in summary
+    assert "at σ² = 0.1, subset has the lowest E_out; at σ² = 10, lasso has the lowest E_out." in summary
 
 
 def test_a_best_value_at_the_end_of_the_grid_is_not_said_to_stay_there():
@@ -182,3 +183,8 @@ def test_medians_are_promised_only_where_the_file_has_them():
 def test_a_note_on_several_panels_is_given_once():
     run = regcli.run("bias-variance", {"panels": [{"degree": 1}, {"degree": 2}]}, trials=64)
     assert run.summary.count("σ² + bias² + variance") == 1
+
+
+def test_a_fit_with_several_settings_is_named_without_commas_in_a_sentence():
+    run = regcli.run("bias-variance", degree=[1, 3], lambda_=[0.1, 100], sigma2=0.1, trials=64)
+    assert "λ = 0.1 (H3) has the lowest E_out" in run.summary
