@@ -51,7 +51,7 @@ class KFold(Split):
 @dataclass(frozen=True)
 class LeaveOneOut(Split):
     def parts(self, points: int) -> list[Ints]:
-        return KFold(points).parts(points)
+        return list(np.arange(points)[:, None])
 
     def training_rows(self, points: int) -> list[Ints]:
         """The refits are all alike, so one stands for them."""
