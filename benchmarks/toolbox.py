@@ -6,15 +6,18 @@ sin(πx) throughout.
 """
 
 import sys
+import time
 from functools import partial
 
 import numpy as np
 from clock import ONE_FIGURE, command_line, cost_of, from_python
 from numpy.polynomial.legendre import legvander
-from problems import peer_seconds, ridge
+from problems import ridge
 from scipy.interpolate import CubicSpline
 
 SIGMA2, LAMBDAS = 0.1, np.geomspace(0.01, 100, 21)
+# The peer's variance needs as many trials as regcli takes, since a few rare choices carry much of it.
+PEER_TRIALS, BATCH = 2048, 128
 GRID = (np.arange(256) + 0.5) / 128 - 1
 
 
@@ -97,9 +100,11 @@ def rows():
         settings |= {"target": "sin", "sigma2": SIGMA2, "jobs": 1}
         from_python(experiment, settings | {"trials": 32})  # for the imports
         inside, table = from_python(experiment, settings)
-        theirs = peer_seconds(peer, None, table["e_out_se"], 1)
-        errors = peer(np.random.default_rng(1), 256)
-        combined = np.hypot(errors.std(axis=0, ddof=1) / 16, table["e_out_se"])
+        rng, start = np.random.default_rng(1), time.process_time()
+        errors = np.vstack([peer(rng, BATCH) for _ in range(PEER_TRIALS // BATCH)])
+        seconds, se = time.process_time() - start, errors.std(axis=0, ddof=1) / PEER_TRIALS**0.5
+        theirs = seconds * np.median(np.sort(se) / np.sort(table["e_out_se"])) ** 2
+        combined = np.hypot(se, table["e_out_se"])
         assert (np.abs(errors.mean(axis=0) - table["e_out"]) < 5 * combined).all(), f"{what}: they disagree"
         whole = cost_of(command_line(experiment, settings), repeats=2).cpu
         yield f"{what}: CPU s", whole, "batched NumPy", theirs + start_up
