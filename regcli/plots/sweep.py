@@ -23,7 +23,7 @@ from regcli.plots.placing import around, between
 from regcli.plots.slide import Painters, Slide
 from regcli.plots.text import maths
 from regcli.plots.theme import BACKGROUND, DOTTED, E_OUT, GREY, INK, PALETTE, dot, marks, pen, thick
-from regcli.tables.table import Row, Tables, length, matching, only, row, split, starts, take
+from regcli.tables.table import Row, Tables, length, matching, only, row, split, starts, take, varying
 
 MOST_TARGETS = 6  # pictures of the deterministic noise, for each panel
 
@@ -121,6 +121,8 @@ def _draw_bests(tables: Tables, cell: Cell, plot: Plot) -> None:
             if best["at_edge"] or any(text == note.text.get_text() for note in cell.notes):
                 continue
         key = joined(text, name_of(plot, series), by=" for ")
+        if varying(only(tables["optimum"], ["panel"])):  # All panels share one key.
+            key = f"{title_of(series.panel)}: {key}"
         cell.note(text, around(cell.axes, x, y), Line2D([], [], **marks(colour)), key, color=colour)
 
 
