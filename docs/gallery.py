@@ -19,7 +19,7 @@ from regcli.experiments.resolve import resolve
 DOCS = Path(__file__).parent
 CONFIGS = sorted((DOCS.parent / "configs").glob("*.yaml"))
 WIDTH = 480  # pixels
-COLOURS = 128  # With a palette, a picture takes about 12 kB. Fewer colours make bands on the maps.
+COLOURS = 128  # With a palette, a picture takes about 10 kB. Fewer colours make bands on the maps.
 INTRODUCTION = """# Gallery
 
 Find the figure that you want, and run the command beside it. To change it, add flags or edit a copy of
