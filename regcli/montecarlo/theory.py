@@ -119,7 +119,9 @@ class Theory:
 
         def of(model: Model, n: int) -> Bools:
             found = np.zeros(model.fits, bool)
-            suspect = negligible > 0 and noisy and not (model.basis.nested or problem.fixed_inputs)
+            # Without noise, what such terms miss of the target acts like it. Powers have their own theorem.
+            suspect = negligible > 0 and not (model.basis.nested or problem.fixed_inputs)
+            suspect = suspect and (noisy or model.basis.powers is None)
             for terms, fits in _unshrunk(model, n, negligible):
                 like_polynomials = suspect and 2 <= n <= 2 * power * (len(terms) - 1) + 1
                 if like_polynomials or problem.infinite_moment(model.basis, terms, n, power, noisy):

@@ -63,6 +63,7 @@ def test_a_parabola_through_two_points_of_a_sine_has_no_mean(ask):
         {"features": 3, "relevant": 3, "n": 5, "lambda_": 1e-4},
         {"features": 4, "relevant": 4, "screen": 3, "n": 5, "lambda_": [1e-4, 10], "selector": "holdout"},
         {"degree": 3, "basis": "spline", "qf": 3, "n": 12},
+        {"degree": 5, "basis": "gaussian", "qf": 12, "sparsity": 2, "n": 14, "sigma2": 0},
         {"degree": 10, "scale": "terms", "qf": 3, "n": 23},
         {"features": 1, "relevant": 1, "n": 6, "lambda_": 0.01, "sigma2": 0},
     ],
