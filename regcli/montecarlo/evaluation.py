@@ -15,6 +15,7 @@ import numpy as np
 from regcli.learners.base import Fault, LinearModel
 from regcli.montecarlo.decomposition import LEAST_GROUPS, from_all_fits, from_pairs
 from regcli.montecarlo.exact.averaging import drawn_errors, exact_means, fits_to_functions
+from regcli.montecarlo.exact.chain import is_chain
 from regcli.montecarlo.exact.linear import LinearFits
 from regcli.montecarlo.job import Job, Model
 from regcli.montecarlo.posterior import LEAST_NOISE, Posterior, posterior
@@ -23,7 +24,7 @@ from regcli.montecarlo.tally import Groups, joined
 from regcli.montecarlo.theory import Theory
 from regcli.problems.draws import Draws
 from regcli.problems.tasks import Errors, Task
-from regcli.selection.batch import Batch
+from regcli.selection.batch import Batch, chained
 from regcli.selection.simulated import outcomes
 from regcli.tables.table import Arrays, Floats
 
@@ -224,10 +225,15 @@ class Selection(Evaluator):
     """Selectors, which choose among the fits of all the models. Each selector counts as one fit."""
 
     def each_trial(self, trials: Trials) -> Arrays:
-        features = [model.features(trials.x) for model in self.job.models]
+        models = self.job.models
+        if chain := is_chain(models, trials.x):
+            z = models[-1].features(trials.x)
+            features = [z[..., : len(model.gamma)] for model in models]
+        else:
+            features = [model.features(trials.x) for model in models]
         return _assembled(
             [
-                [self._select(trials, features, scenario, task, y[:, :n]) for n in self.job.sizes]
+                [self._select(trials, features, chain, scenario, task, y[:, :n]) for n in self.job.sizes]
                 for scenario, (task, y) in enumerate(trials.sets.scenarios())
             ]
         )
@@ -238,7 +244,9 @@ class Selection(Evaluator):
             means["e_val_squared"] = groups.mean(found["e_val"] ** 2)
         return Evaluation(found, means)
 
-    def _select(self, trials: Trials, features: list[Floats], scenario: int, task: Task, y: Floats) -> Arrays:
+    def _select(
+        self, trials: Trials, features: list[Floats], chain: bool, scenario: int, task: Task, y: Floats
+    ) -> Arrays:
         job, n = self.job, y.shape[1]
         shifts: list[Floats] = []
 
@@ -264,6 +272,7 @@ class Selection(Evaluator):
             )
             for model, z in zip(job.models, features, strict=True)
         ]
+        whole = chained(whole) if chain else whole
         chosen = outcomes(job.selectors, whole, measure, job.panel.leak)
         # Every selector takes the shift of the fit that the posterior favours. That has a mean of 0 for the
         # oracle too, and it leaves the differences between selectors as they were.
