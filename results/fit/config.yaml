@@ -9,9 +9,11 @@ folds: 10
 shuffle: true
 score: loss
 drop_missing: false
+max_levels: 12
 learner: ridge
 degree: [1, 2, 3]
 penalty: uniform
+basis: monomial
 intercept: free
 scale: both
 format: png

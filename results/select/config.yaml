@@ -10,7 +10,7 @@ spacing: random
 noise: gaussian
 task: regression
 statistic: mean
-selector: [holdout, cv, loo, one-se, evidence, in-sample, oracle]
+selector: [holdout, holdout-no-refit, cv, loo, one-se, evidence, in-sample, oracle]
 folds: 10
 learner: ridge
 degree: 15
