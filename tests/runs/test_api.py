@@ -145,7 +145,7 @@ def test_what_is_drawn_can_be_chosen_in_a_run_in_plot_and_in_python():
     assert any(np.array_equal(line, 2 * variance) for line in lines)
 
     (printed,) = redraw(run.save("run"), {"y_axis": "2*variance"}).finding
-    assert "2*variance" in printed and printed.splitlines()[-1] in Path("run/summary.md").read_text()
+    assert "2·variance" in printed and printed.splitlines()[-1] in Path("run/summary.md").read_text()
     assert (
         regcli.run("degree-sweep", y_axis="2*variance", **settings).summary == f"{run.summary}\n\n{printed}"
     )
