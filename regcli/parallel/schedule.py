@@ -14,7 +14,7 @@ from regcli.learners.estimator import counting_warnings
 from regcli.parallel.interrupts import interruptible
 from regcli.parallel.machine import steady_arithmetic, usable_cores
 from regcli.parallel.pool import Pending, Pool, Task, unsent
-from regcli.parallel.progress import progress_bar, tracked  # noqa: F401
+from regcli.parallel.progress import progress_bar
 from regcli.parallel.workload import Workload
 from regcli.tables.table import Arrays
 
