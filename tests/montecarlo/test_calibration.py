@@ -31,7 +31,13 @@ def test_intervals_and_bounds_hold_on_random_settings(calibration):
         for case in calibration.calibrate(kind, settings | {"trials": 256}, seeds=8, second_look=0)
     ]
     held, bounds, _ = calibration.shares(cases)
-    assert len(held) > 0.8 * 8 * len(cases) > 200
+    assert len(held) > 200
+    # Withholding must not be how the intervals hold. Past N = 4d + 1, even least squares has a variance.
+    sizes = [np.max(case.settings.get("degree") or case.settings["features"]) for case in cases]
+    ample = [
+        case.ok for case, size in zip(cases, sizes, strict=True) if np.min(case.settings["n"]) > 4 * size + 1
+    ]
+    assert np.mean(ample) > 0.95
     # The measures of one run err together, so only runs count as independent.
     assert binom.cdf(held.mean() * 16 * 8, 16 * 8, 0.95) > 0.01
     assert np.sum(bounds == 0) <= 1
