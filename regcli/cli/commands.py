@@ -234,6 +234,7 @@ def _examples(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     files = sorted(path for path in shipped.iterdir() if path.suffix in (*YAML_ENDINGS, ".csv"))
     width = max(len(str(folder / path.name)) for path in files)
+    lines = []
     for path in files:
         first, copy = path.read_text(encoding="utf-8").partition("\n")[0], folder / path.name
         about = first.lstrip("# ") if first.startswith("#") else "Data."
@@ -241,7 +242,9 @@ def _examples(folder: Path) -> None:
             shutil.copyfile(path, copy)
         elif not copy.is_file() or copy.read_bytes() != path.read_bytes():
             about = "Yours differs, and is left as it is."
-        click.echo(f"{copy!s:{width}}  {about}")
+        lines.append(f"{copy!s:{width}}  {about}")
+    # They are printed last, so that a reader that stops early, such as `head`, does not stop the copying.
+    click.echo("\n".join(lines))
 
 
 def _warn(messages: Iterable[str]) -> None:
