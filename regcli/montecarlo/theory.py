@@ -97,6 +97,8 @@ class Theory:
         """Where E[E_out^power] is infinite or, if `cautious`, may be or is as good as infinite.
 
         Caution ignores a negligible penalty, and gives a basis that has no theorem the tail of polynomials.
+        It also distrusts p terms of one input on fewer than p² points, which is about where least squares
+        on uniform inputs becomes stable (Cohen, Davenport and Leviatan, 2013).
         """
         if (power, cautious) not in self._infinite:
             job, negligible = self.job, NEGLIGIBLE if cautious else 0.0
@@ -119,12 +121,15 @@ class Theory:
 
         def of(model: Model, n: int) -> Bools:
             found = np.zeros(model.fits, bool)
+            basis = model.basis
+            one_input = basis.polynomial or not basis.nested
+            wary = negligible > 0 and one_input and not problem.fixed_inputs and n >= 2
             # Without noise, what such terms miss of the target acts like it. Powers have their own theorem.
-            suspect = negligible > 0 and not (model.basis.nested or problem.fixed_inputs)
-            suspect = suspect and (noisy or model.basis.powers is None)
+            lacks_theorem = not basis.nested and (noisy or basis.powers is None)
             for terms, fits in _unshrunk(model, n, negligible):
-                like_polynomials = suspect and 2 <= n <= 2 * power * (len(terms) - 1) + 1
-                if like_polynomials or problem.infinite_moment(model.basis, terms, n, power, noisy):
+                like_polynomials = lacks_theorem and n <= 2 * power * (len(terms) - 1) + 1
+                suspect = wary and (like_polynomials or n < len(terms) ** 2)
+                if suspect or problem.infinite_moment(basis, terms, n, power, noisy):
                     found |= fits
             return found
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
+import regcli
 from regcli.experiments.resolve import resolve
 from regcli.learners.base import Fault
 from regcli.montecarlo.planner import Planner
@@ -375,3 +376,15 @@ def test_a_count_that_never_varied_in_a_short_run_still_has_an_error(ask):
     short, long = (ask("nonzero", trials=trials, **scenario).estimates["nonzero"] for trials in (32, 20_000))
     assert short.value.item() == pytest.approx(4)
     assert 4 - 1.96 * short.se.item() < long.value.item() < 4
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"method": "plain", "target": "abs(x)", "sigma2": 0},
+        {"basis": "gaussian", "target": "sin", "sigma2": 0.1},
+    ],
+)
+def test_without_the_sampler_least_squares_needs_the_square_of_its_terms_in_points(settings):
+    run = regcli.run("learning-curve", degree=9, n=[63, 300], trials=256, **settings)
+    assert run.tables["learning-curve"]["status"].tolist() == ["at-least", "ok"]
