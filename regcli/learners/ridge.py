@@ -24,7 +24,7 @@ class Ridge(LinearSmoother, Penalised):
         return constrained((Logistic if loss == "logistic" else cls)(cls.name, settings, Penalty(), loss))
 
     def cost(self, points: int, terms: int) -> float:
-        return terms**2 / 10
+        return terms * min(points, terms) / 10
 
     def factorise(self, data: Data) -> Smoother:
         lam = self.grid["lambda"]
