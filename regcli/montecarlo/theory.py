@@ -128,7 +128,9 @@ class Theory:
             lacks_theorem = not basis.nested and (noisy or basis.powers is None)
             for terms, fits in _unshrunk(model, n, negligible):
                 like_polynomials = lacks_theorem and n <= 2 * power * (len(terms) - 1) + 1
-                suspect = wary and (like_polynomials or n < len(terms) ** 2)
+                # Up to three terms, p² points are within the theorems' own range, so they decide.
+                unstable = len(terms) > 3 and n < len(terms) ** 2
+                suspect = wary and (like_polynomials or unstable)
                 if suspect or problem.infinite_moment(basis, terms, n, power, noisy):
                     found |= fits
             return found

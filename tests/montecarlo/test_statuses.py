@@ -388,3 +388,9 @@ def test_a_count_that_never_varied_in_a_short_run_still_has_an_error(ask):
 def test_without_the_sampler_least_squares_needs_the_square_of_its_terms_in_points(settings):
     run = regcli.run("learning-curve", degree=9, n=[63, 300], trials=256, **settings)
     assert run.tables["learning-curve"]["status"].tolist() == ["at-least", "ok"]
+
+
+def test_the_books_line_through_two_points_has_its_variance_without_the_sampler():
+    run = regcli.run("bias-variance", target="sin", n=2, sigma2=0, basis=["x"], trials=4096)
+    table = run.tables["bias-variance"]
+    assert abs(table["variance"][0] - 1.676) < 4 * table["variance_se"][0]
