@@ -244,4 +244,8 @@ def _points_needed(cell: Row, n: tuple[int, ...]) -> str:
         return f"about {n[-1]}"
     if math.isnan(high):
         return "unknown" if low == n[0] else f"{low:.0f} or more"
-    return f"{n[0]} or fewer" if high == n[0] else f"{first:.0f}{span(cell, 'complex_wins_from_n')}"
+    if high == n[0]:
+        return f"{n[0]} or fewer"
+    if low < first == high:  # The means below may be mere bounds, so the top of the range is no estimate.
+        return f"{low:.0f} to {high:.0f}"
+    return f"{first:.0f}{span(cell, 'complex_wins_from_n')}"
