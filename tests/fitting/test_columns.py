@@ -5,13 +5,7 @@ import pytest
 from pytest import approx
 
 from regcli import InputError
-
-rng = np.random.default_rng(1)
-A, B = rng.normal(size=(2, 30)).round(3)
-KIND = np.array(["oak", "Ash", "elm"] * 10)
-PLAIN = {"a": A, "b": B, "y": 1 + 2 * A - B}
-MIXED = {"a": A, "kind": KIND, "y": 1 + 2 * A + 3 * (KIND == "oak")}
-CLASSES = {"a": A, "b": B, "sold": np.where(A + rng.normal(size=30) > 0, "yes", "No")}
+from tests.fitting.small_tables import KIND, MIXED, PLAIN, A, B
 
 
 def test_terms_are_ordered_by_degree_and_column(fit):
@@ -37,7 +31,7 @@ def test_columns_by_name_or_number(fit, flags):
     ("name", "cells"),
     [
         ("", range(30)),
-        ("Id", rng.permutation(1000)[:30]),
+        ("Id", np.random.default_rng(1).permutation(1000)[:30]),
         ("customer_id", [f"C{at}" for at in range(30)]),
         ("No.", range(1, 31)),
         ("Order No", range(1001, 1091, 3)),

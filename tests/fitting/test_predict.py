@@ -10,13 +10,7 @@ import regcli
 from regcli import InputError
 from regcli.fitting.model import Saved
 from tests.fitting.samples import X, Y
-
-rng = np.random.default_rng(1)
-A, B = rng.normal(size=(2, 30)).round(3)
-KIND = np.array(["oak", "Ash", "elm"] * 10)
-PLAIN = {"a": A, "b": B, "y": 1 + 2 * A - B}
-MIXED = {"a": A, "kind": KIND, "y": 1 + 2 * A + 3 * (KIND == "oak")}
-CLASSES = {"a": A, "b": B, "sold": np.where(A + rng.normal(size=30) > 0, "yes", "No")}
+from tests.fitting.small_tables import CLASSES, MIXED, PLAIN, A, B
 
 
 def test_predict_keeps_the_rows_and_matches_by_name(fit, predict):

@@ -4,13 +4,7 @@ import numpy as np
 import pytest
 
 from regcli import InputError
-
-rng = np.random.default_rng(1)
-A, B = rng.normal(size=(2, 30)).round(3)
-KIND = np.array(["oak", "Ash", "elm"] * 10)
-PLAIN = {"a": A, "b": B, "y": 1 + 2 * A - B}
-MIXED = {"a": A, "kind": KIND, "y": 1 + 2 * A + 3 * (KIND == "oak")}
-CLASSES = {"a": A, "b": B, "sold": np.where(A + rng.normal(size=30) > 0, "yes", "No")}
+from tests.fitting.small_tables import CLASSES, MIXED, PLAIN, A
 
 
 @pytest.mark.parametrize(
@@ -49,6 +43,6 @@ def test_refusals_leave_nothing_behind(fit, tmp_path, columns, flags, message):
 
 
 def test_too_many_refits_are_refused(fit):
-    columns = dict(zip("abc", rng.normal(size=(3, 20_000)), strict=True))
+    columns = dict(zip("abc", np.random.default_rng(1).normal(size=(3, 20_000)), strict=True))
     with pytest.raises(InputError, match="20,000 refits"):
         fit(columns | {"y": columns["c"] > 0}, "--selector loo")
