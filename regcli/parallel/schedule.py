@@ -91,7 +91,7 @@ def run_plans(
     progress = progress or Progress()
     left = sum(plan.chunks for plan in plans[len(progress.results) :]) - progress.merged
     total = None if open_ended else sum(plan.chunks for plan in plans)
-    done = sum(plan.chunks for plan in plans) - left if total else 0
+    done = total - left if total else 0
     with (
         steady_arithmetic(),
         _pool(left, jobs, scheduler, libraries) as pool,

@@ -123,9 +123,10 @@ def execute(config: Config, options: Options) -> Outcome:
             report = compute(config, study, options, progress, checkpoint)
             run = Run.of(config, report, hashes, options.save_trials, progress.mixed)
             del study, progress  # data and tallies need not share memory with the figures
+            run = replace(run, _data={key: copy.read_bytes for key, copy in copies.items()})
             import_matplotlib()
             with showing_progress(not options.quiet):
-                replace(run, _data={key: copy.read_bytes for key, copy in copies.items()}).write(place)
+                run.write(place)
             checkpoint.remove()
     finding = (*report.finding, *run.drawn_numbers)
     if fit := with_inputs(config, {key: place.folder / copy.name for key, copy in copies.items()}).fit:
