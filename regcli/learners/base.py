@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from regcli.config.errors import InputError
 from regcli.config.learner import LearnerSettings
+from regcli.learners.solvers.algebra import compressed
 from regcli.tables.table import Bools, Floats, Ints
 
 EPS = float(np.finfo(float).eps)
@@ -129,6 +130,9 @@ class WeightPath(Path):
         return cls(weights, np.full(shape, lam), np.zeros(shape, np.int8))
 
     def predict(self, z: Floats) -> Floats:
+        if len(z) == 1:  # all the trials share these points, so one matrix product serves them
+            values: Floats = self.weights.reshape(-1, z.shape[2]) @ z[0].T
+            return values.reshape(*self.lam.shape, -1)
         return (z @ self.weights.mT).mT
 
 
@@ -363,8 +367,7 @@ class LinearModel(Learner):
         if scenarios == 1:
             return self.path(replace(data, y=ys[:, 0]))
         if self.needs_only_gram and rows > z.shape[2]:
-            rotation, z = np.linalg.qr(z)
-            ys = ys @ rotation
+            z, ys = compressed(z, ys)
         repeated = replace(data, z=z).take(np.repeat(np.arange(trials), scenarios))
         return self.path(replace(repeated, y=ys.reshape(trials * scenarios, -1)))
 

@@ -14,7 +14,7 @@ from regcli.learners.logistic import Logistic
 from regcli.learners.penalised import Penalised, Penalty, Solver
 from regcli.learners.ridge import Ridge
 from regcli.learners.solvers.active_set import minimise_l1
-from regcli.learners.solvers.algebra import largest, reciprocal
+from regcli.learners.solvers.algebra import compressed, largest, reciprocal
 from regcli.learners.solvers.continuation import descend_to, warm_path
 from regcli.learners.solvers.dual import minimise_each
 from regcli.learners.solvers.homotopy import lasso_path
@@ -58,8 +58,7 @@ class Lasso(Penalised):
             suitable = len(data.gamma) < 2 * rows
         if not (suitable and len(lam) == 1 and lam[0] > 0 and data.gamma.any()):
             return super().paths(data, ys)
-        rotation, z = np.linalg.qr(data.z)
-        ys, strength = ys @ rotation, lam * data.gamma
+        (z, ys), strength = compressed(data.z, ys), lam * data.gamma
         with np.errstate(all="ignore"):
             weights, proved = minimise_each(z, ys, (1 - share) * strength, share / 2 * strength)
         path = WeightPath.of(weights.reshape(proved.size, 1, -1), lam)

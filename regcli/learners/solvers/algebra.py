@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from regcli.tables.table import Bools, Floats, Ints
 
 SPARE_TERMS = 128  # with fewer to spare, the plain methods are as quick
+WELL_CONDITIONED = 10  # for unit columns; squaring it costs two digits
 
 
 def is_wide(rows: int, terms: int) -> bool:
@@ -109,6 +110,29 @@ def forward_substitute(lower: Floats, b: Floats) -> Floats:
 def triangular_inverse(upper: Floats) -> Floats:
     """Return the inverse of each trial's upper triangular matrix."""
     return back_substitute(upper, np.broadcast_to(np.eye(upper.shape[1]), upper.shape))
+
+
+def tall_qr(z: Floats) -> tuple[Floats, Floats]:
+    """Return the thin QR factors. Where Z is well conditioned, R is the Cholesky factor of ZᵀZ.
+
+    That is two to four times as fast as Householder's method, but loses orthogonality as ε·condition².
+    """
+    if z.shape[1] <= z.shape[2]:
+        return np.linalg.qr(z)
+    with np.errstate(all="ignore"):
+        upper = cholesky(z.mT @ z)
+        inverse = triangular_inverse(upper)
+        basis = z @ inverse
+        doubtful = ~(largest(column_norms(upper) * column_norms(inverse.mT)) < WELL_CONDITIONED)
+    if doubtful.any():
+        basis[doubtful], upper[doubtful] = np.linalg.qr(z[doubtful])
+    return basis, upper
+
+
+def compressed(z: Floats, ys: Floats) -> tuple[Floats, Floats]:
+    """Return no more rows than terms with the same ZᵀZ and Zᵀy, where ys is (trials, scenarios, rows)."""
+    basis, upper = tall_qr(z)
+    return upper, ys @ basis
 
 
 def triangle(z: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -103,7 +103,7 @@ def _trace(
     level, rate, signs = state
     bound = np.where(l1 > 0, l1 * (signs == 0), BARRED)
     row_starts, rows = terms * np.arange(trials)[:, None], matrix.reshape(-1, terms)
-    room, knots = min(most, terms + 16), []
+    room, knots = min(most, terms + terms // 4 + 16), []
     history = np.empty((room, *state.shape))
     vectors, inverses = np.empty((room, trials, terms)), np.empty((room, trials, 1))
     for turn in range(most):
