@@ -27,25 +27,29 @@ def from_pairs(first: Errors, second: Errors, groups: Groups) -> Arrays:
 
 
 def from_all_fits(errors: Errors, groups: Groups) -> Arrays:
-    """Pair every fit with those of all the other groups: (groups, fits).
-
-    Each group's value is its jackknife pseudo-value, so that their spread gives the standard error.
-    """
-    count, weights = len(groups.ones), groups.ones
-    means = groups.mean(errors.misses)[:, 0]
+    """Pair every fit with those of all the other groups: (groups, fits)."""
+    means = unweighted(groups.mean(errors.misses)[:, 0], groups.ones[..., None])
     squares = groups.mean(np.square(errors.misses) @ errors.shares)[:, 0, 0]
+    others = (means.sum(axis=0) - means) / (len(means) - 1)
+    within = pseudo_values((means * others) @ errors.shares)
+    return {"bias": within + errors.beyond[0], "variance": squares - within}
 
-    def of_others(values: Floats) -> Floats:
-        return np.asarray((values.sum(axis=0) - values) / (count - 1))
 
-    def pseudo_values(values: Floats) -> Floats:
-        whole = values.mean(axis=0)
-        return np.asarray(whole + 2 * (count - 1) / (count - 2) * (values - whole))
+def unweighted(means: Floats, weights: Floats) -> Floats:
+    """Take out of the groups' means what the errors of their importance weights put in.
 
-    products = (means * of_others(means)) @ errors.shares
-    bias = products + errors.beyond[0] * weights * of_others(weights)
-    variance = (squares * of_others(weights) + weights * of_others(squares)) / 2 - products
-    return {"bias": pseudo_values(bias), "variance": pseudo_values(variance)}
+    The regression on the weights comes too late for a product of two means, which would read low.
+    """
+    return np.asarray(means + (1 - weights) * (means.sum(axis=0) / weights.sum(axis=0)))
+
+
+def pseudo_values(products: Floats) -> Floats:
+    """Turn each group's mean product with the others into its jackknife pseudo-value.
+
+    They average to the U-statistic, and their spread gives its standard error.
+    """
+    count, whole = len(products), products.mean(axis=0)
+    return np.asarray(whole + 2 * (count - 1) / (count - 2) * (products - whole))
 
 
 def adjusted_bias(bias: Floats, variance: Floats, total: Floats) -> Floats:

@@ -57,6 +57,11 @@ def _unshrunk(model: Model, n: int, negligible: float) -> Iterator[tuple[Ints, B
     always = terms == 0 if screen else model.gamma == 0  # the terms that no fit leaves out
     most, others = np.minimum(_most_terms(model, theory), screen or len(terms)), terms[~always]
     yield terms[always & (model.gamma == 0)], np.ones(model.fits, bool)
+    # A penalty that holds some terms down may still be negligible on those with smaller weights.
+    for weight in np.unique(model.gamma[~always])[:-1] if negligible else ():
+        slight = ~unpenalised & (theory.effective_lambda * weight <= negligible)
+        if slight.any():
+            yield terms[model.gamma <= weight], slight
     for count in np.unique(most[unpenalised]):
         # A fit that chooses its terms can take the lowest or the highest, unless all choices tie.
         if count >= len(others) or count + always.sum() < n:
@@ -82,11 +87,10 @@ class Theory:
 
     def of(self, measure: str) -> Known:
         if measure in ("e_out", "variance"):
-            sampled = self._by_fit([not has_closed_form(self.job, model) for model in self.job.models])
-            no_variance = self.no_variance() & sampled[:, None]
-            return Known(no_variance, self.infinite() * 1, self.perfect)
+            return Known(self.no_variance() & self._sampled, self.infinite() * 1, self.perfect)
         if measure == "bias":  # the product of two errors has a variance where E_out has a mean
-            return Known(self.infinite() | self._unreached, zero=self.unbiased & ~self.infinite())
+            no_variance = self.infinite(cautious=not self.job.importance) & self._sampled | self._unreached
+            return Known(no_variance | self.infinite(), zero=self.unbiased & ~self.infinite())
         if measure in ("e_in", "e_aug"):
             return Known(zero=self.interpolates)
         if measure == "e_out_sd":
@@ -104,7 +108,8 @@ class Theory:
             job, negligible = self.job, NEGLIGIBLE if cautious else 0.0
             noise = self._by_fit([job.problem.acts_as_noise(m.basis)[job.columns] for m in job.models])
             found = self._diverges(power, negligible, noisy=True)
-            if (noiseless := job.sigma2 + noise == 0).any():
+            noiseless = job.sigma2 + noise == 0
+            if noiseless.any() and (job.problem.smooth_targets or not cautious):  # a jump may act as noise
                 # Without noise, a fit that chooses or scales its terms may avoid the one that errs.
                 without = self._diverges(power, negligible, noisy=False) & self._uses_every_term[..., None]
                 if cautious:  # a target in the model is missed by the square of the penalty's effect
@@ -136,6 +141,11 @@ class Theory:
             return found
 
         return self._each(of)[..., None]
+
+    @cached_property
+    def _sampled(self) -> Bools:
+        """Which fits have no closed form for their means: (fits, 1)."""
+        return self._by_fit([not has_closed_form(self.job, model) for model in self.job.models])[:, None]
 
     @property
     def _recoverable(self) -> Bools:
@@ -260,7 +270,7 @@ class SelectorTheory(Theory):
         delivered = self if selector.refits else trained
         heavy = delivered.no_variance()[0]
         if not selector.refits and self.job.candidates > 1:  # the sampler serves only the best on fewer rows
-            heavy = heavy | trained.infinite(power=2)[0]
+            heavy = heavy | trained.infinite(power=2, cautious=True)[0]
         heavy = heavy.any(axis=0) if selector.fallible else heavy.all(axis=0)
 
         def of_estimate(cells: Bools) -> Bools:
@@ -276,7 +286,11 @@ class SelectorTheory(Theory):
             return Known(heavy | of_estimate(trained.no_variance()), endless * -1)
         if measure in ("e_val", "e_val_sd"):
             power = 1 if measure == "e_val" else 2
-            return Known(of_estimate(trained.no_variance(power)), of_estimate(trained.infinite(power)) * 1)
+            # A candidate that is exact on the training rows scores 0, which none can beat.
+            exact = trained.perfect[0].any(axis=0) & (selector.split is not None)
+            return Known(
+                of_estimate(trained.no_variance(power)), of_estimate(trained.infinite(power)) * 1, exact
+            )
         return Known()
 
     def _trained(self, selector: Selector) -> Theory:

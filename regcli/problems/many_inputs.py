@@ -48,7 +48,7 @@ class LinearBasis(Basis):
 class ManyInputs(Problem):
     """The problem's functions are 1, x_1, x_2, …"""
 
-    known_covariance = True
+    known_covariance = smooth_targets = True
 
     def __init__(self, panel: Panel, target_sizes: tuple[int, ...], model_size: int) -> None:
         super().__init__(panel, target_sizes, model_size)

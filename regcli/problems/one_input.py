@@ -186,8 +186,10 @@ class OneInput(Problem):
         return bool(zero_in_domain and n <= 2 * power * order)
 
     def _lowest_power_outside(self, powers: Ints) -> float:
-        """Return 0 or 1 if a fixed, smooth target has that power of x and these lack it; else infinity."""
-        if self.fixed is None or not self.smooth_targets:
+        """Return 0 or 1 if every smooth target has that power of x and these lack it; else infinity."""
+        if self.fixed is None:
+            return next((m for m in (0, 1) if m not in powers and m <= min(self.target_sizes)), np.inf)
+        if not self.smooth_targets:
             return np.inf
         target = np.polynomial.Legendre(self.fixed[:, 0], domain=self.panel.domain)
         rounding = 1e-6 * np.abs(self.fixed).max()  # far above that of the series' slope

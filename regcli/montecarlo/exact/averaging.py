@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regcli.learners.base import Faults
+from regcli.montecarlo.decomposition import LEAST_GROUPS, pseudo_values, unweighted
 from regcli.montecarlo.exact.columns import Columns
 from regcli.montecarlo.exact.linear import Fit, LinearFits
 from regcli.montecarlo.exact.nested import HIDES, Running
@@ -111,20 +112,17 @@ def _mean_square(fit: Fit, groups: Groups, fault: Faults) -> Floats:
 def _squared_mean(fit: Fit, groups: Groups, fault: Faults) -> Floats:
     """Estimate ‖E g − f‖² by the mean product of the average errors of two different groups.
 
-    That is a U-statistic, and each group's value is its jackknife pseudo-value, whose spread gives the
-    error. Where the average fit is too large to form, neighbouring trials are paired instead.
+    Where the average fit is too large to form, neighbouring trials are paired instead.
     """
     error, count = fit.error, len(groups.ones)
-    # The jackknife needs three groups, and overstates the error of so few.
-    if count < 4 or error.entries > MOST_FORMED:
+    if count < LEAST_GROUPS or error.entries > MOST_FORMED:
         products = error.take(slice(0, None, 2)).dot(error.take(slice(1, None, 2)), fit.pool)
         return groups.pairs().mean(_valid(products, fault[0::2] | fault[1::2]))
     means = error.formed(groups.shares * (fault == 0).reshape(count, groups.size, -1).mT)
+    means = unweighted(means, groups.ones[..., None, None])
     own = np.einsum("gfrc,gfrc->gfc", means, means)
     products = (np.einsum("gfrc,frc->gfc", means, means.sum(axis=0)) - own) @ fit.pool / (count - 1)
-    whole = products.mean(axis=0)
-    pseudo: Floats = whole + 2 * (count - 1) / (count - 2) * (products - whole)
-    return pseudo.reshape(*groups.ones.shape, -1, pseudo.shape[2])
+    return pseudo_values(products).reshape(*groups.ones.shape, -1, products.shape[2])
 
 
 def _valid(values: Floats, fault: Faults) -> Floats:
