@@ -12,14 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regcli.learners.base import Fault, LinearModel
+from regcli.learners.base import Fault, LinearModel, WeightPath
+from regcli.montecarlo.controls import RidgeControl
 from regcli.montecarlo.decomposition import LEAST_GROUPS, from_all_fits, from_pairs
 from regcli.montecarlo.exact.averaging import drawn_errors, exact_means, fits_to_functions
 from regcli.montecarlo.exact.chain import is_chain
 from regcli.montecarlo.exact.linear import LinearFits
 from regcli.montecarlo.job import Job, Model
 from regcli.montecarlo.posterior import LEAST_NOISE, Posterior, posterior
-from regcli.montecarlo.simulate import OF_WEIGHTS, DataSets, Scored, scored_fits
+from regcli.montecarlo.simulate import OF_WEIGHTS, DataSets, Scenarios, Scored, scored_fits
 from regcli.montecarlo.tally import Groups, joined
 from regcli.montecarlo.theory import Theory
 from regcli.problems.draws import Draws
@@ -48,7 +49,17 @@ class Trials:
     def fits_to_functions(self) -> LinearFits:
         return fits_to_functions(self.job, self.x)
 
-    def posterior(self, scenario: int, task: Task, y: Floats) -> Posterior:
+    def expected_e_out(self, scored: Scored, first_scenario: int) -> Floats:
+        """Return the mean of each fit's E_out over the target's posterior."""
+        tasks, y = scored.tasks, scored.data.y
+        return scored.expected_e_out(
+            [
+                self._posterior(first_scenario + place, task, y[place :: len(tasks)])
+                for place, task in enumerate(tasks)
+            ]
+        )
+
+    def _posterior(self, scenario: int, task: Task, y: Floats) -> Posterior:
         """Return the posterior in one scenario, given y at the first points. Twins take their own target."""
         job, (count, n) = self.job, (len(self.x), y.shape[1])
         if (scenario, n) not in self._posteriors:
@@ -84,7 +95,7 @@ class Evaluator(ABC):
 
     def _averaged(self, found: Arrays, groups: Groups) -> Arrays:
         faulty, means = found["fault"] > 0, {}
-        for name in sorted(found.keys() & {"e_out", *self.job.measures}):
+        for name in sorted(found.keys() & {"e_out", "ridge_control", *self.job.measures}):
             values = found[name]
             if name in ("e_out", "optimism"):
                 values = values + found.get("posterior_shift", 0.0)
@@ -112,8 +123,14 @@ class Refitted(Evaluator):
         job, count = self.job, len(trials.x)
         twins = job.paired and not self._shares_a_target(trials.sets)
         rows, splits, first = [], [], 0
+        ridges: dict[int, RidgeControl] = {}  # by N
         for row in scored_fits(self.model, trials.sets.with_twins if twins else trials.sets, together=True):
             found = [_unstacked(each, self._measures(each, trials, first)) for each in row]
+            if job.ridge_controls(self.model):
+                for scored, each in zip(row, found, strict=True):
+                    if (n := scored.data.points) not in ridges:
+                        ridges[n] = RidgeControl(self.model, scored.data, trials.fits_to_functions.columns)
+                    each["ridge_control"] = self._ridge_control(ridges[n], scored, trials, first)
             first += len(row[0].tasks)
             if twins:  # a faulty twin counts against the trial whose target it has
                 for fault in (each["fault"] for each in found):
@@ -127,13 +144,18 @@ class Refitted(Evaluator):
     def _measures(self, scored: Scored, trials: Trials, first_scenario: int) -> Arrays:
         found = scored.measures(self.job.measures)
         if self.job.averages_posterior:
-            tasks, y = scored.tasks, scored.data.y
-            posteriors = [
-                trials.posterior(first_scenario + place, task, y[place :: len(tasks)])
-                for place, task in enumerate(tasks)
-            ]
-            found["posterior_shift"] = scored.expected_e_out(posteriors) - found["e_out"]
+            found["posterior_shift"] = trials.expected_e_out(scored, first_scenario) - found["e_out"]
         return found
+
+    def _ridge_control(self, ridge: RidgeControl, scored: Scored, trials: Trials, first: int) -> Floats:
+        """Score the ridge fit as the model's are scored, less its mean: (trials, scenarios, fits)."""
+        data, scenarios = scored.data, len(scored.tasks)
+        weights = ridge.weights(data.y.reshape(-1, scenarios, data.points)).reshape(len(data.y), 1, -1)
+        fit = Scored(self.model, scored.scenarios, data, WeightPath.of(weights))
+        e_out = trials.expected_e_out(fit, first) if self.job.averages_posterior else fit.e_out
+        own = e_out.reshape(-1, scenarios)[: len(trials.x)]
+        control = own - ridge.mean_e_out[:, first : first + scenarios]
+        return np.where(ridge.serves, control[..., None], 0.0)
 
     def _shares_a_target(self, sets: DataSets) -> bool:
         """Say whether all trials have one target and, if the fits are scored at any, the same test points."""
@@ -252,14 +274,13 @@ class Selection(Evaluator):
 
         def measure(batches: Sequence[Batch]) -> Arrays:
             scored = [
-                Scored(model, [task], batch.data, batch.path)
+                Scored(model, Scenarios(task), batch.data, batch.path)
                 for model, batch in zip(job.models, batches, strict=True)
             ]
             found = joined((each.measures(job.measures | {"e_in"}) for each in scored), axis=1)
             found["risk"] = _risk(found)
             if job.averages_posterior and batches is whole:
-                posteriors = [trials.posterior(scenario, task, y)]
-                expected = np.hstack([each.expected_e_out(posteriors) for each in scored])
+                expected = np.hstack([trials.expected_e_out(each, scenario) for each in scored])
                 best = np.nan_to_num(expected, nan=np.inf).argmin(axis=1, keepdims=True)
                 shifts.append(np.take_along_axis(expected - found["e_out"], best, axis=1))
             return found

@@ -74,6 +74,11 @@ class Regression:
         """Return each batch's part in the error of the mean: (sizes, fits, scenarios, batches)."""
         return self._fit(totals, slice(None))[1].reshape(*totals.shape[1:], -1)
 
+    def residuals(self, totals: Floats) -> Floats:
+        """Return what the controls leave of the totals."""
+        left = self._fit(totals, slice(None))[1].mT / (self._jackknife * self._scale)
+        return np.asarray(left.swapaxes(0, 1).reshape(totals.shape))
+
     def _fit(self, totals: Floats, sizes: slice) -> tuple[Floats, Floats]:
         """Return the intercepts, (sizes, cells), and the batches' parts in their errors, on one more axis."""
         values = totals[:, sizes].reshape(len(totals), -1, totals[0, 0].size).swapaxes(0, 1)

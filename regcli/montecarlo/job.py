@@ -31,16 +31,25 @@ class Model:
         # Whether it is one fit without a penalty, to all of the problem's functions up to its size.
         unpenalised = learner.is_ridge and learner.grid["lambda"].tolist() == [0]
         self.least_squares = unpenalised and basis.nested and 0 in basis.terms
+        self._shared: tuple[Floats, Floats] | None = None
 
     def features(self, x: Floats) -> Floats:
         return self.basis.inputs(x) if self.learner.takes_inputs else self.basis.features(x)
+
+    def _test_features(self, x: Floats) -> Floats:
+        """Keep the features of points that all trials share, since every scenario is scored at them."""
+        if len(x) > 1:
+            return self.features(x)
+        if self._shared is None or self._shared[0] is not x:
+            self._shared = x, self.features(x)
+        return self._shared[1]
 
     def data(self, z: Floats, y: Floats, points: int, seeds: Ints | None = None) -> Data:
         return Data(z, y, self.gamma, points, self.basis.row_bound, seeds)
 
     def scorable(self, path: Path) -> Fits:
         """Return fits as a task scores them."""
-        fits = Fits(lambda x: path.predict(self.features(x)))
+        fits = Fits(lambda x: path.predict(self._test_features(x)))
         if isinstance(path, WeightPath) and not self.learner.takes_inputs:
             return Fits(fits.predict, path.weights, self.basis)
         return fits
@@ -167,6 +176,18 @@ class Job:
         n = int(self.sizes[0])
         known = all(m.basis.polynomial and (m.smoother or m.resembles_ridge(n)) for m in self.models)
         return known and self.problem.uniform_inputs and self.panel.method == "auto"
+
+    @cached_property
+    def controls_draws(self) -> bool:
+        """Whether the sizes of the drawn targets and noise serve as control variates."""
+        return self.problem.known_covariance and self.panel.method == "auto" and not self.all_exact
+
+    def ridge_controls(self, model: Model) -> bool:
+        """Say whether a ridge fit, whose mean is known exactly, is a control variate for this model."""
+        n = int(self.sizes[0])
+        theory = model.tail_theory(n)
+        like_ridge = theory is not None and theory.most_terms is None and len(model.gamma) < n
+        return like_ridge and self.controls_draws and self.regression and not self.exact(model)
 
     @cached_property
     def averages_posterior(self) -> bool:

@@ -1,6 +1,5 @@
 """The plan for means: each batch of trials goes from its designs to the means of its groups."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
@@ -9,8 +8,10 @@ import numpy as np
 
 from regcli.learners.base import Fault
 from regcli.learners.registry import at_strength
+from regcli.montecarlo.controls import draw_controls, gap_controls
 from regcli.montecarlo.evaluation import Evaluator, Trials, evaluators
 from regcli.montecarlo.importance.pilot import Pilot
+from regcli.montecarlo.intervals import RESOLUTION
 from regcli.montecarlo.job import Job, Model
 from regcli.montecarlo.plans import CHUNK_MICROSECONDS, PRECISION, Allowance, Plan, Result
 from regcli.montecarlo.quantiles import kept_measures, order_statistics, plain_trials, ranked, tally_of
@@ -43,7 +44,8 @@ class MeanPlan(Plan):
         while self.group > smallest and (self.most % self.group or self.group > largest):
             self.group //= 2
         if allowance.stops_early and "e_out" in job.measures:
-            least = max(FIRST_LOOK * max(self.group, 2), int(CHUNK_MICROSECONDS / self._cost))
+            cheap = min(self.most // 2, int(CHUNK_MICROSECONDS / self._cost))  # too cheap to do without
+            least = max(FIRST_LOOK * max(self.group, 2), cheap)
             self.least_chunks = min(self._chunks_for(least), self.chunks)
         self._draws_every_fit = not any(map(job.exact, job.models))
 
@@ -75,6 +77,11 @@ class MeanPlan(Plan):
         trials = Trials(job, draws, x)
         found, pieces = zip(*(evaluator.evaluate(trials, groups) for evaluator in every), strict=True)
         means = joined(pieces, axis=2) | {"controls": self._controls(x, groups)}
+        if job.controls_draws:
+            means["draw_controls"] = groups.mean(draw_controls(trials.sets))
+        if any("ridge_control" in each for each in pieces):
+            controls = [each.get("ridge_control", np.zeros_like(each["e_out"])) for each in pieces]
+            means["ridge_control"] = np.concatenate(controls, axis=2)
         batches = {name: dealt(rows[:0], 0, rows) for name, rows in means.items()}
         sums = joined((_sums(job, each, groups) for each in found), axis=1)
         keeps = self._draws_every_fit and draws.start - self._first < MEDIAN_TRIALS
@@ -89,10 +96,9 @@ class MeanPlan(Plan):
             controls.append(groups.ones - 1)
         if weighted and job.paired:
             controls.append(groups.pairs().ones - 1)
-        # The gaps explain much of the error only once the target and the noise are averaged out.
-        if job.importance and job.sizes[0] > 2 and (job.all_exact or job.averages_posterior):
+        if job.importance and job.sizes[0] > 2 and job.regression:
             # High powers have a tail that only importance sampling tames.
-            gaps = _gap_controls((1 + x) / 2, job.sizes.tolist(), (2, 4, 8) if weighted else (1, 2))
+            gaps = gap_controls((1 + x) / 2, job.sizes.tolist(), (2, 4, 8) if weighted else (1, 2))
             controls.append(groups.mean(gaps)[:, :, 0])
         return np.dstack(controls)
 
@@ -106,7 +112,8 @@ class MeanPlan(Plan):
         if self._max_se is not None:
             return self._meets_max_se(Result.of(tally, judge.estimates()))
         # An estimate that has no interval has no standard error, and so never meets the target.
-        return bool((judge.e_out.se <= PRECISION * (judge.e_out.value - judge.noise)).all())
+        shares = judge.e_out.se / np.maximum(judge.e_out.value, RESOLUTION)
+        return bool(np.mean(shares**2) <= PRECISION**2)
 
     def _conclude(self, tally: Tally) -> Result:
         judge = self._judge(tally)
@@ -114,7 +121,7 @@ class MeanPlan(Plan):
         result = self._medians(tally, estimates)
         result.estimates.update({name: each.records() for name, each in estimates.items()})
         if "influence" in self.job.measures:
-            result.influence["e_out"] = lined_up(judge.regression.influence(tally.batches["e_out"]))
+            result.influence["e_out"] = lined_up(judge.regression.influence(judge.batches["e_out"]))
         if (chosen := tally.sums.get("chosen")) is not None:
             result.shares["chosen"] = chosen / chosen.sum(axis=-1, keepdims=True)
         return replace(result, trials=tally.trials)
@@ -178,20 +185,3 @@ def _sums(job: Job, found: Arrays, groups: Groups) -> Arrays:
         sums["chosen"] = counts.reshape(*index.shape[1:], candidates)
         sums["risk"] = (weights * found["risk"]).sum(axis=0)
     return sums
-
-
-def _gap_controls(u: Floats, sizes: list[int], powers: tuple[int, ...]) -> Floats:
-    """Return powers of the gaps between inputs, each over its mean, less 1: (trials, sizes, controls).
-
-    On [0, 1] a gap's mean p-th power is 1/C(N + p, p). The error grows steeply with the two gaps at the
-    ends, which get these powers. The last control adds up all squared gaps, weighted by the arcsine density.
-    """
-    ends = np.minimum.accumulate([u, 1 - u], axis=2)[..., np.subtract(sizes, 1)]
-    controls = [(ends**p).mean(axis=0) * [float(math.comb(n + p, p)) for n in sizes] for p in powers]
-    closed = np.hstack([np.broadcast_to([0, 1], (len(u), 2)), u], dtype=np.float32)  # sorts twice as fast
-    squared = np.empty((len(u), len(sizes)))
-    for place, n in enumerate(sizes):
-        ordered, middles = np.sort(closed[:, : n + 2]), np.arange(0.5, n + 1)
-        density, gaps = (middles * middles[::-1]) ** -0.5, ordered[:, 1:] - ordered[:, :-1]
-        squared[:, place] = np.square(gaps, out=gaps) @ (density * (math.comb(n + 2, 2) / density.sum()))
-    return np.asarray(np.dstack([*controls, squared]) - 1)

@@ -21,15 +21,15 @@ from regcli.parallel.workload import Workload
 from regcli.problems.draws import PACK, Draws
 from regcli.tables.table import Arrays
 
-# By default a plan of means stops once every E_out − σ² is known to this share, or else at a cap.
+# By default a plan of means stops at a cap, or once its E_out are known to this share in root mean square.
 PRECISION = 0.005
 # The cap is lowered, down to its least, if the whole run would solve more fits than `MOST_FITS`.
-CAP, LEAST_CAP, MOST_FITS = 1024, 320, 1 << 19
+CAP, LEAST_CAP, MOST_FITS = 1024, 128, 1 << 19
 MOST_REFITS = 12  # that count, so that adding leave-one-out does not cost the other selectors their precision
-WEIGHTLESS = 50  # a fit that has no weights, such as a tree, counts as this many
+WEIGHTLESS = 100  # a fit that has no weights, such as a tree, counts as this many
 ENTRIES_A_FIT = 256  # and so many entries of a design count as one
-FEW_CELL_CAP, FEW_CELLS = 10_000, 8  # a few linear fits are cheap enough to fill a histogram
-AMPLE = 8  # points for each degree, from which designs differ so little that half as many will do
+# Single trials vary far more than averages, so a plan that describes them takes what half a second buys.
+QUICK_MICROSECONDS, MOST_QUICK = 500_000, 10_000
 MOST_TRIALS = 10**9  # under `max_se`, where no limit is given
 
 LEADS = ("e_out", "overfit", "regret", "e_out_median", "overfit_median", "win_rate")  # that `max_se` is about
@@ -49,29 +49,27 @@ class Allowance(NamedTuple):
 
 def allowance(job: Job, n: int, config: Config, ranks: bool) -> Allowance:
     """Return the allowance for the sizes from n up."""
-    cap = _cap(job, n, ranks)
+    cap = _cap(job, n)
+    # The plain method is the textbook's, whose averages describe all the trials that can be saved.
+    describes_trials = ranks or job.panel.method == "plain"
+    if describes_trials:
+        quick = int(QUICK_MICROSECONDS / (_trial_cost(job) * len(job.sizes))) // PACK * PACK
+        cap = max(cap, min(quick, MOST_QUICK))
     most = config.trials or (cap if config.max_se is None else MOST_TRIALS)
     if job.paired:
         most += most % 2
     if config.max_se is not None:
         return Allowance(min(cap, most), most, config.max_se)
-    # The plain method is the textbook's, whose averages describe all the trials that can be saved.
-    return Allowance(most, most, stops_early=not (config.trials or ranks or job.panel.method == "plain"))
+    return Allowance(most, most, stops_early=not (config.trials or describes_trials))
 
 
-def _cap(job: Job, n: int, ranks: bool) -> int:
-    if job.all_exact and not ranks:
-        cap = CAP // 2 if n >= AMPLE * max(job.model_size, AMPLE) else CAP
-    elif job.cells <= FEW_CELLS and all(map(job.linear, job.models)):
-        cap = FEW_CELL_CAP
-    else:
-        cap = 2 * CAP if job.all_smoothers else CAP
+def _cap(job: Job, n: int) -> int:
     solved = sum(_fits_solved(model) for model in job.models if not job.linear(model))
     work = (
         solved * job.scenarios * len(job.sizes) * min(job.refits, MOST_REFITS)
         + n * (job.model_size + 1) / ENTRIES_A_FIT
     )
-    return min(cap, max(int(MOST_FITS / work) // PACK * PACK, LEAST_CAP))
+    return int(np.clip(MOST_FITS / work // PACK * PACK, LEAST_CAP, CAP))
 
 
 def _fits_solved(model: Model) -> int:

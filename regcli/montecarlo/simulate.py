@@ -67,21 +67,37 @@ class DataSets:
         return LinearFits(Columns(self.job, self.x, self.targets, self.noise))
 
     @cached_property
-    def _f(self) -> Floats:
+    def noiseless(self) -> Floats:
+        """The targets at the inputs: (trials, target sizes, points)."""
         columns = self.linear.columns
-        return np.dstack([columns.values(points).mT for points in columns.slabs(self.x.shape[1])])
+        return np.dstack([columns.values(points).mT for points in columns.slabs(self.x.shape[1])])[:, :-1]
 
     def scenarios(self) -> Iterator[tuple[Task, Floats]]:
         """Yield each scenario's task and its y."""
         job = self.job
         for column, sigma2 in zip(job.columns, job.sigma2, strict=True):
             task = make_task(job.problem, self.targets[..., column], sigma2, self.test_points)
-            yield task, task.observe(self._f[:, column], self.noise, self.flips)
+            yield task, task.observe(self.noiseless[:, column], self.noise, self.flips)
 
 
 def _interleaved(arrays: Sequence[Floats]) -> Floats:
     """Turn an array (trials, …) for each scenario into one that runs over each trial's scenarios in turn."""
     return np.stack(arrays, axis=1).reshape(-1, *arrays[0].shape[1:])
+
+
+class Scenarios:
+    """The tasks of scenarios that are scored together. Fits at several sizes share the work on them."""
+
+    def __init__(self, *tasks: Task) -> None:
+        self.tasks = tasks
+
+    @cached_property
+    def as_one(self) -> Regression:
+        return self.with_targets([task.target for task in self.tasks])
+
+    def with_targets(self, targets: Sequence[Floats]) -> Regression:
+        """Return one task whose trials run over each trial's scenarios in turn."""
+        return Regression(self.tasks[0].problem, _interleaved(targets), 0.0, self.tasks[0].test_points)
 
 
 class Scored:
@@ -90,20 +106,26 @@ class Scored:
     The first axis of `data.y`, of the path and of every result then runs over each trial's scenarios in turn.
     """
 
-    def __init__(self, model: Model, tasks: Sequence[Task], data: Data, path: Path) -> None:
-        self.model, self.tasks, self.task, self.data, self.path = model, tasks, tasks[0], data, path
+    def __init__(self, model: Model, scenarios: Scenarios, data: Data, path: Path) -> None:
+        self.model, self.scenarios, self.data, self.path = model, scenarios, data, path
+        self.tasks, self.task = scenarios.tasks, scenarios.tasks[0]
 
     @cached_property
     def errors(self) -> Errors:
         """The fits less their targets."""
-        return self._errors([task.target for task in self.tasks])
+        return self.scenarios.as_one.errors(self._at_test_points)
+
+    @property
+    def e_out(self) -> Floats:
+        """The squared error of each fit in regression."""
+        return self._sigma2 + self.errors.product(self.errors)
 
     def measures(self, wanted: frozenset[str]) -> Arrays:
         """Return `fault`, E_out and the wanted measures, as (trials, fits); NaN where one does not apply."""
         if isinstance(self.task, Classification):
             measures = self._of_classes(self.task, wanted)
         else:
-            measures = {"e_out": self._sigma2 + self.errors.product(self.errors)}
+            measures = {"e_out": self.e_out}
         if wanted & {"e_in", "e_aug"}:
             measures["e_in"] = self.task.e_in(self._fitted, self.data.y)
         for name in wanted & OF_WEIGHTS:
@@ -113,12 +135,8 @@ class Scored:
     def expected_e_out(self, posteriors: Sequence[Posterior]) -> Floats:
         """Return the mean of E_out given the data, from each scenario's posterior."""
         means, spreads = zip(*posteriors, strict=True)
-        errors = self._errors(means)
+        errors = self.scenarios.with_targets(means).errors(self._at_test_points)
         return self._sigma2 + errors.product(errors) + _interleaved(spreads)[:, None]
-
-    def _errors(self, targets: Sequence[Floats]) -> Errors:
-        task = Regression(self.task.problem, _interleaved(targets), 0.0, self.task.test_points)
-        return task.errors(self._at_test_points)
 
     @cached_property
     def _at_test_points(self) -> Fits:
@@ -175,7 +193,8 @@ def scored_fits(model: Model, sets: DataSets, together: bool = False) -> Iterato
         for task, y in sets.scenarios():
             batches = [replace(design, y=y[:, : design.points]) for design in designs]
             yield [
-                Scored(model, [task], data, solve(data)) for solve, data in zip(solvers, batches, strict=True)
+                Scored(model, Scenarios(task), data, solve(data))
+                for solve, data in zip(solvers, batches, strict=True)
             ]
         return
     # Scenarios can be scored together if that needs only the weights and the targets.
@@ -191,7 +210,7 @@ def scored_fits(model: Model, sets: DataSets, together: bool = False) -> Iterato
         for own in [slice(None)] if together else [slice(at, None, len(tasks)) for at in range(len(tasks))]:
             y = ys.reshape(-1, n)[own]
             # A task holds large arrays once it has scored, so each is let go in turn.
-            scoring = tasks if together else [tasks.pop(0)]
+            scoring = Scenarios(*tasks) if together else Scenarios(tasks.pop(0))
             yield [
                 Scored(
                     model,

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regcli.learners.base import Fault
+from regcli.montecarlo.controls import Controls
 from regcli.montecarlo.decomposition import adjusted_bias
 from regcli.montecarlo.evaluation import OUT_OF_SAMPLE
 from regcli.montecarlo.intervals import LEAST_TRIALS, RESOLUTION, Mean, Regression, standard_error
@@ -45,8 +46,7 @@ def heavy_tail(case: Evidence) -> Any:
     value, se, heavy, _ = case.mean
     if case.name == "e_out":  # an interval that reaches below 0 shows that the mean is far from normal
         return heavy | (Z95 * se > value) & (value > RESOLUTION)
-    # These have the tail of E_out, whether or not this run shows it in them. So has a bias² that is drawn.
-    if case.name in DIFFERENCES or (case.name == "bias" and not case.judge.job.all_exact):
+    if case.name in DIFFERENCES:  # these have the tail of E_out, whether or not this run shows it in them
         return heavy | np.isin(case.judge.e_out.reason, (Reason.HEAVY_TAIL, Reason.NO_MEAN)) & (se > 0)
     return heavy
 
@@ -131,15 +131,34 @@ class Judge:
             "overfit_average": lambda: _described(np.diff(self._average, axis=1)),
             "e_out_sd": self._spread_of_e_out,
         }
-        batches = self.tally.batches | (self._parts() if self.job.paired else {})
+        batches = self.batches | (self._parts() if self.job.paired else {})
         return {
             name: derived[name]() if name in derived else self._judged(name, batches[name])
             for name in sorted(self.job.measures & {*derived, *batches})
         }
 
     @cached_property
+    def batches(self) -> Arrays:
+        """The tally's batches, less what each cell's own controls explain of the errors on new points."""
+        job, batches = self.job, dict(self.tally.batches)
+        if "draw_controls" not in batches or len(batches["e_out"]) < LEAST_TRIALS:
+            return batches
+        totals = np.split(batches["draw_controls"], 3, axis=2)
+        controls = Controls([*totals, batches["ridge_control"]] if "ridge_control" in batches else totals)
+        drawn = np.ones((job.fits, 1), bool)
+        if not job.selectors:
+            drawn[:, 0] = np.hstack([np.full(model.fits, not job.exact(model)) for model in job.models])
+        for name in batches.keys() & {*OUT_OF_SAMPLE, "e_val"}:
+            adjusted = batches[name] - controls.explained(self.regression.residuals(batches[name]))
+            before, after = self.regression.mean(batches[name]), self.regression.mean(adjusted)
+            # Controls can add a tail of their own, or take away all but a tail that hardly mattered.
+            helped = (after.se < before.se) & ~after.heavy
+            batches[name] = np.where(helped & drawn, adjusted, batches[name])
+        return batches
+
+    @cached_property
     def e_out(self) -> Estimate:
-        return self._judged("e_out", self.tally.batches["e_out"])
+        return self._judged("e_out", self.batches["e_out"])
 
     @cached_property
     def _mean_e_out(self) -> Floats:
@@ -155,7 +174,7 @@ class Judge:
         for rule, reason in NO_INTERVAL:
             estimate = estimate.but(rule(case), Status.UNRESOLVED, reason)
         if name in ("e_out", "regret") and (withheld := estimate.status != Status.OK).any():
-            bound = self._bound(case, batches, withheld)
+            bound = self._bound(case, withheld)
             estimate = estimate.but(withheld, Status.AT_LEAST, estimate.reason, bound)
         # Exact fits leave only rounding, whatever its tail. A selector's own estimate may still be large.
         if name in OUT_OF_SAMPLE and name != "optimism" and self.job.regression:
@@ -188,6 +207,9 @@ class Judge:
         n, constant = job.sizes[:, None, None], se**2 < RESOLUTION
         if name == "regret":
             step, rare = self._mean_e_out - self.noise, se == 0
+        elif name == "variance":  # one fit is unlike the others, as when nearly all of them are 0
+            step = self._mean_e_out - self.noise
+            rare = (lumpy & (10 * se > value) | constant) & (not job.all_smoothers)
         elif name in COUNTS:  # those of a linear smoother may well be constant
             step, rare = np.ones(1), constant & (not job.all_smoothers)
         elif job.regression:  # one more point is missed altogether
@@ -198,13 +220,14 @@ class Judge:
             step, rare = np.maximum(value, 1 / n), constant
         return Mean(value, np.where(rare, np.hypot(se, step / trials), se), np.zeros_like(lumpy), lumpy)
 
-    def _bound(self, case: Evidence, batches: Floats, where: Bools) -> Floats:
+    def _bound(self, case: Evidence, where: Bools) -> Floats:
         """Return a lower bound in some cells: the larger of two that each fail 2.5 % of the time.
 
         Markov's needs no variance. The normal one is for the batches with their top twentieth cut down to
         the rest, which can only lower their mean, and leaves them no tail.
         """
-        means = np.sort(batches[:, where].T / self.tally.batches["controls"][:, 0, 0])
+        batches = self.tally.batches  # as they were drawn, since Markov's bound needs them to be positive
+        means = np.sort(batches[case.name][:, where].T / batches["controls"][:, 0, 0])
         floor = self.noise[np.nonzero(where)[2]] if case.name == "e_out" else 0.0
         count, bounds = means.shape[1], np.full(where.shape, np.nan)
         bounds[where] = floor + np.maximum(means.mean(axis=1) - floor, 0.0) / 40
@@ -217,7 +240,7 @@ class Judge:
 
     def _parts(self) -> Arrays:
         """Return the batches of bias² and variance, which add up to those of E_out − σ²."""
-        batches = self.tally.batches
+        batches = self.batches
         bias = np.where(self.theory.of("bias").zero, 0.0, batches["bias"])
         total = batches["e_out"] - self._weights * self.noise
         if "variance" in batches:
@@ -226,7 +249,7 @@ class Judge:
 
     def _overfit(self) -> Estimate:
         """E_out of the second fit less that of the first, on the same data."""
-        mean = self._mean(np.diff(self.tally.batches["e_out"], axis=2))
+        mean = self._mean(np.diff(self.batches["e_out"], axis=2))
         simple, complex_ = self.e_out.take(np.s_[:, :1]), self.e_out.take(np.s_[:, 1:])
         estimate = Estimate.ok(mean.value, mean.se).but(mean.heavy, Status.UNRESOLVED, Reason.HEAVY_TAIL)
         difference = complex_.value - simple.value
@@ -268,7 +291,7 @@ class Judge:
 def _is_bounded(job: Job, name: str) -> bool:
     """Say whether a measure is bounded by the data, by the number of terms, by 1, or by E_out."""
     if job.regression:
-        return name in (*TRAINING_ERRORS, *COUNTS, "regret")
+        return name in (*TRAINING_ERRORS, *COUNTS, "regret", "variance")
     return name not in UNBOUNDED_LOSSES
 
 

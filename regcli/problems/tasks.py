@@ -6,7 +6,7 @@ flipped, and E_out = P(sign g ≠ y). Means over x are exact where the problem a
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -66,6 +66,19 @@ class Errors(NamedTuple):
 
 
 class Regression(Task):
+    @cached_property
+    def _parts(self) -> Callable[[int], tuple[Floats, Floats]]:
+        """Gives the target's first so many orthogonal coefficients, and the mean square of the rest."""
+        target = self.problem.orthogonal(self.target)
+        squares = self.problem.norms(target.shape[1] - 1) ** 2
+
+        @cache
+        def parts(width: int) -> tuple[Floats, Floats]:
+            rest = target[:, width:]
+            return resized(target, width).copy(), np.einsum("tk,tk,k->t", rest, rest, squares[width:])
+
+        return parts
+
     def e_in(self, fitted: Floats, y: Floats) -> Floats:
         residuals = fitted - y[:, None]
         error: Floats = np.einsum("tfn,tfn->tf", residuals, residuals) / y.shape[1]
@@ -80,10 +93,9 @@ class Regression(Task):
             return Errors(misses, points.shares, np.zeros((len(misses), 1)))
         coefficients = problem.coefficients(fits.basis, fits.weights)
         width = coefficients.shape[2]
-        target = resized(problem.orthogonal(self.target), max(width, self.target.shape[1]))
-        squares = problem.norms(target.shape[1] - 1) ** 2
-        misses = problem.orthogonal(coefficients) - target[:, None, :width]
-        return Errors(misses, squares[:width], (target[:, width:] ** 2 @ squares[width:])[:, None])
+        within, beyond = self._parts(width)
+        misses = problem.orthogonal(coefficients) - within[:, None]
+        return Errors(misses, problem.norms(width - 1) ** 2, beyond[:, None])
 
 
 class Agreement(NamedTuple):

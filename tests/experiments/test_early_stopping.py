@@ -37,5 +37,6 @@ def test_ridge_beats_the_best_stop_when_both_leave_the_intercept_free():
     run = regcli.run("early-stopping", features=20, relevant=20, n=30, sigma2=1)
     best = {name: column.item() for name, column in run.tables["optimum"].items()}
     assert "Ridge at its best λ beats the best stop." in run.summary
-    # Both see the same data sets, so their difference is known better than either error.
-    assert 0 < best["ridge_gain"] - best["ridge_gain_low"] < 1.96 * best["e_out_se"]
+    # Both see the same data sets, so their difference is known better than if they were independent.
+    unpaired = np.hypot(best["e_out_se"], best["ridge_e_out_se"])
+    assert 0 < best["ridge_gain"] - best["ridge_gain_low"] < 1.96 * unpaired

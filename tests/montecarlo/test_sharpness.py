@@ -43,7 +43,8 @@ def test_a_drawn_learner_agrees_with_exact_averages(ask, problem):
 
 def test_averaging_over_the_posterior_halves_the_error(ask):
     scenario = {"learner": "lasso", "lambda_": "0.5:2:0.25", "degree": 15, "qf": 15, "n": 30, "sigma2": 0.5}
-    averaged, plain = (ask("e_out", method=m, **scenario).estimates["e_out"] for m in ("auto", "plain"))
+    runs = (ask("e_out", method=method, trials=1024, **scenario) for method in ("auto", "plain"))
+    averaged, plain = (run.estimates["e_out"] for run in runs)
     assert_agree(averaged, plain)
     assert np.median(averaged.se / plain.se) < 0.5
 
@@ -81,34 +82,32 @@ def test_fits_that_are_all_zero_have_no_variance(ask, target):
     for seed in range(4):
         estimates = ask("e_out bias", trials=128, seed=seed, **scenario).estimates
         assert 0 <= estimates["variance"].value[1].item() < 1e-12
-        assert (estimates["bias"].value >= 0).all()
+        assert not (estimates["bias"].value < 0).any()
         assert estimates["bias"].value[1].item() == pytest.approx(estimates["e_out"].value[1].item() - 0.5)
 
 
 def test_a_run_stops_once_e_out_is_known_to_half_a_per_cent(ask):
     scenario = {"features": 60, "relevant": 60, "sigma2": 0.5, "lambda_": 0.1}
-    easy, hard = (
-        ask("e_out", n=400, **scenario),
-        ask("e_out", features=4, relevant=4, n=8, sigma2=1, lambda_=1),
+    easy = ask("e_out", n=400, **scenario)
+    hard = ask("e_out", features=4, relevant=4, n=6, sigma2=1, lambda_=0.1)
+    assert (easy.trials < 256, hard.trials) == (True, 1024)
+    easy_share, hard_share = (
+        run.estimates["e_out"].se / run.estimates["e_out"].value for run in (easy, hard)
     )
-    estimate = easy.estimates["e_out"]
-    assert easy.trials < 256
-    assert estimate.se.item() <= 0.005 * (estimate.value.item() - 0.5)
-    assert hard.trials == 1024
+    assert easy_share.item() <= 0.005 < hard_share.item()
     assert ask("e_out", n=400, trials=300, **scenario).trials == 300
 
 
 @pytest.mark.parametrize(
     ("settings", "trials"),
     [
-        ({"degree": 10, "n": 79}, 1024),
-        ({"degree": 10, "n": 80}, 512),
-        ({"method": "plain", "sigma2": "1:8"}, 10_000),
-        ({"method": "plain", "sigma2": "1:9"}, 2048),
+        ({"degree": 10, "n": 80}, 1024),
+        ({"degree": 2, "method": "plain"}, 10_000),
+        ({"degree": 60, "n": 300, "method": "plain"}, 1024),
         ({"learner": "lasso", "lambda": "1:500"}, 1024),
         ({"learner": "lasso", "lambda": "1:1000"}, 512),
-        ({"learner": "lasso", "lambda": "1:5000"}, 320),
-        ({"degree": 200, "n": 100_000}, 320),
+        ({"learner": "lasso", "lambda": "1:5000"}, 128),
+        ({"degree": 200, "n": 100_000}, 128),
     ],
 )
 def test_the_cap_on_trials_is_that_of_the_manual(settings, trials):

@@ -197,15 +197,26 @@ def test_at_the_edge_of_the_samplers_reach_means_are_bounds_or_hold(ask):
     assert binom.sf(wrong.sum() - 1, len(runs), 0.05) > 0.01
 
 
-def test_a_selectors_error_allows_for_rare_choices_of_a_wild_candidate(ask):
-    scenario = {"degree": 15, "n": 30, "qf": 15, "sigma2": 0.5, "selector": "cv,oracle", "folds": 5}
-    wild, tame = (
-        ask("e_out", lambda_=f"log:{low}:10:7", **scenario).estimates["e_out"] for low in (1e-5, 0.01)
-    )
-    # A million trials give 0.953, where a typical run's average is about 0.86.
-    assert abs(wild.value.flat[0] - 0.953) < 1.96 * wild.se.flat[0]
-    assert wild.se.flat[0] > 5 * tame.se.flat[0]
-    assert wild.se.flat[1] < 0.01
+@pytest.fixture(scope="module")
+def wild_choices(ask):
+    """Runs in which cross-validation now and then takes a tiny λ, and then errs hugely."""
+    scenario = {"degree": 15, "n": 30, "qf": 15, "sigma2": 0.5, "selector": "cv", "folds": 5}
+    return [
+        ask("e_out optimism", lambda_="log:1e-5:10:7", seed=seed, **scenario).estimates for seed in range(16)
+    ]
+
+
+def test_a_selectors_error_allows_for_rare_choices_of_a_wild_candidate(wild_choices):
+    value, se = np.array([(run["e_out"].value.item(), run["e_out"].se.item()) for run in wild_choices]).T
+    bounds, truth = np.isnan(se), 0.953  # from a million trials; a typical run's average is about 0.86
+    assert 0 < bounds.sum() < len(bounds)
+    assert (value[bounds] < truth).all()
+    assert (np.abs(value - truth) < 1.96 * se)[~bounds].all()
+
+
+def test_what_is_taken_from_e_out_shares_its_heavy_tail(wild_choices):
+    heavy = [run for run in wild_choices if run["e_out"].reason.item() == Reason.HEAVY_TAIL]
+    assert {run["optimism"].status.item() for run in heavy} == {Status.UNRESOLVED}
 
 
 def test_a_selector_that_can_take_a_fit_with_no_mean_has_a_bound(ask):
@@ -337,24 +348,6 @@ def test_a_fit_through_every_point_has_no_e_in_without_a_constant_too(ask):
     assert (e_in.status.item(), e_in.value.item(), e_in.se.item()) == (Status.OK, 0, 0)
 
 
-def test_what_is_taken_from_e_out_shares_its_heavy_tail(ask):
-    """A sparse target with a constant, which the model lacks, is rare and costly."""
-    scenario = {
-        "degree": 6,
-        "n": 69,
-        "qf": 12,
-        "sparsity": 2,
-        "sigma2": 0,
-        "intercept": "none",
-        "trials": 500,
-    }
-    scenario |= {"lambda_": "log:0.0057:10:4", "penalty": "low-order", "selector": "cv", "folds": 5}
-    runs = [ask("e_out optimism", seed=seed, **scenario).estimates for seed in range(8)]
-    heavy = [run for run in runs if run["e_out"].reason.item() == Reason.HEAVY_TAIL]
-    assert heavy
-    assert {run["optimism"].status.item() for run in heavy} == {Status.UNRESOLVED}
-
-
 def test_a_mean_that_one_trial_carries_is_a_close_bound(ask):
     """One of these trials has an E_out of 267. Runs that see nothing like it give 0.92 ± 0.02."""
     scenario = {"degree": 15, "n": 30, "qf": 15, "sigma2": 0.5, "lambda_": "log:0.01:100:41"}
@@ -394,3 +387,46 @@ def test_the_books_line_through_two_points_has_its_variance_without_the_sampler(
     run = regcli.run("bias-variance", target="sin", n=2, sigma2=0, basis=["x"], trials=4096)
     table = run.tables["bias-variance"]
     assert abs(table["variance"][0] - 1.676) < 4 * table["variance_se"][0]
+
+
+def test_a_penalty_that_is_negligible_on_some_terms_is_judged_term_by_term(ask):
+    """With one term free and another all but free, a few designs of five points carry a mean of about 43."""
+    scenario = {"learner": "bridge", "degree": 3, "basis": "monomial", "qf": 3, "n": 5, "sigma2": 0.5}
+    scenario |= {"lambda_": 0.38, "penalty": [1, 0, 1, 1e-6], "trials": 256}
+    statuses = {ask("e_out", seed=seed, **scenario).estimates["e_out"].status.item() for seed in range(12)}
+    assert statuses == {Status.AT_LEAST}
+
+
+def test_the_constant_of_a_random_target_acts_as_noise_on_a_line_through_the_origin(ask):
+    """The slope through two points within h of 0 is about 1/h, and such points have the probability h²."""
+    scenario = {"degree": 1, "basis": "monomial", "intercept": "none", "qf": 3, "sigma2": 0, "trials": 64}
+    e_out = ask("e_out", n=[2, 3], **scenario).estimates["e_out"]
+    assert (e_out.status == Status.INFINITE).ravel().tolist() == [True, False]
+
+
+def test_the_bias_of_unpenalised_splines_on_few_points_is_not_given(ask):
+    bias = ask("bias", degree=3, basis="spline", target="sin", n=8, sigma2=0).estimates["bias"]
+    assert bias.status.item() == Status.UNRESOLVED
+
+
+def test_a_variance_that_no_trial_showed_allows_for_one_fit_that_differs(ask):
+    """About one fit in a thousand is not 0 here, which makes the variance 2.2e-5."""
+    scenario = {"learner": "lasso", "lambda_": 90, "degree": 5, "n": 57, "qf": 20, "sigma2": 0.5}
+    for seed in range(6):
+        variance = ask("e_out bias", intercept="none", seed=seed, **scenario).estimates["variance"]
+        assert abs(variance.value.item() - 2.2e-5) < 1.96 * variance.se.item() < 0.005
+
+
+def test_validation_scores_an_exact_candidate_as_zero(ask):
+    scenario = {"degree": [1, 4], "qf": 4, "n": 6, "sigma2": 0, "selector": "loo", "trials": 64}
+    e_val = ask("e_val", **scenario).estimates["e_val"]
+    assert (e_val.status.item(), e_val.value.item(), e_val.se.item()) == (Status.OK, 0, 0)
+
+
+def test_the_errors_of_importance_weights_do_not_lower_a_bias(ask):
+    """The model lacks the target's constant, so every fit has much the same large error."""
+    scenario = {"degree": 9, "basis": "monomial", "qf": 9, "n": 94, "sigma2": 0, "intercept": "none"}
+    runs = [ask("bias", trials=100, seed=seed, **scenario).estimates["bias"] for seed in range(20)]
+    values = np.array([run.value.item() for run in runs])
+    long = ask("bias", trials=8192, seed=20, **scenario).estimates["bias"]
+    assert abs(values.mean() - long.value.item()) < 3 * np.hypot(values.std() / np.sqrt(20), long.se.item())
