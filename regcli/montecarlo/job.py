@@ -150,7 +150,8 @@ class Job:
                 cost += model.fits * terms * n / 3000 + model.learner.cost(n, terms)
             if not self.regression:
                 cost += model.fits * 4
-        return cost * len(self.sizes) * self.refits
+        share = 0.2 if all(model.learner.is_ridge for model in self.models) else 1  # refits in closed form
+        return cost * len(self.sizes) * (1 + share * (self.refits - 1))
 
     # Each shortcut is allowed here, and only where the problem and the learner both declare it.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -11,20 +11,18 @@ from regcli.learners.registry import at_strength
 from regcli.montecarlo.controls import draw_controls, gap_controls
 from regcli.montecarlo.evaluation import Evaluator, Trials, evaluators
 from regcli.montecarlo.importance.pilot import Pilot
-from regcli.montecarlo.intervals import RESOLUTION
 from regcli.montecarlo.job import Job, Model
-from regcli.montecarlo.plans import CHUNK_MICROSECONDS, PRECISION, Allowance, Plan, Result
+from regcli.montecarlo.plans import Allowance, Plan, Result
 from regcli.montecarlo.quantiles import kept_measures, order_statistics, plain_trials, ranked, tally_of
 from regcli.montecarlo.query import Estimate, Status
 from regcli.montecarlo.status import Judge
 from regcli.montecarlo.tally import BATCHES, Groups, Tally, dealt, joined, lined_up
-from regcli.montecarlo.theory import deterministic, theory_of
+from regcli.montecarlo.theory import Theory, deterministic, theory_of
 from regcli.problems.draws import Draws
 from regcli.tables.table import Arrays, Bools, Floats, Ints
 
 # More groups show a tail better. With many exact averages, tallying them would take most of the time.
 MOST_GROUP, GROUPS, MAP_GROUPS, MAP_CELLS = 16, 250, 64, 256
-FIRST_LOOK = 16  # the fewest groups on which a plan stops early, and half the fewest trials
 MEDIAN_TRIALS = 2048  # the most from which a plan of means takes its medians
 STAND_IN_TRIALS = 512  # that are drawn only for stand-ins, which adds 3 % to the default λ sweep
 
@@ -38,22 +36,24 @@ class MeanPlan(Plan):
         if deterministic(job):
             allowance = Allowance(2, 2)
         super().__init__(job, allowance, first)
-        self.pilot, self._stand_ins, self.group = pilot, stand_ins, MOST_GROUP
+        self.pilot, self._stand_ins = pilot, stand_ins
+        self._draws_every_fit = not any(map(job.exact, job.models))
+
+    @cached_property
+    def group(self) -> int:
+        job, size = self.job, MOST_GROUP
         groups = MAP_GROUPS if job.all_exact and job.cells > MAP_CELLS else GROUPS
         largest, smallest = min(self.batch / 4, self.trials / groups), 2 if job.paired else 1
-        while self.group > smallest and (self.most % self.group or self.group > largest):
-            self.group //= 2
-        if allowance.stops_early and "e_out" in job.measures:
-            cheap = min(self.most // 2, int(CHUNK_MICROSECONDS / self._cost))  # too cheap to do without
-            least = max(FIRST_LOOK * max(self.group, 2), cheap)
-            self.least_chunks = min(self._chunks_for(least), self.chunks)
-        self._draws_every_fit = not any(map(job.exact, job.models))
+        while size > smallest and (self.most % size or size > largest):
+            size //= 2
+        return size
 
     @property
     def footprint(self) -> int:
         job = self.job
         kept = min(self.most, MEDIAN_TRIALS) * len(kept_measures(job)) if self._draws_every_fit else 0
-        return 8 * job.cells * (kept + len(job.measures) * min(self.most // self.group, BATCHES))
+        controls = 4 * job.controls_draws  # at most
+        return 8 * job.cells * (kept + (len(job.measures) + controls) * min(self.most // self.group, BATCHES))
 
     def task(self, index: int) -> Callable[[], Arrays]:
         self.pilot.run()  # here, so that no worker has to
@@ -102,18 +102,19 @@ class MeanPlan(Plan):
             controls.append(groups.mean(gaps)[:, :, 0])
         return np.dstack(controls)
 
-    def _judge(self, tally: Tally) -> Judge:
+    @cached_property
+    def _theory(self) -> Theory:
         self.pilot.run()  # a run that was resumed may have had no chunk left
-        theory = theory_of(self.job, self.pilot.proposal is not None, self.pilot.unreached)
-        return Judge(self.job, tally, theory)
+        return theory_of(self.job, self.pilot.proposal is not None, self.pilot.unreached)
 
-    def _is_precise(self, tally: Tally) -> bool:
-        judge = self._judge(tally)
-        if self._max_se is not None:
-            return self._meets_max_se(Result.of(tally, judge.estimates()))
-        # An estimate that has no interval has no standard error, and so never meets the target.
-        shares = judge.e_out.se / np.maximum(judge.e_out.value, RESOLUTION)
-        return bool(np.mean(shares**2) <= PRECISION**2)
+    def _judge(self, tally: Tally) -> Judge:
+        return Judge(self.job, tally, self._theory)
+
+    def _so_far(self, tally: Tally) -> Result:
+        return Result.of(tally, self._judge(tally).estimates())
+
+    def _e_out(self, tally: Tally) -> Estimate:
+        return self._judge(tally).e_out
 
     def _conclude(self, tally: Tally) -> Result:
         judge = self._judge(tally)

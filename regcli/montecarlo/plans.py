@@ -6,7 +6,7 @@ All of it depends on the settings and the seed alone, never on timings, so it is
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from regcli.config.settings import Config
 from regcli.learners.base import LinearModel
 from regcli.montecarlo.exact.columns import SLAB
+from regcli.montecarlo.intervals import RESOLUTION
 from regcli.montecarlo.job import Job, Model
 from regcli.montecarlo.query import Estimate, Status
 from regcli.montecarlo.tally import Portable, Tally
@@ -21,15 +22,17 @@ from regcli.parallel.workload import Workload
 from regcli.problems.draws import PACK, Draws
 from regcli.tables.table import Arrays
 
-# By default a plan of means stops at a cap, or once its E_out are known to this share in root mean square.
+# By default a plan stops at a cap, or once its E_out are known to this share in root mean square.
 PRECISION = 0.005
+FIRST_LOOK = 16  # the fewest groups of trials on which it stops early
 # The cap is lowered, down to its least, if the whole run would solve more fits than `MOST_FITS`.
 CAP, LEAST_CAP, MOST_FITS = 1024, 128, 1 << 19
 MOST_REFITS = 12  # that count, so that adding leave-one-out does not cost the other selectors their precision
 WEIGHTLESS = 100  # a fit that has no weights, such as a tree, counts as this many
 ENTRIES_A_FIT = 256  # and so many entries of a design count as one
-# Single trials vary far more than averages, so a plan that describes them takes what half a second buys.
+# Single trials and a selector's choices vary far more than averages, so their cap is what half a second buys.
 QUICK_MICROSECONDS, MOST_QUICK = 500_000, 10_000
+KEPT_MICROSECONDS = 0.25  # to keep and sort the errors of one cell in one trial
 MOST_TRIALS = 10**9  # under `max_se`, where no limit is given
 
 LEADS = ("e_out", "overfit", "regret", "e_out_median", "overfit_median", "win_rate")  # that `max_se` is about
@@ -51,16 +54,17 @@ def allowance(job: Job, n: int, config: Config, ranks: bool) -> Allowance:
     """Return the allowance for the sizes from n up."""
     cap = _cap(job, n)
     # The plain method is the textbook's, whose averages describe all the trials that can be saved.
-    describes_trials = ranks or job.panel.method == "plain"
-    if describes_trials:
-        quick = int(QUICK_MICROSECONDS / (_trial_cost(job) * len(job.sizes))) // PACK * PACK
-        cap = max(cap, min(quick, MOST_QUICK))
+    describes_trials = "trials" in job.measures or job.panel.method == "plain"
+    if ranks or describes_trials or job.selectors:
+        each = _trial_cost(job) * len(job.sizes) + KEPT_MICROSECONDS * job.cells
+        cap = max(cap, min(int(QUICK_MICROSECONDS / each) // PACK * PACK, MOST_QUICK))
     most = config.trials or (cap if config.max_se is None else MOST_TRIALS)
     if job.paired:
         most += most % 2
     if config.max_se is not None:
         return Allowance(min(cap, most), most, config.max_se)
-    return Allowance(most, most, stops_early=not (config.trials or describes_trials))
+    has_e_out = ("e_out_median" if ranks else "e_out") in job.measures
+    return Allowance(most, most, stops_early=has_e_out and not (config.trials or describes_trials))
 
 
 def _cap(job: Job, n: int) -> int:
@@ -107,6 +111,15 @@ class Plan(ABC):
         if not alone and self._max_se is None and self._cost * self.most < LONE_CHUNK_MICROSECONDS:
             self._chunk_size = self.most
         self.chunks, self.least_chunks = self._chunks_for(self.most), self._chunks_for(self.trials)
+        if allowance.stops_early:
+            cheap = min(self.most // 2, int(CHUNK_MICROSECONDS / self._cost))  # too cheap to do without
+            least = max(FIRST_LOOK * max(self.group, 2), cheap)
+            self.least_chunks = min(self._chunks_for(least), self.chunks)
+
+    @cached_property
+    def group(self) -> int:
+        """How many trials make one independent term of an estimate, or are worth as much as one."""
+        return 4
 
     @property
     def workload(self) -> Workload:
@@ -140,7 +153,14 @@ class Plan(ABC):
         return replace(result, precise=self._meets_max_se(result)).packed()
 
     def _is_precise(self, tally: Tally) -> bool:
-        return self._meets_max_se(self._conclude(tally))
+        if self._max_se is not None:
+            return self._meets_max_se(self._so_far(tally))
+        e_out = self._e_out(tally)  # where it has no interval its error is NaN, which never meets the target
+        return bool(np.mean(np.square(e_out.se / np.maximum(e_out.value, RESOLUTION))) <= PRECISION**2)
+
+    def _so_far(self, tally: Tally) -> Result:
+        """Return the estimates that further trials would sharpen."""
+        return self._conclude(tally)
 
     def _meets_max_se(self, result: Result) -> bool:
         leads = [Estimate.of(records) for name, records in result.estimates.items() if name in LEADS]
@@ -171,6 +191,9 @@ class Plan(ABC):
 
     @abstractmethod
     def _tally(self, batches: list[Draws]) -> Tally: ...
+
+    @abstractmethod
+    def _e_out(self, tally: Tally) -> Estimate: ...
 
     @abstractmethod
     def _conclude(self, tally: Tally) -> Result: ...

@@ -84,6 +84,9 @@ class QuantilePlan(Plan):
     def _tally(self, batches: list[Draws]) -> Tally:
         return plain_trials(self.job, batches)
 
+    def _e_out(self, tally: Tally) -> Estimate:
+        return quantile(np.sort(tally.samples()[0]), 0.5)
+
     def _conclude(self, tally: Tally) -> Result:
         return order_statistics(self.job, tally, self.job.measures)
 

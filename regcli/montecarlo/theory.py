@@ -58,11 +58,11 @@ def _unshrunk(model: Model, n: int, negligible: float) -> Iterator[tuple[Ints, B
     most, others = np.minimum(_most_terms(model, theory), screen or len(terms)), terms[~always]
     yield terms[always & (model.gamma == 0)], np.ones(model.fits, bool)
     # A penalty that holds some terms down may still be negligible on those with smaller weights.
-    for weight in np.unique(model.gamma[~always])[:-1] if negligible else ():
+    for weight in sorted(set(model.gamma[~always].tolist()))[:-1]:
         slight = ~unpenalised & (theory.effective_lambda * weight <= negligible)
         if slight.any():
             yield terms[model.gamma <= weight], slight
-    for count in np.unique(most[unpenalised]):
+    for count in sorted(set(most[unpenalised].tolist())):
         # A fit that chooses its terms can take the lowest or the highest, unless all choices tie.
         if count >= len(others) or count + always.sum() < n:
             for chosen in others[:count], others[::-1][:count]:

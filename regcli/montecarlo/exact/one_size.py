@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from regcli.learners.base import LinearSmoother, Smoother
+from regcli.learners.solvers.algebra import tall_qr
 from regcli.montecarlo.exact.columns import Columns
 from regcli.montecarlo.exact.vectors import MOST_FORMED, RIGHT_ANGLE, Vectors
 from regcli.montecarlo.job import Model
@@ -21,7 +22,7 @@ class Rows:
         self.model, self.columns, self.n = model, columns, n
         self.rotation, self.z = None, model.features(columns.x[:, :n])
         if model.learner.needs_only_gram and n > 2 * self.z.shape[2]:
-            self.rotation, self.z = np.linalg.qr(self.z)
+            self.rotation, self.z = tall_qr(self.z)
             self.values = columns.summed(self.rotation.mT)
         else:
             self.values = np.hstack([columns.values(points) for points in columns.slabs(n)])

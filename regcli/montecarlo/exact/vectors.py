@@ -94,7 +94,8 @@ class Vectors:
         else:
             products = np.empty((len(angles), sums, strengths))
             for weights, product in zip(pool.T, products.swapaxes(0, 1), strict=True):
-                form = (self.modes * weights) @ other.modes.mT * angles
+                used = np.s_[..., : len(np.trim_zeros(weights, "b"))]  # a small target has only the first
+                form = (self.modes[used] * weights[used]) @ other.modes[used].mT * angles
                 np.einsum("tms,tms->ts", mine, form @ theirs, out=product)
         if self.truth is None or other.truth is None:
             return products.mT
