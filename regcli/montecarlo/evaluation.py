@@ -278,7 +278,7 @@ class Selection(Evaluator):
                 for model, batch in zip(job.models, batches, strict=True)
             ]
             found = joined((each.measures(job.measures | {"e_in"}) for each in scored), axis=1)
-            found["risk"] = _risk(found)
+            found |= _risks(found)
             if job.averages_posterior and batches is whole:
                 expected = np.hstack([trials.expected_e_out(each, scenario) for each in scored])
                 best = np.nan_to_num(expected, nan=np.inf).argmin(axis=1, keepdims=True)
@@ -302,16 +302,19 @@ class Selection(Evaluator):
         return {name: values[:, None] for name, values in chosen.items()}
 
 
-def _risk(found: Arrays) -> Floats:
-    """Return how much worse than each fit is the worst of those that match the training rows as well.
+def _risks(found: Arrays) -> Arrays:
+    """Return what a wrong choice would cost, for each fit that may be chosen.
 
-    Noise can hide the error of an overfitted candidate from a selector, but not that of an underfitted one.
+    risk        how much worse is the worst of the fits that match the training rows as well. Noise can hide
+                the error of an overfitted candidate from a selector, but not that of an underfitted one.
+    runner_up   how much worse than the best is the second best
     """
     order = np.argsort(found["e_in"], axis=1)
     e_out = np.take_along_axis(np.where(found["fault"] > 0, 0.0, found["e_out"]), order, axis=1)
     risk = np.empty_like(e_out)
     np.put_along_axis(risk, order, np.maximum.accumulate(e_out, axis=1) - e_out, axis=1)
-    return risk
+    runner_up = np.ptp(np.sort(e_out)[:, :2], axis=1, keepdims=True)
+    return {"risk": risk, "runner_up": np.broadcast_to(runner_up, risk.shape)}
 
 
 def evaluators(job: Job) -> list[Evaluator]:

@@ -184,5 +184,5 @@ def _sums(job: Job, found: Arrays, groups: Groups) -> Arrays:
         places = np.arange(job.cells).reshape(index.shape[1:]) * candidates + index
         counts = np.bincount(places.ravel(), weights.ravel(), job.cells * candidates)
         sums["chosen"] = counts.reshape(*index.shape[1:], candidates)
-        sums["risk"] = (weights * found["risk"]).sum(axis=0)
+        sums |= {name: (weights * found[name]).sum(axis=0) for name in ("risk", "runner_up")}
     return sums

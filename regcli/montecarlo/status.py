@@ -26,6 +26,7 @@ from regcli.tables.table import Arrays, Bools, Floats
 FAULT_SHARE = 0.25  # of the standard error, by which faulty fits may move a mean
 STRAY_FAULTS = 0.01  # the share of faulty fits that a measure of the training rows can bear
 COVER = 4  # the factor on an error that covers a heavy tail, where that costs next to nothing
+SLIGHT = 1e-8  # the least error, as a share of E_out, of a bias² that cannot be told from 0
 TRAINING_ERRORS, COUNTS = ("e_in", "e_aug"), ("nonzero", "d_eff")
 UNBOUNDED_LOSSES = ("log_loss", "e_aug", "lambda")  # of classes; their other measures are error rates
 DIFFERENCES = ("variance", "regret", "optimism")  # E_out less something else
@@ -197,28 +198,35 @@ class Judge:
 
     def _with_allowances(self, name: str, mean: Mean) -> Mean:
         """Widen the error by one more trial of a rare kind, which this run may not have seen."""
-        job, (value, se, _, lumpy), trials = self.job, mean, self.tally.trials
+        job, trials = self.job, self.tally.trials
+        se = np.hypot(mean.se, self._rare_step(name, mean) / trials)
         if job.selectors and name in OUT_OF_SAMPLE:  # a selector may take a badly overfitted candidate
             fallible = np.array([[selector.fallible] for selector in job.selectors])
             se = np.hypot(se, np.where(fallible, self.tally.sums["risk"] / trials, 0.0) / trials)
-        if not _is_bounded(job, name):
-            return mean._replace(se=se)
-        # A bounded measure has no tail, only rare values, of which a run may have seen few or none.
+        if name == "bias":  # so small a part of E_out may rest on designs that are as rare
+            se = np.where(Z95 * se > mean.value, np.hypot(se, SLIGHT * self._mean_e_out), se)
+        # A bounded measure has no tail of its own, only rare values.
+        return mean._replace(se=se, heavy=mean.heavy & (not _is_bounded(job, name)))
+
+    def _rare_step(self, name: str, mean: Mean) -> Floats:
+        """Return how far from the mean such a trial would lie, where the run saw few or none of them."""
+        job, (value, se, _, lumpy) = self.job, mean
         n, constant = job.sizes[:, None, None], se**2 < RESOLUTION
-        if name == "regret":
-            step, rare = self._mean_e_out - self.noise, se == 0
-        elif name == "variance":  # one fit is unlike the others, as when nearly all of them are 0
-            step = self._mean_e_out - self.noise
-            rare = (lumpy & (10 * se > value) | constant) & (not job.all_smoothers)
-        elif name in COUNTS:  # those of a linear smoother may well be constant
-            step, rare = np.ones(1), constant & (not job.all_smoothers)
-        elif job.regression:  # one more point is missed altogether
+        if name == "regret":  # the second best is chosen or, if none ever was, a fit that is twice as bad
+            runner_up = self.tally.sums["runner_up"] / self.tally.trials
+            return np.where(se == 0, runner_up + self._mean_e_out - self.noise, runner_up)
+        if name in COUNTS:  # those of a linear smoother may well be constant
+            return np.where(constant & (not job.all_smoothers), 1.0, 0.0)
+        if not job.regression:  # one more point is misclassified, or as many again
+            return np.where(constant & _is_bounded(job, name), np.maximum(value, 1 / n), 0.0)
+        if name in TRAINING_ERRORS and not self.deterministic:  # one more point is missed altogether
             targets = job.problem.unexplained(-1) @ job.problem.squares
-            step = (job.sigma2 + targets[job.columns]) / n
-            rare = (lumpy & (10 * se > value) | (value**2 < RESOLUTION)) & (not self.deterministic)
-        else:  # one more point is misclassified, or as many again
-            step, rare = np.maximum(value, 1 / n), constant
-        return Mean(value, np.where(rare, np.hypot(se, step / trials), se), np.zeros_like(lumpy), lumpy)
+            rare = lumpy & (10 * se > value) | (value**2 < RESOLUTION)
+            return np.where(rare, (job.sigma2 + targets[job.columns]) / n, 0.0)
+        if name in ("e_out", "bias", "variance") and not job.all_smoothers:
+            # One fit is unlike the others, as when a strong penalty makes nearly all of them 0.
+            return np.where(lumpy | constant, self._mean_e_out - self.noise, 0.0)
+        return np.zeros(1)
 
     def _bound(self, case: Evidence, where: Bools) -> Floats:
         """Return a lower bound in some cells: the larger of two that each fail 2.5 % of the time.

@@ -20,6 +20,8 @@ from regcli.tables.table import Bools, Ints
 
 # A penalty λ caps a fit's error near σ²/λ. A thousand plain trials cannot tell so high a cap from none.
 NEGLIGIBLE = 1e-3
+# A variance that diverges only as a logarithm leaves a mean normal, so intervals need just under two moments.
+MOMENTS = 1.99
 
 
 class Known(NamedTuple):
@@ -76,33 +78,35 @@ def _unshrunk(model: Model, n: int, negligible: float) -> Iterator[tuple[Ints, B
 class Theory:
     """Arrays are (sizes, fits, scenarios), over every fit of every model."""
 
-    def __init__(self, job: Job, importance_sampled: bool = False, unreached: ArrayLike = False) -> None:
-        """`unreached` marks the fits whose tail the sampler's pilot could not settle."""
-        self.job, self._unreached = job, np.reshape(unreached, (-1, 1))
+    def __init__(self, job: Job, importance_sampled: bool = False, unreached: Bools | None = None) -> None:
+        """`unreached` marks the fits whose tail the sampler's pilot could not settle, if it judged them."""
+        self.job, self._piloted = job, unreached is not None
+        self._unreached = np.reshape(False if unreached is None else unreached, (-1, 1))
         self.importance_sampled = importance_sampled
         self._degrees = self._by_fit([model.size for model in job.models])
         self._terms = self._by_fit([len(model.basis.terms) for model in job.models])
         self._polynomial = self._by_fit([model.basis.polynomial for model in job.models])
-        self._infinite: dict[tuple[int, bool], Bools] = {}
+        self._infinite: dict[tuple[float, bool], Bools] = {}
 
     def of(self, measure: str) -> Known:
         if measure in ("e_out", "variance"):
             return Known(self.no_variance() & self._sampled, self.infinite() * 1, self.perfect)
         if measure == "bias":  # the product of two errors has a variance where E_out has a mean
-            no_variance = self.infinite(cautious=not self.job.importance) & self._sampled | self._unreached
-            return Known(no_variance | self.infinite(), zero=self.unbiased & ~self.infinite())
+            doubtful = self.infinite(cautious=not self.job.importance) & self._sampled
+            return Known(doubtful | self.infinite() | self._unreached, zero=self.unbiased & ~self.infinite())
         if measure in ("e_in", "e_aug"):
             return Known(zero=self.interpolates)
         if measure == "e_out_sd":
             return Known(infinite=self.infinite(power=2), zero=self.perfect)
         return Known()
 
-    def infinite(self, power: int = 1, cautious: bool = False) -> Bools:
+    def infinite(self, power: float = 1, cautious: bool = False) -> Bools:
         """Where E[E_out^power] is infinite or, if `cautious`, may be or is as good as infinite.
 
         Caution ignores a negligible penalty, and gives a basis that has no theorem the tail of polynomials.
         It also distrusts p terms of one input on fewer than p² points, which is about where least squares
-        on uniform inputs becomes stable (Cohen, Davenport and Leviatan, 2013).
+        on uniform inputs becomes stable (Cohen, Davenport and Leviatan, 2013). For polynomials,
+        the points that a lower moment needs fall with the square of its power.
         """
         if (power, cautious) not in self._infinite:
             job, negligible = self.job, NEGLIGIBLE if cautious else 0.0
@@ -110,17 +114,17 @@ class Theory:
             found = self._diverges(power, negligible, noisy=True)
             noiseless = job.sigma2 + noise == 0
             if noiseless.any() and (job.problem.smooth_targets or not cautious):  # a jump may act as noise
-                # Without noise, a fit that chooses or scales its terms may avoid the one that errs.
-                without = self._diverges(power, negligible, noisy=False) & self._uses_every_term[..., None]
+                without = self._diverges(power, negligible, noisy=False)
                 if cautious:  # a target in the model is missed by the square of the penalty's effect
-                    without = (
-                        without | self._diverges(2 * power, negligible**0.5, noisy=True) & self._recoverable
-                    )
+                    squared = self._diverges(2 * power, negligible**0.5, noisy=True)
+                    without = without | squared & self._recoverable
+                else:  # a fit that chooses or scales its terms may avoid the one that errs
+                    without = without & self._uses_every_term[..., None]
                 found = np.where(noiseless, without, found)
             self._infinite[power, cautious] = found & np.full(job.scenarios, job.regression)
         return self._infinite[power, cautious]
 
-    def _diverges(self, power: int, negligible: float, noisy: bool) -> Bools:
+    def _diverges(self, power: float, negligible: float, noisy: bool) -> Bools:
         """Ask the problem about every set of terms that a fit leaves unshrunk: (sizes, fits, 1)."""
         problem = self.job.problem
 
@@ -134,7 +138,8 @@ class Theory:
             for terms, fits in _unshrunk(model, n, negligible):
                 like_polynomials = lacks_theorem and n <= 2 * power * (len(terms) - 1) + 1
                 # Up to three terms, p² points are within the theorems' own range, so they decide.
-                unstable = len(terms) > 3 and n < len(terms) ** 2
+                share = min(power / MOMENTS, 1) ** 2 if basis.polynomial else 1
+                unstable = len(terms) > 3 and n < share * len(terms) ** 2
                 suspect = wary and (like_polynomials or unstable)
                 if suspect or problem.infinite_moment(basis, terms, n, power, noisy):
                     found |= fits
@@ -166,13 +171,23 @@ class Theory:
 
     def no_variance(self, power: int = 1) -> Bools:
         """Where E_out^power, as it is sampled, has an infinite variance or one that no run could measure."""
-        # The pilot's stand-ins for a fit that chooses its terms are too rough for a verdict.
-        chooses = self._declared(lambda model, theory, _: ~_keeps_all(model, theory))
-        unreached = self._unreached & ~chooses[..., None]
-        if self.importance_sampled:  # which gives a finite mean a finite variance, as far as it reaches
-            return np.asarray(self.infinite(power) | unreached)
-        # Where there was a pilot, it has already judged slight penalties.
-        return np.asarray(self.infinite(2 * power, cautious=not self.job.importance) | unreached)
+        # Importance sampling gives a finite mean a finite variance, as far as it reaches.
+        needed, judged = power * (1 if self.importance_sampled else MOMENTS), self._judged_by_pilot
+        if judged.all():
+            return np.asarray(self.infinite(needed) | self._unreached)
+        return np.where(judged, self.infinite(needed) | self._unreached, self.infinite(needed, cautious=True))
+
+    @cached_property
+    def _judged_by_pilot(self) -> Bools:
+        """Where the pilot's verdict on slight penalties and few points replaces caution.
+
+        Its ridge fits are too rough a stand-in for a fit that chooses its terms. Without noise they stand
+        only for themselves, since the error then comes from the very details in which learners differ.
+        """
+        job = self.job
+        chooses = self._declared(lambda model, theory, _: ~_keeps_all(model, theory))[..., None]
+        smoothers = self._by_fit([model.smoother for model in job.models])[:, None]
+        return np.asarray(~chooses & (smoothers | (job.sigma2 > 0)) & (job.importance and self._piloted))
 
     @property
     def finite(self) -> Bools:
@@ -270,11 +285,20 @@ class SelectorTheory(Theory):
         delivered = self if selector.refits else trained
         heavy = delivered.no_variance()[0]
         if not selector.refits and self.job.candidates > 1:  # the sampler serves only the best on fewer rows
-            heavy = heavy | trained.infinite(power=2, cautious=True)[0]
+            heavy = heavy | trained.infinite(MOMENTS, cautious=True)[0]
+        if selector.fallible and self.job.candidates > 1:
+            # The sampler finds the designs on which a candidate runs wild, but not the rare choice of it.
+            heavy = heavy | delivered.infinite(cautious=True)[0]
         heavy = heavy.any(axis=0) if selector.fallible else heavy.all(axis=0)
 
         def of_estimate(cells: Bools) -> Bools:
             return np.asarray(cells[0].all(axis=0) & (selector.split is not None))
+
+        def heavy_estimate(power: int) -> Bools:
+            # A candidate that holds a noiseless target errs so little that no other caps its tail.
+            cells = trained.no_variance(power)
+            far_ahead = cells & trained._recoverable & (self.job.sigma2 == 0)
+            return of_estimate(cells | far_ahead.any(axis=1, keepdims=True))
 
         if measure == "e_out":
             return Known(heavy, delivered.infinite()[0].all(axis=0) * 1)
@@ -283,23 +307,22 @@ class SelectorTheory(Theory):
             return Known(heavy, zero=always_best)
         if measure == "optimism":
             endless = of_estimate(trained.infinite()) & delivered.finite[0].all(axis=0)
-            return Known(heavy | of_estimate(trained.no_variance()), endless * -1)
+            return Known(heavy | heavy_estimate(1), endless * -1)
         if measure in ("e_val", "e_val_sd"):
             power = 1 if measure == "e_val" else 2
             # A candidate that is exact on the training rows scores 0, which none can beat.
             exact = trained.perfect[0].any(axis=0) & (selector.split is not None)
-            return Known(
-                of_estimate(trained.no_variance(power)), of_estimate(trained.infinite(power)) * 1, exact
-            )
+            return Known(heavy_estimate(power), of_estimate(trained.infinite(power)) * 1, exact)
         return Known()
 
     def _trained(self, selector: Selector) -> Theory:
         if selector.split is None:
             return self
         rows = min(map(len, selector.split.training_rows(int(self.job.sizes[0]))))
-        return Theory(replace(self.job, sizes=np.array([rows])), self.importance_sampled)
+        sampled = self.importance_sampled and rows < self.job.sizes[0] - 1  # no law serves leaving one out
+        return Theory(replace(self.job, sizes=np.array([rows])), sampled)
 
 
-def theory_of(job: Job, importance_sampled: bool = False, unreached: ArrayLike = False) -> Theory:
+def theory_of(job: Job, importance_sampled: bool = False, unreached: Bools | None = None) -> Theory:
     """Return the theory of a job's rows, which are its selectors if it has any, and else its fits."""
     return (SelectorTheory if job.selectors else Theory)(job, importance_sampled, unreached)

@@ -164,7 +164,7 @@ class Problem(ABC):
         """Return the mean square of each of the targets' functions outside the first `size` + 1."""
         return np.where(np.arange(self.last + 1) > size, self.norms(self.last) ** 2, 0.0)
 
-    def infinite_moment(self, basis: Basis, free: Ints, n: int, power: int, noisy: bool = True) -> bool:
+    def infinite_moment(self, basis: Basis, free: Ints, n: int, power: float, noisy: bool = True) -> bool:
         """Say whether a theorem makes E[E_out^power] infinite for least squares on the `free` terms."""
         return False
 

@@ -118,14 +118,14 @@ class ManyInputs(Problem):
         """The inputs that a model is not given leave a Gaussian remainder, independent of the others."""
         return self.deterministic_noise(basis)
 
-    def infinite_moment(self, basis: Basis, free: Ints, n: int, power: int, noisy: bool = True) -> bool:
-        """The k-th moment of an inverse Wishart matrix exists only for |N − p| ≥ 2k.
+    def infinite_moment(self, basis: Basis, free: Ints, n: int, power: float, noisy: bool = True) -> bool:
+        """The k-th moment of an inverse Wishart matrix exists only for |N − p| + 1 > 2k.
 
         A constant term takes one from N.
         """
         inputs = int(np.count_nonzero(free))
         rows = n - (len(free) - inputs)
-        return noisy and min(inputs, rows) > 0 and abs(rows - inputs) < 2 * power
+        return noisy and min(inputs, rows) > 0 and abs(rows - inputs) + 1 <= 2 * power
 
     def finite_mean(self, basis: Basis, free: Ints, n: int) -> bool:
         return not free.any() or n >= len(free) + 2

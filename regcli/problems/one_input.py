@@ -159,7 +159,7 @@ class OneInput(Problem):
     def norms(self, last: int) -> Floats:
         return norms(last)
 
-    def infinite_moment(self, basis: Basis, free: Ints, n: int, power: int, noisy: bool = True) -> bool:
+    def infinite_moment(self, basis: Basis, free: Ints, n: int, power: float, noisy: bool = True) -> bool:
         """The error of a polynomial fit is large when all the inputs are close together.
 
         Some sum of k terms vanishes to order k − 1 at any given point. All N inputs lie within h of each

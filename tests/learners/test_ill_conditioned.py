@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from regcli.learners.base import Fault
+from regcli.learners.solvers.algebra import tall_qr
 
 
 def minimum_in_many_digits(z, y, lam, penalty, weights):
@@ -45,3 +46,12 @@ def test_on_nearly_dependent_columns_a_fit_is_right_or_flagged(learner, polynomi
         used = np.vstack([problem.z[trial][:, weights != 0], damping])
         share = np.clip(used.size * np.finfo(float).eps * np.linalg.cond(used), 1e-6, 0.01)
         assert_allclose(weights[weights != 0], truth, atol=share * np.abs(truth).max())
+
+
+@pytest.mark.parametrize("closeness", [1, 0.1, 1e-4, 1e-12, 0])
+def test_the_factors_of_a_tall_design_are_orthonormal_whatever_its_condition(closeness):
+    z = np.random.default_rng(0).normal(size=(5, 60, 12)) * np.geomspace(1e-6, 1e6, 12)
+    z[1:, :, 1] = z[1:, :, 0] + closeness * z[1:, :, 1]
+    basis, upper = tall_qr(z)
+    np.testing.assert_allclose(basis.mT @ basis, np.tile(np.eye(12), (5, 1, 1)), atol=1e-13)
+    assert (np.linalg.norm(basis @ upper - z, axis=1) < 1e-14 * np.linalg.norm(z, axis=1)).all()

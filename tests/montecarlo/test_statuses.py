@@ -197,25 +197,30 @@ def test_at_the_edge_of_the_samplers_reach_means_are_bounds_or_hold(ask):
     assert binom.sf(wrong.sum() - 1, len(runs), 0.05) > 0.01
 
 
-@pytest.fixture(scope="module")
-def wild_choices(ask):
-    """Runs in which cross-validation now and then takes a tiny λ, and then errs hugely."""
-    scenario = {"degree": 15, "n": 30, "qf": 15, "sigma2": 0.5, "selector": "cv", "folds": 5}
-    return [
-        ask("e_out optimism", lambda_="log:1e-5:10:7", seed=seed, **scenario).estimates for seed in range(16)
-    ]
+def test_a_selector_that_can_take_a_wild_candidate_has_a_bound(ask):
+    """A million trials give 0.953, where a typical run's average is about 0.86."""
+    scenario = {"degree": 15, "n": 30, "qf": 15, "sigma2": 0.5, "selector": "cv,oracle", "folds": 5}
+    for seed in range(4):
+        e_out = ask("e_out", lambda_="log:1e-5:10:7", seed=seed, trials=512, **scenario).estimates["e_out"]
+        assert e_out.status.ravel().tolist() == [Status.AT_LEAST, Status.OK]
+        assert e_out.value.flat[1] < e_out.value.flat[0] < 0.953
 
 
-def test_a_selectors_error_allows_for_rare_choices_of_a_wild_candidate(wild_choices):
-    value, se = np.array([(run["e_out"].value.item(), run["e_out"].se.item()) for run in wild_choices]).T
-    bounds, truth = np.isnan(se), 0.953  # from a million trials; a typical run's average is about 0.86
-    assert 0 < bounds.sum() < len(bounds)
-    assert (value[bounds] < truth).all()
-    assert (np.abs(value - truth) < 1.96 * se)[~bounds].all()
+def test_a_selectors_error_allows_for_one_choice_of_the_most_overfitted_candidate(ask):
+    """Cross-validation all but never takes the small λ here, so the run itself shows no such trial."""
+    scenario = {"features": 20, "relevant": 20, "n": 26, "sigma2": 4, "lambda_": [0.01, 100], "trials": 64}
+    small, large = ask("e_out", **scenario).estimates["e_out"].value.ravel()
+    regret = ask("regret", selector="one-se", **scenario).estimates["regret"]
+    assert regret.se.item() > 0.8 * (small - large) / 64
 
 
-def test_what_is_taken_from_e_out_shares_its_heavy_tail(wild_choices):
-    heavy = [run for run in wild_choices if run["e_out"].reason.item() == Reason.HEAVY_TAIL]
+def test_what_is_taken_from_e_out_shares_its_heavy_tail(ask):
+    """No theorem settles this case, and about one run in three shows a heavy tail."""
+    scenario = {"degree": "1:3", "n": 9, "qf": 3, "sigma2": 0.1, "intercept": "none", "trials": 1000}
+    scenario |= {"selector": "holdout", "validation_size": 2}
+    runs = [ask("e_out optimism", seed=seed, **scenario).estimates for seed in range(12)]
+    heavy = [run for run in runs if run["e_out"].reason.item() == Reason.HEAVY_TAIL]
+    assert 0 < len(heavy) < len(runs)
     assert {run["optimism"].status.item() for run in heavy} == {Status.UNRESOLVED}
 
 
@@ -430,3 +435,23 @@ def test_the_errors_of_importance_weights_do_not_lower_a_bias(ask):
     values = np.array([run.value.item() for run in runs])
     long = ask("bias", trials=8192, seed=20, **scenario).estimates["bias"]
     assert abs(values.mean() - long.value.item()) < 3 * np.hypot(values.std() / np.sqrt(20), long.se.item())
+
+
+def test_a_variance_that_diverges_only_as_a_logarithm_leaves_an_interval_that_holds(ask):
+    """Least squares with three points to spare has the mean σ²·(1 + p/2), and a tail index of 2."""
+    scenario = {"features": 4, "relevant": 4, "n": 7, "sigma2": 1, "intercept": "none", "method": "plain"}
+    runs = [ask("e_out", trials=1000, seed=seed, **scenario).estimates["e_out"] for seed in range(60)]
+    held = [
+        abs(run.value.item() - 3) < 1.96 * run.se.item() for run in runs if run.status.item() == Status.OK
+    ]
+    assert len(held) >= 50
+    assert binom.cdf(sum(held), len(held), 0.9) > 0.01
+
+
+def test_a_rough_noiseless_target_on_two_points_is_bounded_or_held(ask):
+    """Only the target's steep slopes limit the line's. An independent sampler gives 61.5 ± 1.3."""
+    scenario = {"degree": 1, "n": 2, "qf": 50, "sigma2": 0, "trials": 256}
+    runs = [ask("e_out", seed=seed, **scenario).estimates["e_out"] for seed in range(30)]
+    value, se = np.array([(run.value.item(), run.se.item()) for run in runs]).T
+    wrong = np.where(np.isnan(se), value > 61.5, np.abs(value - 61.5) > 1.96 * np.hypot(se, 1.3))
+    assert binom.sf(wrong.sum() - 1, len(runs), 0.05) > 0.01

@@ -82,8 +82,10 @@ def _linear_job(job: Job) -> tuple[Job, Ints]:
         own, place = _stand_ins(job, model)
         places.append(place + sum(each.fits for each in models))
         models += own
-    # Higher orders of the target have much the same tail, and cost more.
-    targets = np.minimum([job.target_sizes.min(), job.target_sizes.max()], 2 * job.model_size + 2)
+    targets, enough = np.array([job.target_sizes.min(), job.target_sizes.max()]), 2 * job.model_size + 2
+    # Higher orders cost more and have much the same tail, unless only their smoothness keeps a mean finite.
+    if job.sigma2.all() or job.sizes[0] >= enough:
+        targets = np.minimum(targets, enough)
     sizes, sigma2 = np.transpose(sorted(set(product(targets, (job.sigma2.min(), job.sigma2.max())))))
     panel, cells = replace(job.panel, selector=()), (job.sizes[:1], sizes.astype(int), sigma2)
     return Job(panel, tuple(models), *cells, frozenset(), job.seed), np.hstack(places)
