@@ -7,6 +7,8 @@ scikit-learn's path function. It is timed on a few cells of the table, for a mom
 for the trials that would match regcli's standard error, in every cell. A few trials rarely show a heavy tail,
 which favours the loop. Both run in this process on one thread, without figures. The last column checks that
 both did the same experiment: it is the largest gap between their estimates, in standard errors.
+
+Neither side can shorten a tree's own `fit` and `predict`, so a second ratio leaves those out of both.
 """
 
 import argparse
@@ -22,7 +24,6 @@ from threadpoolctl import threadpool_limits
 
 import regcli
 
-TREE = "sklearn.tree.DecisionTreeRegressor"
 COMMANDS = (
     "twolearners",
     "heatmap",
@@ -37,6 +38,28 @@ SELECTORS = ("holdout", "cv", "oracle")
 TEST_POINTS, TIMED_CELLS, SECONDS_A_CELL, LEAST_TRIALS = 1000, 3, 0.15, 12
 # The loop need not match an error below this share of the value, such as the 0 of an exact formula.
 FINEST = 1e-3
+
+
+class TimedTree(DecisionTreeRegressor):
+    seconds = 0.0  # that all such trees have spent in scikit-learn's own code
+
+    def fit(self, x, y):
+        return self._timed(super().fit, x, y)
+
+    def predict(self, x):
+        return self._timed(super().predict, x)
+
+    @staticmethod
+    def _timed(method, *arguments):
+        start = time.process_time()
+        result = method(*arguments)
+        TimedTree.seconds += time.process_time() - start
+        return result
+
+
+def clocks():
+    """Return the CPU time so far, with and without the trees' own."""
+    return time.process_time() - np.array([0, TimedTree.seconds])
 
 
 @dataclass
@@ -73,7 +96,7 @@ def draw_request(rng):
         settings |= {"steps": strengths.tolist(), "lambda_": 0, "rate": 0.02}
     elif kind == "tree":
         strengths = np.arange(1, 7) if sweeps else np.array([3])
-        settings |= {"learner": TREE, "params": {"max_depth": strengths.tolist()}}
+        settings |= {"learner": TimedTree, "params": {"max_depth": strengths.tolist()}}
     else:
         settings["lambda_"] = strengths.tolist()
     if kind == "logistic":
@@ -139,7 +162,7 @@ class DataSet:
         z, y = self.points(TEST_POINTS)
         if request.kind == "tree":
             inputs = slice(1, size + 1)
-            trees = (DecisionTreeRegressor(max_depth=depth) for depth in request.strengths)
+            trees = (TimedTree(max_depth=depth) for depth in request.strengths)
             fits = np.array([tree.fit(self.z[:, inputs], self.y).predict(z[:, inputs]) for tree in trees])
             return self.sigma2 + np.square(fits - z @ self.target).mean(axis=1)
         if len(set(self.y)) == 1:
@@ -202,19 +225,19 @@ def cells_of(request, tables):
 
 
 def loop_cost(request, cells, rng):
-    """Return the CPU seconds that the loop needs for the whole table, and its largest gap from regcli."""
+    """Return the `clocks` that the loop needs for the whole table, and its largest gap from regcli."""
     usable = [cell for cell, (_, se) in cells.items() if np.isfinite(se).any()]
     seconds, gap = [], 0.0
     for place in np.unique(np.linspace(0, len(usable) - 1, 2 * TIMED_CELLS + 1).round()[1::2].astype(int)):
-        (value, se), trials, start = cells[usable[place]], [], time.process_time()
-        while len(trials) < LEAST_TRIALS or time.process_time() - start < SECONDS_A_CELL:
+        (value, se), trials, start = cells[usable[place]], [], clocks()
+        while len(trials) < LEAST_TRIALS or (clocks() - start)[0] < SECONDS_A_CELL:
             trials.append(one_trial(request, rng, *usable[place]))
-        each = (time.process_time() - start) / len(trials)
+        each = (clocks() - start) / len(trials)
         variance = np.var(trials, axis=0, ddof=1)
         seconds.append(each * np.nanmedian(variance / np.maximum(se, FINEST * np.abs(value)) ** 2))
         errors = np.sqrt(se**2 + variance / len(trials))
         gap = max(gap, np.nanmax(np.abs(np.mean(trials, axis=0) - value) / errors))
-    return len(cells) * np.mean(seconds), gap
+    return len(cells) * np.mean(seconds, axis=0), gap
 
 
 def described(request):
@@ -234,21 +257,20 @@ def main():
     rng, ratios = np.random.default_rng(options.seed), []
     requests = [draw_request(rng) for _ in range(options.count)]
     regcli.run("lambda-sweep", trials=64, jobs=1)  # so that imports are not timed
-    print(" #  regcli s    loop s    ratio   gap  request")
+    print(" #  regcli s    loop s    ratio  no trees   gap  request")
     for number, request in enumerate(requests):
         if options.only and number not in options.only:
             continue
-        start = time.process_time()
+        start = clocks()
         tables = regcli.run(request.command, jobs=1, **request.settings).tables
-        ours = time.process_time() - start
+        ours = clocks() - start
         theirs, gap = loop_cost(request, cells_of(request, tables), np.random.default_rng(number))
         ratios.append(theirs / ours)
-        print(
-            f"{number:2} {ours:9.2f} {theirs:9.2f} {ratios[-1]:8.1f} {gap:5.1f}  {described(request)}",
-            flush=True,
-        )
-    slow = sum(ratio < 2 for ratio in ratios)
-    print(f"The median ratio is {np.median(ratios):.1f}, and {slow} of {len(ratios)} are below 2.")
+        times = f"{ours[0]:9.2f} {theirs[0]:9.2f} {ratios[-1][0]:8.1f} {ratios[-1][1]:9.1f}"
+        print(f"{number:2} {times} {gap:5.1f}  {described(request)}", flush=True)
+    slow, slow_without = (np.array(ratios) < 2).sum(axis=0)
+    print(f"The median ratio is {np.median(ratios, axis=0)[0]:.1f}, and {slow} of {len(ratios)} are below 2.")
+    print(f"Without the trees' own time, {slow_without} are.")
 
 
 if __name__ == "__main__":

@@ -198,17 +198,17 @@ class Estimator(Learner):
         learnt = np.asarray(getattr(estimator, "classes_", np.sort(labels)))
         to_labels = learnt[:, None] == labels  # a fold may lack a class
         if self.gives_log_odds:
-            own = np.asarray(estimator.predict_proba(x), float) @ to_labels
+            own = np.asarray(estimator.predict_proba(deepcopy(x)), float) @ to_labels
             others = own @ (1 - np.eye(len(labels)))  # unlike 1 − p, this keeps its digits near p = 1
             log_odds = np.log(np.maximum(own, EPS) / np.maximum(others, EPS))
             scores = log_odds if self.loss == "logistic" else own - others
         elif len(labels) == 2 and hasattr(estimator, "decision_function"):
-            scores = np.outer(estimator.decision_function(x), [-1, 1]) @ to_labels
+            scores = np.outer(estimator.decision_function(deepcopy(x)), [-1, 1]) @ to_labels
         return np.column_stack([scores[:, 1:] if len(labels) == 2 else scores, is_predicted.argmax(axis=1)])
 
     def _signed(self, estimator: Any, x: Floats) -> Floats:
         """A simulation takes the sign for the class, so a score on the other side of 0 is moved to it."""
-        signal = self.signal(estimator, x.copy(), _ZERO_ONE)
+        signal = self.signal(estimator, x, _ZERO_ONE)
         if not self.classifies:
             return signal[:, 0]
         score, positive = signal.T

@@ -1,4 +1,4 @@
-"""Posterior averaging, control variates, bias² and variance from drawn fits, and the default number of trials."""
+"""Posterior averaging, control variates, bias² and variance from drawn fits, and the number of trials."""
 
 import numpy as np
 import pytest
