@@ -15,9 +15,10 @@ from regcli.montecarlo.job import Job, Model
 from regcli.montecarlo.plans import Allowance, Plan, Result
 from regcli.montecarlo.quantiles import kept_measures, order_statistics, plain_trials, ranked, tally_of
 from regcli.montecarlo.query import Estimate, Status
+from regcli.montecarlo.selector_theory import theory_of
 from regcli.montecarlo.status import Judge
 from regcli.montecarlo.tally import BATCHES, Groups, Tally, dealt, joined, lined_up
-from regcli.montecarlo.theory import Theory, deterministic, theory_of
+from regcli.montecarlo.theory import Theory, deterministic
 from regcli.problems.draws import Draws
 from regcli.tables.table import Arrays, Bools, Floats, Ints
 

@@ -15,9 +15,9 @@ from regcli.montecarlo.intervals import RESOLUTION
 from regcli.montecarlo.job import Job
 from regcli.montecarlo.plans import Plan, Result
 from regcli.montecarlo.query import BACKED_BY_MEDIANS, Z95, Estimate, Reason, Status
+from regcli.montecarlo.selector_theory import theory_of
 from regcli.montecarlo.status import FAULT_SHARE, share_error
 from regcli.montecarlo.tally import Tally, count_faults, lined_up
-from regcli.montecarlo.theory import theory_of
 from regcli.problems.draws import Draws
 from regcli.tables.table import Arrays, Bools, Floats
 

@@ -5,7 +5,6 @@ squares. Where either is silent, nothing is claimed.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,7 +14,6 @@ from numpy.typing import ArrayLike, NDArray
 from regcli.learners.base import TailTheory
 from regcli.montecarlo.exact.wishart import has_closed_form
 from regcli.montecarlo.job import Job, Model
-from regcli.selection.base import Selector
 from regcli.tables.table import Bools, Ints
 
 # A penalty λ caps a fit's error near σ²/λ. A thousand plain trials cannot tell so high a cap from none.
@@ -60,7 +58,7 @@ def _unshrunk(model: Model, n: int, negligible: float) -> Iterator[tuple[Ints, B
     most, others = np.minimum(_most_terms(model, theory), screen or len(terms)), terms[~always]
     yield terms[always & (model.gamma == 0)], np.ones(model.fits, bool)
     # A penalty that holds some terms down may still be negligible on those with smaller weights.
-    for weight in sorted(set(model.gamma[~always].tolist()))[:-1]:
+    for weight in sorted(set(model.gamma.tolist()) - {0})[:-1]:
         slight = ~unpenalised & (theory.effective_lambda * weight <= negligible)
         if slight.any():
             yield terms[model.gamma <= weight], slight
@@ -105,8 +103,8 @@ class Theory:
 
         Caution ignores a negligible penalty, and gives a basis that has no theorem the tail of polynomials.
         It also distrusts p terms of one input on fewer than p² points, which is about where least squares
-        on uniform inputs becomes stable (Cohen, Davenport and Leviatan, 2013). For polynomials,
-        the points that a lower moment needs fall with the square of its power.
+        on uniform inputs becomes stable (Cohen, Davenport and Leviatan, 2013). For polynomials, the points
+        that a lower moment needs fall with the square of its power.
         """
         if (power, cautious) not in self._infinite:
             job, negligible = self.job, NEGLIGIBLE if cautious else 0.0
@@ -117,7 +115,7 @@ class Theory:
                 without = self._diverges(power, negligible, noisy=False)
                 if cautious:  # a target in the model is missed by the square of the penalty's effect
                     squared = self._diverges(2 * power, negligible**0.5, noisy=True)
-                    without = without | squared & self._recoverable
+                    without = without | squared & self.recoverable
                 else:  # a fit that chooses or scales its terms may avoid the one that errs
                     without = without & self._uses_every_term[..., None]
                 found = np.where(noiseless, without, found)
@@ -137,8 +135,8 @@ class Theory:
             lacks_theorem = not basis.nested and (noisy or basis.powers is None)
             for terms, fits in _unshrunk(model, n, negligible):
                 like_polynomials = lacks_theorem and n <= 2 * power * (len(terms) - 1) + 1
-                # Up to three terms, p² points are within the theorems' own range, so they decide.
                 share = min(power / MOMENTS, 1) ** 2 if basis.polynomial else 1
+                # Up to three terms, p² points are within the theorems' own range, so they decide.
                 unstable = len(terms) > 3 and n < share * len(terms) ** 2
                 suspect = wary and (like_polynomials or unstable)
                 if suspect or problem.infinite_moment(basis, terms, n, power, noisy):
@@ -153,7 +151,7 @@ class Theory:
         return self._by_fit([not has_closed_form(self.job, model) for model in self.job.models])[:, None]
 
     @property
-    def _recoverable(self) -> Bools:
+    def recoverable(self) -> Bools:
         """Where the target uses no function beyond the model's size, and there is a point for every term."""
         job = self.job
         within = job.problem.tops[job.columns] <= self._degrees[:, None]
@@ -172,22 +170,13 @@ class Theory:
     def no_variance(self, power: int = 1) -> Bools:
         """Where E_out^power, as it is sampled, has an infinite variance or one that no run could measure."""
         # Importance sampling gives a finite mean a finite variance, as far as it reaches.
-        needed, judged = power * (1 if self.importance_sampled else MOMENTS), self._judged_by_pilot
-        if judged.all():
-            return np.asarray(self.infinite(needed) | self._unreached)
-        return np.where(judged, self.infinite(needed) | self._unreached, self.infinite(needed, cautious=True))
-
-    @cached_property
-    def _judged_by_pilot(self) -> Bools:
-        """Where the pilot's verdict on slight penalties and few points replaces caution.
-
-        Its ridge fits are too rough a stand-in for a fit that chooses its terms. Without noise they stand
-        only for themselves, since the error then comes from the very details in which learners differ.
-        """
-        job = self.job
+        needed = power * (1 if self.importance_sampled else MOMENTS)
+        if not (self.job.importance and self._piloted):
+            return self.infinite(needed, cautious=True)
+        # The pilot's verdict replaces caution, but its stand-ins are too rough for a fit that chooses terms.
+        judged = self.infinite(needed) | self._unreached
         chooses = self._declared(lambda model, theory, _: ~_keeps_all(model, theory))[..., None]
-        smoothers = self._by_fit([model.smoother for model in job.models])[:, None]
-        return np.asarray(~chooses & (smoothers | (job.sigma2 > 0)) & (job.importance and self._piloted))
+        return np.where(chooses, self.infinite(needed, cautious=True), judged) if chooses.any() else judged
 
     @property
     def finite(self) -> Bools:
@@ -216,7 +205,7 @@ class Theory:
     @cached_property
     def unbiased(self) -> Bools:
         """Where the fit to the noiseless target is the target itself."""
-        unbiased: Bools = self.least_squares[..., None] & self._recoverable
+        unbiased: Bools = self.least_squares[..., None] & self.recoverable
         return unbiased
 
     @property
@@ -265,64 +254,3 @@ class Theory:
             return of(model, theory, n) if theory else np.zeros(model.fits, bool)
 
         return self._each(answer)
-
-
-class SelectorTheory(Theory):
-    """Carries the candidates' theory over to the selectors that choose among them, at one N.
-
-    A fallible selector's E_out has the tail of the worst candidate, and any other's has that of the best. A
-    selector's own estimate has the tail of the best candidate on the rows that it trains on.
-    """
-
-    def of(self, measure: str) -> Known:
-        known = [self._of_selector(selector, measure) for selector in self.job.selectors]
-        return Known(
-            *(np.array(np.broadcast_arrays(self.job.sigma2, *part)[1:]) for part in zip(*known, strict=True))
-        )
-
-    def _of_selector(self, selector: Selector, measure: str) -> Known:
-        trained = self._trained(selector)
-        delivered = self if selector.refits else trained
-        heavy = delivered.no_variance()[0]
-        if not selector.refits and self.job.candidates > 1:  # the sampler serves only the best on fewer rows
-            heavy = heavy | trained.infinite(MOMENTS, cautious=True)[0]
-        if selector.fallible and self.job.candidates > 1:
-            # The sampler finds the designs on which a candidate runs wild, but not the rare choice of it.
-            heavy = heavy | delivered.infinite(cautious=True)[0]
-        heavy = heavy.any(axis=0) if selector.fallible else heavy.all(axis=0)
-
-        def of_estimate(cells: Bools) -> Bools:
-            return np.asarray(cells[0].all(axis=0) & (selector.split is not None))
-
-        def heavy_estimate(power: int) -> Bools:
-            # A candidate that holds a noiseless target errs so little that no other caps its tail.
-            cells = trained.no_variance(power)
-            far_ahead = cells & trained._recoverable & (self.job.sigma2 == 0)
-            return of_estimate(cells | far_ahead.any(axis=1, keepdims=True))
-
-        if measure == "e_out":
-            return Known(heavy, delivered.infinite()[0].all(axis=0) * 1)
-        if measure == "regret":
-            always_best = selector.sees_target or (selector.refits and self.job.candidates == 1)
-            return Known(heavy, zero=always_best)
-        if measure == "optimism":
-            endless = of_estimate(trained.infinite()) & delivered.finite[0].all(axis=0)
-            return Known(heavy | heavy_estimate(1), endless * -1)
-        if measure in ("e_val", "e_val_sd"):
-            power = 1 if measure == "e_val" else 2
-            # A candidate that is exact on the training rows scores 0, which none can beat.
-            exact = trained.perfect[0].any(axis=0) & (selector.split is not None)
-            return Known(heavy_estimate(power), of_estimate(trained.infinite(power)) * 1, exact)
-        return Known()
-
-    def _trained(self, selector: Selector) -> Theory:
-        if selector.split is None:
-            return self
-        rows = min(map(len, selector.split.training_rows(int(self.job.sizes[0]))))
-        sampled = self.importance_sampled and rows < self.job.sizes[0] - 1  # no law serves leaving one out
-        return Theory(replace(self.job, sizes=np.array([rows])), sampled)
-
-
-def theory_of(job: Job, importance_sampled: bool = False, unreached: Bools | None = None) -> Theory:
-    """Return the theory of a job's rows, which are its selectors if it has any, and else its fits."""
-    return (SelectorTheory if job.selectors else Theory)(job, importance_sampled, unreached)
