@@ -18,6 +18,7 @@ from regcli.montecarlo.decomposition import LEAST_GROUPS, from_all_fits, from_pa
 from regcli.montecarlo.exact.averaging import drawn_errors, exact_means, fits_to_functions
 from regcli.montecarlo.exact.chain import is_chain
 from regcli.montecarlo.exact.linear import LinearFits
+from regcli.montecarlo.exact.vectors import CANCELLED
 from regcli.montecarlo.job import Job, Model
 from regcli.montecarlo.posterior import LEAST_NOISE, Posterior, posterior
 from regcli.montecarlo.simulate import OF_WEIGHTS, DataSets, Scenarios, Scored, scored_fits
@@ -155,6 +156,8 @@ class Refitted(Evaluator):
         e_out = trials.expected_e_out(fit, first) if self.job.averages_posterior else fit.e_out
         own = e_out.reshape(-1, scenarios)[: len(trials.x)]
         control = own - ridge.mean_e_out[:, first : first + scenarios]
+        # A fixed target without noise leaves only rounding, whose mean need not be 0.
+        control[np.abs(control) < CANCELLED * own] = 0.0
         return np.where(ridge.serves, control[..., None], 0.0)
 
     def _shares_a_target(self, sets: DataSets) -> bool:

@@ -89,9 +89,10 @@ class Theory:
     def of(self, measure: str) -> Known:
         if measure in ("e_out", "variance"):
             return Known(self.no_variance() & self._sampled, self.infinite() * 1, self.perfect)
-        if measure == "bias":  # the product of two errors has a variance where E_out has a mean
-            doubtful = self.infinite(cautious=not self.job.importance) & self._sampled
-            return Known(doubtful | self.infinite() | self._unreached, zero=self.unbiased & ~self.infinite())
+        if measure == "bias":  # the average fit, and the product of two errors, have the tail of √E_out
+            doubtful = self.infinite(MOMENTS / 2, cautious=not self.job.importance) & self._sampled
+            no_average = self.infinite(power=0.5)
+            return Known(doubtful | no_average | self._unreached, zero=self.unbiased & ~no_average)
         if measure in ("e_in", "e_aug"):
             return Known(zero=self.interpolates)
         if measure == "e_out_sd":

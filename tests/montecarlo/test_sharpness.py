@@ -1,11 +1,10 @@
-"""Posterior averaging, control variates, bias² and variance from drawn fits, and the number of trials."""
+"""Posterior averaging, bias² and variance from drawn fits, and the default number of trials."""
 
 import numpy as np
 import pytest
 
 from regcli.config.settings import Panel
 from regcli.experiments.resolve import resolve
-from regcli.montecarlo.controls import Controls
 from regcli.montecarlo.planner import Planner
 from regcli.montecarlo.posterior import posterior
 from regcli.montecarlo.query import Query, Status
@@ -123,23 +122,3 @@ def test_a_run_of_medians_stops_at_the_same_precision(ask):
     assert answer.trials < 1024
     assert median.se.item() <= 0.005 * median.value.item()
     assert ask("e_out_median trials", **scenario).trials == 1024
-
-
-@pytest.mark.parametrize("problem", [{"degree": 4, "qf": 15}, {"features": 6, "relevant": 9}])
-def test_a_ridge_fit_as_a_control_sharpens_a_light_lasso_and_does_not_move_it(ask, problem):
-    """At so small a λ the lasso is all but least squares, whose mean is averaged exactly."""
-    scenario = problem | {"n": 60, "sigma2": 0.5, "trials": 512}
-    exact = ask("e_out", seed=1, **scenario | {"trials": 8192}).estimates["e_out"]
-    runs = (ask("e_out", learner="lasso", lambda_=1e-4, method=m, **scenario) for m in ("auto", "plain"))
-    controlled, plain = (run.estimates["e_out"] for run in runs)
-    assert_agree(controlled, exact)
-    assert controlled.se.item() < plain.se.item() / 4
-
-
-def test_a_control_leaves_a_mean_unbiased_however_few_the_batches():
-    """The square of a control is skewed, so a slope that was fitted on the same batches would move it."""
-    rng = np.random.default_rng(0)
-    control = rng.exponential(size=(12, 1, 1, 20_000)) - 1
-    values = control + control**2  # whose mean is 1
-    means = (values - Controls([control]).explained(values - 1)).mean(axis=0).ravel()
-    assert abs(means.mean() - 1) < 3 * means.std() / np.sqrt(means.size)

@@ -455,3 +455,11 @@ def test_a_rough_noiseless_target_on_two_points_is_bounded_or_held(ask):
     value, se = np.array([(run.value.item(), run.se.item()) for run in runs]).T
     wrong = np.where(np.isnan(se), value > 61.5, np.abs(value - 61.5) > 1.96 * np.hypot(se, 1.3))
     assert binom.sf(wrong.sum() - 1, len(runs), 0.05) > 0.01
+
+
+def test_least_squares_is_unbiased_even_where_its_variance_is_infinite(ask):
+    """The average fit exists once there is a point to spare."""
+    estimates = ask("e_out bias", degree=4, qf=4, n=[5, 6], sigma2=0.5, trials=64).estimates
+    assert (estimates["variance"].status == Status.INFINITE).all()
+    assert estimates["bias"].status.ravel().tolist() == [Status.UNRESOLVED, Status.OK]
+    assert estimates["bias"].value.flat[1] == 0
