@@ -53,10 +53,11 @@ class DataSets:
         """These and then twins: each even trial's target and test points, with the next trial's data."""
         every = np.arange(len(self.x))
         even, odd = np.append(every, every[0::2]), np.append(every, every[1::2])
+        own_points = self.test_points  # a closure over `self` would be a cycle, which keeps the batch alive
 
         @cache
         def test_points() -> TestPoints:
-            x, shares = self.test_points()
+            x, shares = own_points()
             return TestPoints(x[even] if len(x) > 1 else x, shares)
 
         drawn = self.noise[odd], self.flips[odd], self.seeds[odd]

@@ -1,5 +1,7 @@
 """Posterior averaging, bias² and variance from drawn fits, and the default number of trials."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from regcli.experiments.resolve import resolve
 from regcli.montecarlo.planner import Planner
 from regcli.montecarlo.posterior import posterior
 from regcli.montecarlo.query import Query, Status
+from regcli.montecarlo.simulate import DataSets
 from regcli.problems.draws import Draws
 from regcli.problems.registry import make_problem
 
@@ -122,3 +125,15 @@ def test_a_run_of_medians_stops_at_the_same_precision(ask):
     assert answer.trials < 1024
     assert median.se.item() <= 0.005 * median.value.item()
     assert ask("e_out_median trials", **scenario).trials == 1024
+
+
+@pytest.mark.parametrize("settings", [{"learner": "lasso"}, {"learner": "ridge", "selector": "cv"}])
+def test_a_batch_of_trials_is_freed_without_the_garbage_collector(ask, settings):
+    """A command seldom collects, so a cycle of references would keep every batch until it ends."""
+    gc.collect()
+    gc.disable()
+    try:
+        ask("e_out bias", lambda_=[1, 2], sigma2=0.5, trials=64, **POLYNOMIALS | settings)
+        assert not any(isinstance(each, DataSets) for each in gc.get_objects())
+    finally:
+        gc.enable()
