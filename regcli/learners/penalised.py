@@ -26,6 +26,7 @@ from regcli.learners.solvers.algebra import (
     column_norms,
     count_true,
     diagonal,
+    in_use,
     is_wide,
     largest,
     reciprocal,
@@ -164,7 +165,9 @@ def _fewer_columns(z: Floats, damping: Floats, free: Bools) -> tuple[Floats, Flo
 
 def _shrinkage(hessian: Floats, damping: Floats, used: Bools) -> Floats:
     """Return the trace of (H + D)⁻¹·D over the used terms."""
-    units = used * np.sqrt(reciprocal(diagonal(hessian) + damping))
+    kept, hessian = in_use(used, hessian)
+    damping = damping[kept]
+    units = used[kept] * np.sqrt(reciprocal(diagonal(hessian) + damping))
     hessian = np.einsum("tpq,tp,tq->tpq", hessian, units, units)
     diagonal(hessian)[:] = 1 + JITTER
     inverse = triangular_inverse(cholesky(hessian))

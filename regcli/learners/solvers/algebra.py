@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from regcli.tables.table import Bools, Floats, Ints
 
 SPARE_TERMS = 128  # with fewer to spare, the plain methods are as quick
+SMALL_TRIANGLE, FEW_TERMS = 24, 12  # too small to split, and too few to leave out; they affect only speed
 WELL_CONDITIONED = 10  # for unit columns; squaring it costs two digits
 
 
@@ -29,6 +30,19 @@ def times(a: Floats, x: Floats) -> Floats:
 def some_of(trials: Ints, *arrays: NDArray[Any]) -> Sequence[NDArray[Any]]:
     """Return these trials of each array. They are in rising order, so all of them need no copy."""
     return arrays if len(trials) == len(arrays[0]) else [array.take(trials, axis=0) for array in arrays]
+
+
+def in_use(used: Bools, matrix: Floats) -> tuple[Any, Floats]:
+    """Leave out terms that are not used, as far as all trials can keep the same number.
+
+    Return an index that picks the rest from an array of (trials, terms), and their part of each matrix.
+    """
+    (trials, terms), count = used.shape, max(1, int(count_true(used).max()))
+    if count > terms - FEW_TERMS:
+        return np.s_[:, :], matrix
+    each, places = np.arange(trials)[:, None], np.argsort(~used, axis=1, kind="stable")[:, :count]
+    row_starts = (each * terms + places) * terms
+    return (each, places), matrix.take(row_starts[..., None] + places[:, None])
 
 
 def largest(values: Floats) -> Floats:
@@ -108,8 +122,15 @@ def forward_substitute(lower: Floats, b: Floats) -> Floats:
 
 
 def triangular_inverse(upper: Floats) -> Floats:
-    """Return the inverse of each trial's upper triangular matrix."""
-    return back_substitute(upper, np.broadcast_to(np.eye(upper.shape[1]), upper.shape))
+    """Return the inverse of each trial's upper triangular matrix. A large one is done by halves."""
+    size, half = upper.shape[1], upper.shape[1] // 2
+    if size <= SMALL_TRIANGLE:
+        return back_substitute(upper, np.broadcast_to(np.eye(size), upper.shape))
+    inverse = np.zeros(upper.shape)
+    first = inverse[:, :half, :half] = triangular_inverse(upper[:, :half, :half])
+    second = inverse[:, half:, half:] = triangular_inverse(upper[:, half:, half:])
+    inverse[:, :half, half:] = -first @ (upper[:, :half, half:] @ second)
+    return inverse
 
 
 def tall_qr(z: Floats) -> tuple[Floats, Floats]:

@@ -20,6 +20,7 @@ from regcli.learners.solvers.algebra import (
     diagonal,
     diagonal_matrices,
     forward_substitute,
+    in_use,
     is_wide,
     largest,
     probe,
@@ -122,17 +123,19 @@ class Narrow(Quadratic):
         The right-hand side and a probe of the condition are appended to the system as two more rows, so
         that the factorisation also does their forward substitution.
         """
-        squares, (trials, terms) = self.squares + self.damping, used.shape
-        used = used & (squares > 0)
+        squares, weights = self.squares + self.damping, np.zeros(used.shape)
+        used, aim = used & (squares > 0), self.zty - linear + JITTER * squares * start
+        kept, gram = in_use(used, self.gram)
+        used, squares, (trials, terms, _) = used[kept], squares[kept], gram.shape
         system = np.empty((trials, terms + 2, terms + 2))
-        system[:, :terms, :terms] = self.gram
+        system[:, :terms, :terms] = gram
         diagonal(system)[:, :terms] = np.where(used, squares * (1 + JITTER), DECOUPLED)
-        system[:, -2, :terms] = self.zty - linear + JITTER * squares * start
+        system[:, -2, :terms] = aim[kept]
         system[:, -1, :terms] = np.sqrt(squares) * probe(terms)
         system[:, terms:, terms:] = DECOUPLED * np.eye(2)
         factor = cholesky(system)[:, :terms]
         upper, right_side, probed = factor[..., :terms], factor[..., -2:-1], factor[..., -1]
-        weights = np.where(used, back_substitute(upper, right_side)[..., 0], 0)
+        weights[kept] = np.where(used, back_substitute(upper, right_side)[..., 0], 0)
         condition = np.vecdot(probed, probed) + np.vecdot(squares, diagonal(upper) ** -2)
         return Minimum(weights, self.slope(weights), condition < GRAM_CONDITION)
 
