@@ -78,7 +78,7 @@ class Lasso(Penalised):
 
         def step(trials: Ints, lam: Floats, start: Floats) -> tuple[Floats, Faults]:
             damped = replace(quadratic.take(trials), damping=lam[:, None] * damping[trials])
-            return minimise_l1(damped, lam[:, None] * l1[trials], start)
+            return minimise_l1(damped, lam[:, None] * l1[trials], start, dual=l1.shape[1] >= data.points)
 
         def by_active_set(lam: Floats) -> WeightPath:
             start, above = np.zeros(l1.shape), top
