@@ -39,6 +39,7 @@ class Evidence:
     name: str
     mean: Mean
     known: Known
+    blank: Bools  # whether the batches are NaN from first to last, as where the measure does not apply
     judge: "Judge"
 
 
@@ -49,6 +50,9 @@ def heavy_tail(case: Evidence) -> Any:
         return heavy | (Z95 * se > value) & (value > RESOLUTION)
     if case.name in DIFFERENCES:  # these have the tail of E_out, whether or not this run shows it in them
         return heavy | np.isin(case.judge.e_out.reason, (Reason.HEAVY_TAIL, Reason.NO_MEAN)) & (se > 0)
+    # So may bias², whose own batches show it last. Only for exact averages has the pilot judged it apart.
+    if case.name == "bias" and not (case.judge.job.all_exact and case.judge.job.importance):
+        return heavy | heavy_tail(case.judge.evidence_of_e_out) & (se > 0)
     return heavy
 
 
@@ -134,7 +138,7 @@ class Judge:
         }
         batches = self.batches | (self._parts() if self.job.paired else {})
         return {
-            name: derived[name]() if name in derived else self._judged(name, batches[name])
+            name: derived[name]() if name in derived else self._judged(self._evidence(name, batches[name]))
             for name in sorted(self.job.measures & {*derived, *batches})
         }
 
@@ -159,16 +163,23 @@ class Judge:
 
     @cached_property
     def e_out(self) -> Estimate:
-        return self._judged("e_out", self.batches["e_out"])
+        return self._judged(self.evidence_of_e_out)
+
+    @cached_property
+    def evidence_of_e_out(self) -> Evidence:
+        return self._evidence("e_out", self.batches["e_out"])
 
     @cached_property
     def _mean_e_out(self) -> Floats:
         """A rough mean, without the controls."""
         return np.asarray(self.tally.batches["e_out"].sum(axis=0) / self.tally.groups)
 
-    def _judged(self, name: str, batches: Floats) -> Estimate:
-        case = Evidence(name, self._with_allowances(name, self._mean(batches)), self.theory.of(name), self)
-        value = case.mean.value
+    def _evidence(self, name: str, batches: Floats) -> Evidence:
+        mean = self._with_allowances(name, self._mean(batches))
+        return Evidence(name, mean, self.theory.of(name), np.isnan(batches[0]) & np.isnan(batches[-1]), self)
+
+    def _judged(self, case: Evidence) -> Estimate:
+        name, value = case.name, case.mean.value
         if name in ("bias", "variance", *TRAINING_ERRORS):  # none can be negative, nor told from rounding
             value = np.where(value < RESOLUTION, 0.0, value)
         estimate = Estimate.ok(value, case.mean.se)
@@ -183,8 +194,7 @@ class Judge:
             estimate = _by_theorem(estimate, Known(zero=exact))
         for rule, reason in NO_VALUE:
             estimate = estimate.but(rule(case), Status.UNRESOLVED, reason)
-        # A measure that does not apply to a fit is NaN in every trial.
-        absent = np.isnan(value) & (name != "e_out") & np.isnan(batches[0]) & np.isnan(batches[-1])
+        absent = np.isnan(value) & (name != "e_out") & case.blank
         return _by_theorem(estimate.but(absent, Status.ABSENT), case.known)
 
     def _mean(self, batches: Floats) -> Mean:
@@ -279,7 +289,9 @@ class Judge:
         """The root of the mean square about the mean, with its error by the delta method."""
         first, second = self.tally.batches["e_val"], self.tally.batches["e_val_squared"]
         mean = self._mean(first).value
-        variance = self._judged("e_val_sd", second - 2 * mean * first + mean**2 * self._weights)
+        variance = self._judged(
+            self._evidence("e_val_sd", second - 2 * mean * first + mean**2 * self._weights)
+        )
         sd = np.sqrt(np.maximum(variance.value, 0.0))
         return variance._replace(value=sd, se=variance.se / np.where(sd > 0, 2 * sd, 1))
 

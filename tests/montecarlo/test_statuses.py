@@ -463,3 +463,11 @@ def test_least_squares_is_unbiased_even_where_its_variance_is_infinite(ask):
     assert (estimates["variance"].status == Status.INFINITE).all()
     assert estimates["bias"].status.ravel().tolist() == [Status.UNRESOLVED, Status.OK]
     assert estimates["bias"].value.flat[1] == 0
+
+
+def test_a_bias_is_withheld_where_the_run_shows_a_tail_in_e_out_alone(ask):
+    """Scaling blows up a bump that no input is near. The bias² is 0.0063, and most runs see a tenth of it."""
+    scenario = {"learner": "descent", "steps": 3100, "degree": 9, "basis": "gaussian", "scale": "terms"}
+    scenario |= {"target": "exp(x)", "domain": [0, 1], "n": 14, "sigma2": 0.5, "intercept": "free"}
+    runs = [ask("e_out bias", trials=256, seed=seed, **scenario).estimates["bias"] for seed in range(8)]
+    assert {run.status.item() for run in runs} == {Status.UNRESOLVED}
