@@ -17,7 +17,7 @@ from regcli.montecarlo.job import Job, Model
 from regcli.tables.table import Bools, Ints
 
 # A penalty λ caps a fit's error near σ²/λ. A thousand plain trials cannot tell so high a cap from none.
-NEGLIGIBLE = 1e-3
+NEGLIGIBLE = 1e-4
 # A variance that diverges only as a logarithm leaves a mean normal, so intervals need just under two moments.
 MOMENTS = 1.99
 
