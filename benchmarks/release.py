@@ -5,7 +5,7 @@
 Words choose the rows whose names contain them. Each row gives the CPU time in Python, and that time
 multiplied by the main estimate's squared standard error, which is what a given precision costs. The last
 column compares each error with the larger of the release's and 0.5 % of the value, in the median cell and
-in the worst. It needs the git history.
+in the worst, and gives the share of cells in which it is larger. It needs the git history.
 """
 
 import json
@@ -62,7 +62,7 @@ ROWS = {
         "degree-sweep", {"features": "1:120", "relevant": 120, "n": 40, "sigma2": 0.25}
     ),
     "learning-curve, 100 features": Row("learning-curve", {"features": 100, "relevant": 10}),
-    "lasso heatmap": Row("heatmap", {"learner": "lasso", "lambda": 0.1}, "overfit"),
+    "lasso heatmap": Row("heatmap", {"learner": "lasso", "lambda": 0.1}, "overfit", seconds=60),
     "lasso select, 200 features": Row(
         "select", {"features": 200, "relevant": 5, "n": 100, "learner": "lasso", "selector": OLD_SELECTORS}
     ),
@@ -86,7 +86,7 @@ def compared(release, row):
         gain = old_time / time * np.median(old_errors[cells] ** 2 / errors[cells] ** 2)
     excess = errors[cells] / np.maximum(old_errors, 0.005 * np.abs(values))[cells]
     figures = [f"{each:.3g}" for each in (old_time, time, old_time / time, gain)]
-    return [*figures, f"{np.median(excess):.2f}, {excess.max():.2f}"]
+    return [*figures, f"{np.median(excess):.2f}, {excess.max():.2f}, {np.mean(excess > 1):.0%}"]
 
 
 def main(words=()):

@@ -231,7 +231,7 @@ class Judge:
             return np.where(constant & _is_bounded(job, name), np.maximum(value, 1 / n), 0.0)
         if name in TRAINING_ERRORS and not self.deterministic:  # one more point is missed altogether
             targets = job.problem.unexplained(-1) @ job.problem.squares
-            rare = lumpy & (10 * se > value) | (value**2 < RESOLUTION)
+            rare = lumpy & (10 * se > value) | (value < RESOLUTION)
             return np.where(rare, (job.sigma2 + targets[job.columns]) / n, 0.0)
         if name in ("e_out", "bias", "variance") and not job.all_smoothers:
             # One fit is unlike the others, as when a strong penalty makes nearly all of them 0.

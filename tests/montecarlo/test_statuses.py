@@ -471,3 +471,9 @@ def test_a_bias_is_withheld_where_the_run_shows_a_tail_in_e_out_alone(ask):
     scenario |= {"target": "exp(x)", "domain": [0, 1], "n": 14, "sigma2": 0.5, "intercept": "free"}
     runs = [ask("e_out bias", trials=256, seed=seed, **scenario).estimates["bias"] for seed in range(8)]
     assert {run.status.item() for run in runs} == {Status.UNRESOLVED}
+
+
+def test_a_tiny_training_error_that_is_well_known_keeps_its_own_error(ask):
+    """Ridge leaves residuals of about λ/N times the weights, in every trial."""
+    e_in = ask("e_in", features=4, relevant=4, n=40, sigma2=0, lambda_=1e-6).estimates["e_in"]
+    assert 0 < 10 * e_in.se.item() < e_in.value.item() < 1e-14
