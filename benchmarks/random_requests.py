@@ -132,7 +132,7 @@ class DataSet:
         top = request.settings["relevant" if self.many_inputs else "qf"]
         orders = np.arange(max(size, top) + 1)
         self.squares = np.ones(len(orders)) if self.many_inputs else 1 / (2 * orders + 1)
-        used = (orders <= top) & (orders >= self.many_inputs)
+        used = (orders <= top) & (orders >= (self.many_inputs or request.kind == "logistic"))
         self.target = used * rng.normal(size=len(orders)) / np.sqrt(used @ self.squares)
         self.z, self.y = self.points(n)
 
