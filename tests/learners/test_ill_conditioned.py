@@ -52,6 +52,7 @@ def test_on_nearly_dependent_columns_a_fit_is_right_or_flagged(learner, polynomi
 def test_the_factors_of_a_tall_design_are_orthonormal_whatever_its_condition(closeness):
     z = np.random.default_rng(0).normal(size=(5, 60, 12)) * np.geomspace(1e-6, 1e6, 12)
     z[1:, :, 1] = z[1:, :, 0] + closeness * z[1:, :, 1]
+    z[0, :, 5] *= 1e-160
     basis, upper = tall_qr(z)
     np.testing.assert_allclose(basis.mT @ basis, np.tile(np.eye(12), (5, 1, 1)), atol=1e-13)
-    assert (np.linalg.norm(basis @ upper - z, axis=1) < 1e-14 * np.linalg.norm(z, axis=1)).all()
+    assert (np.abs(basis @ upper - z).max(axis=1) < 1e-13 * np.abs(z).max(axis=1)).all()

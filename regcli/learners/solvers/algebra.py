@@ -145,6 +145,7 @@ def tall_qr(z: Floats) -> tuple[Floats, Floats]:
         inverse = triangular_inverse(upper)
         basis = z @ inverse
         doubtful = ~(largest(column_norms(upper) * column_norms(inverse.mT)) < WELL_CONDITIONED)
+        doubtful |= (diagonal(upper) < 1e-150).any(axis=1)  # smaller squares lose digits to underflow
     if doubtful.any():
         basis[doubtful], upper[doubtful] = np.linalg.qr(z[doubtful])
     return basis, upper

@@ -16,6 +16,7 @@ from regcli.learners.solvers.algebra import (
     column_norms,
     is_wide,
     largest,
+    tall_qr,
     triangular_inverse,
 )
 from regcli.tables.table import Bools, Floats
@@ -199,7 +200,7 @@ def damped_qr(z: Floats, gamma: Floats, lam: float) -> Factors:
     These come first, since Householder's QR keeps small rows accurate only below large ones.
     """
     damped = np.hstack([np.tile(np.diag(np.sqrt(lam * gamma)), (len(z), 1, 1)), z]) if lam else z
-    basis, upper = np.linalg.qr(damped)
+    basis, upper = tall_qr(damped)
     return basis[:, -z.shape[1] :], upper
 
 
