@@ -26,6 +26,7 @@ TRUST = 0.95
 JITTER = 1e-10  # on the unit diagonal of normal equations, so that they can always be solved
 # A ridge fit has a heavier tail than fits with a stronger penalty, so it serves only up to this multiple.
 RIDGE_REACH = 100
+SORTED_EVERY = 4  # sizes; those between take the gaps of the fewer points, since sorting is slow
 
 
 def gap_controls(u: Floats, sizes: list[int], powers: tuple[int, ...]) -> Floats:
@@ -38,10 +39,12 @@ def gap_controls(u: Floats, sizes: list[int], powers: tuple[int, ...]) -> Floats
     controls = [(ends**p).mean(axis=0) * [float(math.comb(n + p, p)) for n in sizes] for p in powers]
     closed = np.hstack([np.broadcast_to([0, 1], (len(u), 2)), u], dtype=np.float32)  # sorts twice as fast
     squared = np.empty((len(u), len(sizes)))
-    for place, n in enumerate(sizes):
+    for place in range(0, len(sizes), SORTED_EVERY):
+        n = sizes[place]
         ordered, middles = np.sort(closed[:, : n + 2]), np.arange(0.5, n + 1)
         density, gaps = (middles * middles[::-1]) ** -0.5, ordered[:, 1:] - ordered[:, :-1]
-        squared[:, place] = np.square(gaps, out=gaps) @ (density * (math.comb(n + 2, 2) / density.sum()))
+        weights = density * (math.comb(n + 2, 2) / density.sum())
+        squared[:, place:] = (np.square(gaps, out=gaps) @ weights)[:, None]
     return np.asarray(np.dstack([*controls, squared]) - 1)
 
 

@@ -6,6 +6,7 @@ of seven runs).
 
 import gc
 import os
+from functools import cache
 
 # Libraries read these when they are loaded, and child processes inherit them.
 ONE_THREAD = dict.fromkeys(
@@ -33,6 +34,7 @@ def skip_last_collection() -> None:
     gc.freeze()
 
 
+@cache  # once is enough for a process
 def keep_freed_memory() -> None:
     """Have glibc reuse the memory of large arrays, instead of asking the system for each one anew.
 

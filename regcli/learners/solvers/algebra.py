@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from regcli.tables.table import Bools, Floats, Ints
 
 SPARE_TERMS = 128  # with fewer to spare, the plain methods are as quick
-SMALL_TRIANGLE, FEW_TERMS = 24, 12  # too small to split, and too few to leave out; they affect only speed
+SMALL_TRIANGLE, FEW_TERMS = 16, 12  # too small to split, and too few to leave out; they affect only speed
 WELL_CONDITIONED = 10  # for unit columns; squaring it costs two digits
 
 

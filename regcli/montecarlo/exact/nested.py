@@ -11,7 +11,7 @@ import numpy as np
 
 from regcli.bases.polynomials import polynomials
 from regcli.learners.base import Fault, faults
-from regcli.learners.solvers.algebra import back_substitute, cholesky, diagonal
+from regcli.learners.solvers.algebra import cholesky, diagonal, triangular_inverse
 from regcli.montecarlo.exact.columns import Columns
 from regcli.montecarlo.exact.vectors import Vectors
 from regcli.problems.base import resized
@@ -169,7 +169,7 @@ def stacked_q(later: Floats) -> tuple[Floats, Floats]:
     identity, gram = np.broadcast_to(np.eye(added), (trials, added, added)), later.mT @ later
     high = ~(diagonal(gram).sum(axis=1) < MOST_LEVERAGE)
     gram[high] = 0.0
-    bottom = back_substitute(cholesky(gram + identity), identity)
+    bottom = triangular_inverse(cholesky(gram + identity))
     top = later @ bottom
     if high.any():
         factor = np.linalg.qr(np.concatenate([later[high], identity[high]], axis=1)).Q
