@@ -27,6 +27,7 @@ FAULT_SHARE = 0.25  # of the standard error, by which faulty fits may move a mea
 STRAY_FAULTS = 0.01  # the share of faulty fits that a measure of the training rows can bear
 COVER = 4  # the factor on an error that covers a heavy tail, where that costs next to nothing
 SLIGHT = 1e-8  # the least error, as a share of E_out, of a bias² that cannot be told from 0
+ROUNDING = 1e-14  # the share of E_out that a difference from it may have lost
 TRAINING_ERRORS, COUNTS = ("e_in", "e_aug"), ("nonzero", "d_eff")
 UNBOUNDED_LOSSES = ("log_loss", "e_aug", "lambda")  # of classes; their other measures are error rates
 DIFFERENCES = ("variance", "regret", "optimism")  # E_out less something else
@@ -215,6 +216,8 @@ class Judge:
             se = np.hypot(se, np.where(fallible, self.tally.sums["risk"] / trials, 0.0) / trials)
         if name == "bias":  # so small a part of E_out may rest on designs that are as rare
             se = np.where(Z95 * se > mean.value, np.hypot(se, SLIGHT * self._mean_e_out), se)
+        if name == "variance" and not self.deterministic:  # it is what bias² leaves of E_out
+            se = np.hypot(se, ROUNDING * self._mean_e_out)
         # A bounded measure has no tail of its own, only rare values.
         return mean._replace(se=se, heavy=mean.heavy & (not _is_bounded(job, name)))
 

@@ -477,3 +477,11 @@ def test_a_tiny_training_error_that_is_well_known_keeps_its_own_error(ask):
     """Ridge leaves residuals of about λ/N times the weights, in every trial."""
     e_in = ask("e_in", features=4, relevant=4, n=40, sigma2=0, lambda_=1e-6).estimates["e_in"]
     assert 0 < 10 * e_in.se.item() < e_in.value.item() < 1e-14
+
+
+def test_a_variance_that_is_only_rounding_is_not_told_from_zero(ask):
+    """Fixed inputs without noise give the same fit in every trial."""
+    scenario = {"degree": 2, "basis": "spline", "target": "sin(2*pi*x)", "domain": [0, 1], "spacing": "even"}
+    scenario |= {"n": 2, "sigma2": 0, "lambda_": 0.072, "method": "plain", "trials": 1000}
+    variance = ask("e_out bias", **scenario).estimates["variance"]
+    assert 0 <= variance.value.item() < variance.se.item() < 1e-13
