@@ -47,7 +47,8 @@ class SelectorTheory(Theory):
             return Known(heavy, delivered.infinite()[0].all(axis=0) * 1)
         if measure == "regret":
             always_best = selector.sees_target or (selector.refits and self.job.candidates == 1)
-            return Known(heavy, zero=always_best)
+            # The oracle fits all the rows, so it may have a tail that a fit to fewer of them lacks.
+            return Known(heavy | self.no_variance()[0].all(axis=0), zero=always_best)
         if measure == "optimism":
             endless = of_estimate(trained.infinite()) & delivered.finite[0].all(axis=0)
             return Known(heavy | heavy_estimate(1), endless * -1)

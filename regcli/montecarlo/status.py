@@ -188,6 +188,8 @@ class Judge:
             estimate = estimate.but(rule(case), Status.UNRESOLVED, reason)
         if name in ("e_out", "regret") and (withheld := estimate.status != Status.OK).any():
             bound = self._bound(case, withheld)
+            if name == "regret":  # a fit to fewer rows can beat the oracle, and then nothing bounds it below
+                withheld = withheld & ~(self.tally.batches[name].sum(axis=0) < 0)
             estimate = estimate.but(withheld, Status.AT_LEAST, estimate.reason, bound)
         # Exact fits leave only rounding, whatever its tail. A selector's own estimate may still be large.
         if name in OUT_OF_SAMPLE and name != "optimism" and self.job.regression:

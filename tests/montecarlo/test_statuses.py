@@ -485,3 +485,12 @@ def test_a_variance_that_is_only_rounding_is_not_told_from_zero(ask):
     scenario |= {"n": 2, "sigma2": 0, "lambda_": 0.072, "method": "plain", "trials": 1000}
     variance = ask("e_out bias", **scenario).estimates["variance"]
     assert 0 <= variance.value.item() < variance.se.item() < 1e-13
+
+
+def test_regret_has_the_oracles_tail_too(ask):
+    """One row gives a constant, while scaled terms on both rows have no mean. So `max_se` must not wait."""
+    scenario = {"degree": 6, "qf": 2, "learner": "elastic-net", "lambda_": [0.1, 5], "n": 2, "sigma2": 0}
+    scenario |= {"selector": "holdout-no-refit", "scale": "terms", "max_se": 0.2}
+    estimates = ask("e_out regret", **scenario).estimates
+    assert estimates["e_out"].status.item() == Status.OK
+    assert estimates["regret"].status.item() == Status.UNRESOLVED
