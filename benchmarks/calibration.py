@@ -100,7 +100,10 @@ def draw_settings(rng):
         name, (key, low, high) = pick(*ESTIMATORS.items())
         settings = {key: value for key, value in settings.items() if key not in ("degree", "basis")}
         settings["learner"] = name + ("Classifier" if classes else "Regressor")
-        return "scikit-learn", settings | {"params": {key: int(rng.integers(low, high + 1))}, "trials": 64}
+        value = int(rng.integers(low, high + 1))
+        if key == "n_neighbors":  # scikit-learn refuses more neighbours than points only once it predicts
+            value = min(value, n)
+        return "scikit-learn", settings | {"params": {key: value}, "trials": 64}
     settings["intercept"] = pick("penalised", "penalised", "free", "none")
     if learner == "subset":
         settings["subset_size"] = int(rng.integers(1, size + 1))
